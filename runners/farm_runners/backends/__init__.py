@@ -1,0 +1,6 @@
+"""Back ends. Each module has these steps, around a folder that only it understands:
+
+build(ir, entry, device, output)                     unless the compiler is an executable
+execute(built, declared, entry, device, output)      writes the actual outputs
+connect(device)                                      opens a device, before a worker serves jobs
+"""

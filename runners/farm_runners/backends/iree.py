@@ -1,0 +1,125 @@
+"""Runs IREE modules. The compiler is an executable, which the supervisor starts itself.
+
+Tensors cross as raw bytes, since the bindings' NumPy conversions differ between releases, lack
+bf16 in some, and fail on Vulkan.
+"""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import iree.runtime as rt
+import numpy as np
+
+from farm_runners import tensors
+from farm_runners.protocol import mlir_text
+from farm_runners.protocol.steps import Broken
+from farm_runners.tensors import Array
+
+# iree_hal_element_type_t: the kind in the top byte, and the number of bits in the lowest.
+_KINDS = {0x10: "i", 0x11: "i", 0x12: "ui", 0x21: "f", 0x22: "bf", 0x23: "complex"}
+_BOOLEAN = 0x13
+_ELEMENT_TYPES = {
+    "i1": "BOOL_8",
+    "bf16": "BFLOAT_16",
+    **{f"i{bits}": f"SINT_{bits}" for bits in (8, 16, 32, 64)},
+    **{f"ui{bits}": f"UINT_{bits}" for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": f"FLOAT_{bits}" for bits in (16, 32, 64)},
+    **{f"complex{bits}": f"COMPLEX_{bits}" for bits in (64, 128)},
+}
+
+
+def list_devices(device: str) -> list[dict[str, Any]]:
+    return list(rt.get_driver(device).query_available_devices())
+
+
+def connect(device: str) -> None:
+    _open(device)
+
+
+@cache
+def _open(device: str) -> Any:
+    if device == "cpu":
+        # Workgroups still run side by side, but each job does not claim every core.
+        rt.flags.parse_flags("--task_topology_group_count=2")
+        return rt.get_driver("local-task").create_default_device()
+    try:
+        found = list_devices(device)
+        wanted = os.environ.get("FARM_DEVICE", "").replace("-", "")
+        if device == "vulkan" and wanted:  # CUDA's own mask leaves one device to choose from
+            found = [entry for entry in found if entry["path"].replace("-", "") == wanted]
+        return rt.get_driver(device).create_device(found[0]["device_id"])
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise Broken(f"IREE cannot open the {device} device; try `farm doctor`\n{error}") from error
+
+
+def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
+    hal, instance = _open(device), rt.VmInstance()
+    module = rt.VmModule.copy_buffer(instance, Path(built, "module.vmfb").read_bytes())
+    context = rt.VmContext(instance, [rt.create_hal_module(instance, hal), module])
+    header = mlir_text.header(Path(declared).read_text(errors="replace"), entry)
+    if not (function := module.lookup_function(entry)):
+        if header:
+            raise RuntimeError(f"the compiled module does not export `{entry}`")
+        raise Broken(f"the program defines no function `{entry}`")
+    takes, gives = (header.arguments, header.results) if header else ([], [])
+
+    arguments, results = rt.VmVariantList(1), rt.VmVariantList(1)
+    for index, array in enumerate(tensors.load_inputs(mapped=True)):
+        if index < len(takes) and "<" not in mlir_text.type_of(takes[index]):
+            push = arguments.push_int if array.dtype.kind in "biu" else arguments.push_float
+            push(array.item())
+        else:
+            arguments.push_ref(_upload(hal, array))
+        del array  # unmapped before the outputs are made
+    context.invoke(function, arguments, results)
+    del arguments
+    dtypes = dict(enumerate(map(mlir_text.dtype_of, gives)))
+    tensors.save_all(
+        output,
+        (_result(hal, device, results, at, dtypes.get(at)) for at in range(len(results))),
+    )
+
+
+def _upload(hal: Any, array: Array) -> Any:
+    name = tensors.dtype_name(array)
+    return hal.allocator.allocate_buffer_copy(
+        memory_type=rt.MemoryType.DEVICE_LOCAL,
+        allowed_usage=rt.BufferUsage.DEFAULT,
+        device=hal,
+        buffer=array.view("uint16") if name == "bf16" else array,
+        element_type=getattr(rt.HalElementType, _ELEMENT_TYPES[name]),
+    )
+
+
+def _result(hal: Any, device: str, results: Any, index: int, declared: str | None) -> Array:
+    """`declared` is the front end's dtype. It only tells what the runtime does not know."""
+    scalar = results.get_variant(index)
+    if isinstance(scalar, int | float) and declared:
+        return np.array(scalar).astype(tensors.numpy_dtype(declared))
+    view = results.get_as_object(index, rt.HalBufferView)
+    kind, bits = int(view.element_type) >> 24, int(view.element_type) & 0xFF
+    name = "i1" if kind == _BOOLEAN or bits == 1 else f"{_KINDS.get(kind, 'opaque')}{bits}"
+    if kind == 0x10 and declared == f"u{name}":  # signless
+        name = declared
+    if name not in _ELEMENT_TYPES:
+        raise Broken(f"the farm does not handle tensors of {name}")
+    dtype = tensors.numpy_dtype(name)
+    if not (size := int(np.prod(view.shape)) * dtype.itemsize):
+        return np.empty(view.shape, dtype)
+    mapping = (view if device == "cpu" else _download(hal, view.get_buffer())).map()
+    raw: Array = mapping.asarray([size], np.dtype("uint8"))
+    return raw.view(dtype).reshape(view.shape)
+
+
+def _download(hal: Any, buffer: Any) -> Any:
+    host = hal.allocator.allocate_buffer(
+        memory_type=int(rt.MemoryType.HOST_LOCAL | rt.MemoryType.DEVICE_VISIBLE),
+        allowed_usage=int(rt.BufferUsage.TRANSFER_TARGET | rt.BufferUsage.MAPPING),
+        allocation_size=buffer.byte_length(),
+    )
+    copied = hal.create_semaphore(0)
+    hal.queue_copy(buffer, host, wait_semaphores=[(copied, 0)], signal_semaphores=[(copied, 1)])
+    rt.HalFence.create_at(copied, 1).wait()
+    return host

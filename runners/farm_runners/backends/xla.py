@@ -1,0 +1,101 @@
+"""Compiles and runs StableHLO with XLA, through the client that JAX itself uses."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jax
+from jax._src import compiler
+from jax._src.lib import lapack, xla_client
+from jax.experimental import topologies
+from jaxlib.mlir import ir as mlir
+
+from farm_runners import stablehlo, tensors
+from farm_runners.protocol.steps import Broken
+
+_PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
+
+# A card for XLA to compile for when there is none. The sizes are an A100's, and only steer tiling.
+_ABSENT_CARD = """
+gpu_device_info {{
+  threads_per_block_limit: 1024 threads_per_warp: 32 threads_per_core_limit: 2048
+  shared_memory_per_block: 49152 shared_memory_per_block_optin: 166912
+  shared_memory_per_core: 167936 core_count: 108 fpus_per_core: 64
+  block_dim_limit_x: 2147483647 block_dim_limit_y: 65535 block_dim_limit_z: 65535
+  memory_bandwidth: 2039000000000 l2_cache_size: 41943040 clock_rate_ghz: 1.41
+  device_memory_size: 85899345920 registers_per_core_limit: 65536 registers_per_block_limit: 65536
+  cuda_compute_capability {{ major: {major} minor: {minor} }}
+}}
+platform_name: "CUDA" dnn_version_info {{ major: 9 minor: 8 }} device_description_str: "{arch}"
+"""
+
+
+def connect(device: str) -> None:
+    _open(device)
+
+
+@cache
+def _open(device: str) -> Any:
+    try:
+        return jax.devices(device)[0]
+    except (RuntimeError, AssertionError) as error:  # with no card, JAX fails an empty assertion
+        raise Broken(f"JAX cannot open the {device} device; try `farm doctor`\n{error}") from error
+
+
+def build(ir: str, entry: str, device: str, output: str) -> None:
+    module, target = _prepare(ir, entry, device), _open(device)
+    executable = target.client.compile_and_load(module, *_placement(target))
+    Path(output).mkdir(exist_ok=True)
+    Path(output, "module.xla").write_bytes(target.client.serialize_executable(executable))
+
+
+def build_without_card(ir: str, entry: str, arch: str) -> str:
+    major, minor = divmod(int(arch.removeprefix("sm_")), 10)
+    card = _ABSENT_CARD.format(major=major, minor=minor, arch=arch)
+    try:
+        topology = topologies.get_topology_desc(
+            platform="cuda", target_config=card, topology="1x1x1"
+        )
+    except RuntimeError as error:
+        raise Broken(f"JAX's CUDA plugin cannot compile without a card\n{error}") from error
+    target = topology.devices[0]
+    target.client.compile(_prepare(ir, entry, "cuda"), *_placement(target))
+    return f"compiled for {arch}, with nothing autotuned"
+
+
+def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
+    target, serialized = _open(device), Path(built, "module.xla").read_bytes()
+    if b"lapack_" in serialized:  # JAX loads these kernels while it lowers, in another process
+        lapack._lapack.initialize()
+    executable = target.client.deserialize_executable(serialized, *_placement(target))
+    arguments = []
+    for array in tensors.load_inputs():
+        arguments.append(jax.device_put(array, target))
+        if arguments[-1].dtype != array.dtype:
+            raise Broken(f"JAX would narrow an input of {array.dtype}: is JAX_ENABLE_X64 off?")
+    results = executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
+    outputs = [shards[0].block_until_ready() for shards in results]
+    if strays := {found for value in outputs for found in value.devices()} - {target}:
+        raise Broken(f"the results are on {strays.pop()}, not on the {device} device")
+    tensors.save_all(output, outputs)
+
+
+def _placement(target: Any) -> tuple[Any, Any]:
+    options = compiler.get_compile_options(num_replicas=1, num_partitions=1)
+    return xla_client.DeviceList((target,)), options
+
+
+def _prepare(path: str, entry: str, device: str) -> Any:
+    module = stablehlo.load_for_inputs(path, entry)
+
+    def ask_for_true_f32(operation: Any) -> Any:
+        stated = "precision_config" in operation.attributes or "algorithm" in operation.attributes
+        if operation.name in _PRODUCTS and not stated:
+            highest = mlir.Attribute.parse("#stablehlo<precision HIGHEST>")
+            operation.attributes["precision_config"] = mlir.ArrayAttr.get([highest, highest])
+        return mlir.WalkResult.ADVANCE
+
+    if device == "cuda":  # where the default is TF32
+        with module.context:
+            module.operation.walk(ask_for_true_f32)
+    return module

@@ -1,0 +1,60 @@
+"""JAX programs, traced to StableHLO."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.export
+import jax.numpy as jnp
+
+from farm_runners import stablehlo, tensors
+from farm_runners.programs import load_entry
+
+
+def warm() -> None:
+    def sample(x: Any) -> Any:
+        return jax.lax.fori_loop(0, 2, lambda _, y: jnp.tanh(y @ y) + y.sum(), x)[1:]
+
+    jax.eval_shape(sample, jax.ShapeDtypeStruct((2, 2), "float32"))
+
+
+def lower(
+    program: str, entry: str, seed: int, dynamic: list[list[int]], form: str, output: str
+) -> None:
+    function = jax.jit(_flat(program, entry, seed), keep_unused=True)
+    scope = jax.export.SymbolicScope()
+
+    def unknown(size: int) -> Any:
+        # Dimensions of one size share a symbol, or `x + y` could not be traced. A symbol is >= 1.
+        return jax.export.symbolic_shape(f"d{size}" if size else "d0 - 1", scope=scope)[0]
+
+    arguments = [
+        jax.ShapeDtypeStruct(
+            [unknown(n) if at in dims else n for at, n in enumerate(x.shape)], x.dtype
+        )
+        for x, dims in zip(tensors.load_inputs(mapped=True), dynamic, strict=True)
+    ]
+    if any(dynamic):
+        Path(output).write_text(
+            jax.export.export(function, platforms=[form])(*arguments).mlir_module()
+        )
+        text = str(stablehlo.parse(output))  # printed again without the locations, which hold paths
+    else:
+        text = function.trace(*arguments).lower(lowering_platforms=(form,)).as_text()
+    Path(output).write_text(text)
+
+
+def eager(program: str, entry: str, seed: int, output: str) -> None:
+    with jax.disable_jit():
+        outputs = _flat(program, entry, seed)(*map(jax.device_put, tensors.load_inputs()))
+    tensors.save_reference(output, outputs)
+
+
+def _flat(program: str, entry: str, seed: int) -> Callable[..., list[Any]]:
+    function = load_entry(program, entry, seed)
+
+    def main(*inputs: Any) -> list[Any]:
+        return list(jax.tree.leaves(tensors.flatten(function(*inputs))))
+
+    return main

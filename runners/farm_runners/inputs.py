@@ -1,0 +1,66 @@
+"""Makes the tensors that a suite describes."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import numpy.random
+
+from farm_runners import tensors
+from farm_runners.protocol.steps import Broken
+from farm_runners.tensors import Array
+
+_CHUNK = 1 << 20
+
+
+def write(specs: list[dict[str, Any]], key: str, output: str) -> None:
+    """Random values depend on `key` and the tensor's position alone."""
+    tensors.save_all(output, (_make(spec, f"{key}/{at}") for at, spec in enumerate(specs)))
+
+
+def _make(spec: dict[str, Any], key: str) -> Array:
+    if "file" in spec:
+        return _read(spec)
+    shape, dtype = spec["shape"], tensors.numpy_dtype(spec["dtype"])
+    if "values" in spec:
+        parse = int if dtype.kind in "biu" else complex if dtype.kind == "c" else float
+        values = np.array([parse(value) for value in spec["values"]], dtype)
+        return np.full(shape, values[0], dtype) if values.size == 1 else values.reshape(shape)
+    draw = _counter(spec["start"], dtype) if "start" in spec else _random(spec, dtype, key)
+    flat = np.empty(math.prod(shape), dtype)
+    for at in range(0, flat.size, _CHUNK):
+        flat[at : at + _CHUNK] = draw(at, min(_CHUNK, flat.size - at))
+    return flat.reshape(shape)
+
+
+def _read(spec: dict[str, Any]) -> Array:
+    try:
+        array = tensors.load(spec["file"], mapped=True)
+    except (ValueError, EOFError) as error:
+        raise Broken(f"{spec['file']} is not a .npy file of numbers: {error}") from error
+    declared = (tuple(spec.get("shape", array.shape)), spec.get("dtype", tensors.dtype_name(array)))
+    if declared != (array.shape, tensors.dtype_name(array)):
+        raise Broken(f"{spec['file']} holds a {tensors.describe(array)}, unlike what the case says")
+    if any(dim >= array.ndim for dim in spec.get("dynamic", ())):
+        raise Broken(f"{spec['file']} has rank {array.ndim}, too low for its `dynamic`")
+    return array
+
+
+def _counter(start: float, dtype: np.dtype[Any]) -> Callable[[int, int], Array]:
+    wide = {"u": np.uint64, "i": np.int64}.get(dtype.kind, np.float64)
+    return lambda at, count: np.arange(at, at + count, dtype=wide) + wide(start)
+
+
+def _random(spec: dict[str, Any], dtype: np.dtype[Any], key: str) -> Callable[[int, int], Array]:
+    seed = int.from_bytes(hashlib.sha256(key.encode()).digest(), "little")
+    generator = np.random.Generator(np.random.PCG64(seed))
+    default = {"b": (0, 1), "i": (-100, 100), "u": (0, 100)}.get(dtype.kind, (-1, 1))
+    low, high = spec.get("range", default)
+    if dtype.kind in "biu":
+        wide = np.uint64 if dtype.kind == "u" else np.int64
+        return lambda _, count: generator.integers(low, high, count, wide, endpoint=True)
+    if dtype.kind == "c":
+        return lambda _, count: generator.uniform(low, high, 2 * count).view(np.complex128)
+    return lambda _, count: generator.uniform(low, high, count)

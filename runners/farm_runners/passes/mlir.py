@@ -1,0 +1,32 @@
+"""Upstream MLIR's passes, as torch-mlir's bindings hold them."""
+
+from pathlib import Path
+from typing import Any
+
+from torch_mlir.dialects import torch as torch_dialect
+from torch_mlir.ir import Context, Module
+from torch_mlir.passmanager import PassManager
+
+
+def parse(path: str) -> Any:
+    context = Context()
+    torch_dialect.register_dialect(context)
+    return Module.parse(Path(path).read_bytes(), context)
+
+
+def run_passes(module: Any, pipeline: str, show_ir: bool = False) -> None:
+    if not pipeline.lstrip().startswith(("builtin.module(", "any(")):
+        pipeline = f"builtin.module({pipeline})"
+    manager = PassManager.parse(pipeline.strip(), module.context)
+    if show_ir:
+        module.context.enable_multithreading(False)
+        manager.enable_ir_printing(
+            print_before_all=True, print_after_all=False, print_module_scope=True
+        )
+    manager.run(module.operation)
+
+
+def apply(ir: str, pipeline: str, output: str, show_ir: bool = False) -> None:
+    module = parse(ir)
+    run_passes(module, pipeline, show_ir)
+    Path(output).write_text(str(module))

@@ -1,0 +1,15 @@
+"""Holds a pass step's output to its `contains` and `absent`."""
+
+import re
+from pathlib import Path
+
+from farm_runners.protocol.steps import Mismatch
+
+
+def check(ir: str, tool: str, contains: list[str], absent: list[str]) -> None:
+    text = Path(ir).read_text(errors="replace")
+    misses = [f"lacks {p!r}" for p in contains if not re.search(p, text, re.MULTILINE)]
+    misses += [f"contains {p!r}" for p in absent if re.search(p, text, re.MULTILINE)]
+    if misses:
+        signature = f"the output of {tool} {' and '.join(misses)}"
+        raise Mismatch(signature, f"{signature}: see {ir}")

@@ -1,0 +1,1 @@
+"""What the supervisor and the runners both know. Standard library only."""

@@ -1,0 +1,102 @@
+"""From how a step's process ended to what that means. The one place where blame is laid."""
+
+import re
+import signal
+from dataclasses import replace
+
+from farm_runners.protocol import signatures
+from farm_runners.protocol.diagnostics import from_first_error, own_lines
+from farm_runners.protocol.steps import Ending, Outcome, Step
+
+LONGEST_MESSAGE = 4000
+
+_OUT_OF_MEMORY = re.compile(
+    r"^\w*MemoryError\b|RESOURCE_EXHAUSTED: Out of memory|can't allocate memory|std::bad_alloc"
+    r"|LLVM ERROR: out of memory|_ERROR_OUT_OF_(?:DEVICE_|HOST_)?MEMORY|CUDA out of memory"
+    r"|RESOURCE_EXHAUSTED; .*alloc\w* .*failed",
+    re.MULTILINE,
+)
+_DEVICE_FAULT = re.compile(
+    r"CUDA_ERROR_(?:ILLEGAL_\w+|MISALIGNED_ADDRESS|INVALID_(?:ADDRESS_SPACE|PC)|LAUNCH_(?:FAILED"
+    r"|TIMEOUT)|HARDWARE_STACK_ERROR|ASSERT)|an illegal (?:memory access|instruction)"
+    r"|VK_ERROR_DEVICE_LOST"
+)
+# LLVM's fatal errors and the sanitizers can end in a plain exit(1).
+_FATAL = re.compile(r"^LLVM ERROR: |^Stack dump|^=+\d+=+ERROR: \w+Sanitizer", re.MULTILINE)
+_HOST_TROUBLE = re.compile(
+    r"No space left on device|Disk quota exceeded|error while loading shared libraries.*"
+)
+_FATAL_SIGNALS = (
+    *(signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS),
+    *(signal.SIGFPE, signal.SIGKILL, signal.SIGSEGV),
+)
+# Shells report a child's signal as 128 + N, and pip's wrappers as 256 - N.
+_WRAPPED = {code: number for number in _FATAL_SIGNALS for code in (128 + number, 256 - number)}
+
+
+def judge_step(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcome:
+    outcome = _observe(step, ending, log, wrote_output)
+    if outcome.failed and (trouble := _HOST_TROUBLE.search(outcome.diagnostic)):
+        return replace(outcome, status="broken", signature=signatures.normalise(trouble[0]))
+    if outcome.status in ("error", "crash") and _OUT_OF_MEMORY.search(outcome.diagnostic):
+        outcome = replace(outcome, status="oom", signature=f"out of memory in {step.tool}")
+    elif outcome.status == "error" and _DEVICE_FAULT.search(outcome.diagnostic):
+        outcome = replace(outcome, status="crash")
+    if not step.under_test:
+        is_answer = outcome.status == "mismatch" and step.stage != "reference"
+        return replace(outcome, status="broken") if outcome.failed and not is_answer else outcome
+    return outcome if step.refusal is None else _hold_to_refusal(step, step.refusal, outcome)
+
+
+def _hold_to_refusal(step: Step, refusal: str, outcome: Outcome) -> Outcome:
+    if outcome.status == "error" and outcome.diagnostic and re.search(refusal, outcome.diagnostic):
+        return Outcome("pass", message=f"refused as expected: {outcome.signature}")
+    if outcome.status == "done" and step.stage == "compile":
+        message = f"the program compiled, but an error that matches {refusal!r} was expected"
+        return Outcome("mismatch", "compiled, though an error was expected", message)
+    return outcome
+
+
+def _observe(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcome:
+    reply, code = ending.reply or {}, ending.returncode or 0
+    if ending.limit:
+        what = "timeout" if ending.limit == "timeout" else "out of memory"
+        return Outcome(ending.limit, f"{what} in {step.tool}", f"{step.tool} {ending.limit_text}")
+    if "outcome" in reply:
+        return Outcome(**reply["outcome"])
+    if "exception" in reply:
+        return _error(reply["exception"], f"exception in {step.tool}")
+    if number := -code if code < 0 else _WRAPPED.get(code):
+        name = signal.Signals(number).name if number < signal.SIGRTMIN else f"SIG{number}"
+        return _crash(step, log, name, f"died of {name}", name)
+    if step.call:
+        return _crash(step, log, f"exit {code}", f"exited with status {code} before it finished")
+    if code in (126, 127):
+        message = _clip(f"{step.tool} could not be started (exit {code})\n{log}")
+        return Outcome("broken", f"{step.tool} could not be started", message)
+    if code and _FATAL.search(log):
+        return _crash(step, log, f"exit {code}", f"exited with status {code}")
+    if code:
+        return _error(log, f"exit {code} in {step.tool}")
+    if not wrote_output:
+        return _crash(step, log, "exit 0 with no output", "exited with status 0 and wrote nothing")
+    return Outcome("done")
+
+
+def _error(text: str, fallback: str) -> Outcome:
+
+    diagnostic = "\n".join(from_first_error(own_lines(text)))
+    return Outcome(
+        "error", signatures.of_error(text, fallback), _clip(diagnostic or fallback), diagnostic
+    )
+
+
+def _crash(step: Step, log: str, cause: str, how: str, name: str | None = None) -> Outcome:
+    diagnostic = "\n".join(own_lines(log))
+    message = _clip(f"{step.tool} {how}\n{diagnostic}")
+    return Outcome("crash", signatures.of_crash(log, cause, step.tool), message, diagnostic, name)
+
+
+def _clip(text: str) -> str:
+    half = LONGEST_MESSAGE // 2
+    return (text if len(text) <= LONGEST_MESSAGE else f"{text[:half]}\n...\n{text[-half:]}").strip()

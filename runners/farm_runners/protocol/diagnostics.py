@@ -1,0 +1,66 @@
+"""A tool's own words: its output without paths, echoed source, dumped IR and stacks."""
+
+import re
+
+from farm_runners.protocol.frames import is_frame
+
+LONGEST_LINE = 2000  # patterns see no more of a line, so that no log makes them slow
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_CARET = re.compile(r"[\s|]*~*\^[~^]*\s*")
+_SEVERITY = re.compile(r"(?:^|[:)] |^\s+)(error|warning|note|remark): ")
+_PLACE = re.compile(
+    r'^(?:(?:loc\(|callsite\(|fused[\[<]|"|unknown:|\S+:\d+:\d+:).*?(?<=[\d")\]n]): )'
+)
+_PATH = re.compile(
+    r"(?<![\w)\]>/])(?:\.{0,2}/|[\w.+-]+/(?=\S*\.\w))[\w.+@~-]+(?:/[\w.+@~-]+)*(?::\d+)*"
+)
+_LOCATION = re.compile(
+    r'\s*\bloc\((?:[^()]|\([^()]*\))*\)|(?:"[^"\s]*"|<\w+>|\S+\.mlir)(?::\d+)+:?'
+)
+_GLOG = re.compile(r"^(?:[\d-]+ [\d:.]+: )?[IWEF](?:\d{4} [\d:.]+ +\d+)? +\S+:\d+\] ")
+_ECHO = re.compile(r"see (?:current|existing) (?:operation|symbol|use)|^// -+// IR Dump")
+_BOILERPLATE = re.compile(
+    r"please (?:submit a bug|report issues)|^stack dump|program arguments:|^fatal python error"
+    r"|^extension modules:|most recent call (?:first|last)|log messages before absl"
+    r"|^for simplicity, jax has removed|^-{5,}$",
+    re.IGNORECASE,
+)
+
+
+def lines_of(log: str) -> list[str]:
+    return [line[:LONGEST_LINE].rstrip() for line in _COLOUR.sub("", log).splitlines()]
+
+
+def without_places(line: str) -> str:
+    return _PATH.sub("<path>", _LOCATION.sub("", _GLOG.sub("", line))).strip()
+
+
+def own_lines(log: str) -> list[str]:
+    """Diagnostics come back as `error: TEXT` or `note: TEXT`. Warnings are no part of a fault."""
+    lines, kept = lines_of(log), []
+    echoing = False
+    for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
+        severity = _SEVERITY.search(line)
+        quoted = _CARET.fullmatch(following) or (
+            previous.startswith('  File "') and line[:4] == "    "
+        )
+        if quoted or _CARET.fullmatch(line) or is_frame(line) or _BOILERPLATE.search(line):
+            continue
+        if severity or _ECHO.search(line):
+            harmless = bool(severity and severity[1] in ("warning", "remark"))
+            echoing = harmless or bool(_ECHO.search(line))
+        elif echoing and line[:1] not in ("", *' \t"%^}#('):
+            echoing = False
+        if echoing or not line:
+            continue
+        if severity:
+            line = f"{severity[1]}: {_PLACE.sub('', line[severity.end() :])}"
+        kept.append(without_places(line))
+    return kept
+
+
+def from_first_error(lines: list[str]) -> list[str]:
+    """What a tool said before its first error is chatter, such as IR that it printed."""
+    first = next((at for at, line in enumerate(lines) if line.startswith("error: ")), 0)
+    return lines[first:]

@@ -1,0 +1,72 @@
+"""The little that is read from MLIR's text without a parser, since every tool has its own."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from farm_runners.protocol.registry import DTYPE_NAMES
+
+_TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|->|>=|<=|[\s\S]')
+_ELEMENT = re.compile(r"(?<![a-wyz])(?:complex<f\d+>|(?:bf16|f\d+|[su]?i\d+|index)\b)")
+
+
+def scan(text: str, start: int = 0) -> Iterator[tuple[int, str, int]]:
+    """Each token with its offset and depth. A bracket has the depth of what is around it."""
+    depth = 0
+    for match in _TOKEN.finditer(text, start):
+        token = match[0]
+        depth -= token in (")", "]", "}", ">")
+        yield match.start(), token, depth
+        depth += token in ("(", "[", "{", "<")
+
+
+def split(text: str, separator: str = ",") -> list[str]:
+    """Split at the separators that are outside all brackets and strings."""
+    cuts = [at for at, token, depth in scan(text) if token == separator and depth == 0]
+    pieces = (text[a + 1 : b].strip() for a, b in zip([-1, *cuts], [*cuts, len(text)], strict=True))
+    return [piece for piece in pieces if piece]
+
+
+def closing(text: str, opening: int) -> int:
+    """The offset of the bracket that closes the one at `opening`."""
+    ends = (at for at, _, depth in scan(text, opening) if depth == 0 and at > opening)
+    return next(ends, len(text))
+
+
+@dataclass(frozen=True)
+class Header:
+    """A function's arguments and results as written, and where they stand in the text."""
+
+    arguments: list[str]
+    results: list[str]
+    start: int
+    end: int
+
+
+def header(text: str, name: str) -> Header | None:
+    found = re.search(rf'^[^/\n]*?\.func\s+(?:\w+\s+)?@"?{re.escape(name)}"?\s*\(', text, re.M)
+    if not found:
+        return None
+    start = found.end() - 1
+    end = closing(text, start) + 1
+    arguments, results = split(text[start + 1 : end - 1]), []
+    if arrow := re.compile(r"\s*->\s*").match(text, end):
+        first = arrow.end()
+        if text[first : first + 1] == "(":
+            end = closing(text, first) + 1
+            results = split(text[first + 1 : end - 1])
+        else:
+            stops = (at for at, token, depth in scan(text, first) if not depth and token in " \n{")
+            end = next(stops, len(text))
+            results = [text[first:end]]
+    return Header(arguments, results, start, end)
+
+
+def type_of(declaration: str) -> str:
+    """`%x: tensor<3xf32> {attributes}` is a `tensor<3xf32>`."""
+    return split(re.sub(r"^(//.*\s*)*%[^:]*:", "", declaration), " ")[0]
+
+
+def dtype_of(declaration: str) -> str | None:
+    element = _ELEMENT.search(type_of(declaration))
+    return DTYPE_NAMES.get(element[0].replace("index", "i64")) if element else None

@@ -1,0 +1,97 @@
+"""One line that names a fault: the same across hosts, paths, addresses and SSA names."""
+
+import hashlib
+import re
+
+from farm_runners.protocol import frames
+from farm_runners.protocol.diagnostics import from_first_error, lines_of, own_lines, without_places
+
+LONGEST = 240
+
+_ASSERTION = re.compile(
+    r"(?::\d+: (?P<function>.*?): )?Assertion [`'](?P<condition>.*)'(?: failed\.?)?$"
+)
+_FATAL = re.compile(r"(LLVM ERROR: .*|Check failed: .*|\w+Sanitizer: [\w-]+|Assertion failed.*)")
+_THROWN = re.compile(
+    r"terminate called after throwing an instance of '([^']+)'\s*(?:what\(\):\s*(.*))?"
+)
+_CUDA_ERROR = re.compile(
+    r"\b(?:CUDA_ERROR_[A-Z_]+|cudaError[A-Z]\w+|VK_ERROR_[A-Z_]+)|CUDA error: [a-z -]+"
+)
+_VARYING = [
+    (re.compile(r'(?:: |, )?(?:%[\w#:, %]+ = )?"[\w.]+"\(.*?name = "([^"]+)".*'), r": \1"),
+    (re.compile(r': (?:%[\w#:, %]+ = )?"([\w.]+)"\((?:%|\)|\.\.\.).*'), r": \1"),
+    (re.compile(r"%[\w.$-]+(?:#\d+)?"), "%_"),
+    (re.compile(r"(?<![\w<?])0x[0-9a-fA-F]{4,}\b"), "0x_"),
+    (re.compile(r"(\.(?:c|cc|cpp|h|inc|py|cu|ptx))(?::\d+)+"), r"\1"),
+    (re.compile(r"\b(line|pid|thread|at offset)[ =]\d+", re.IGNORECASE), r"\1 _"),
+    (re.compile(r"<path>[:;]? ?"), ""),
+    (re.compile(r"\s+"), " "),
+]
+
+
+def normalise(text: str) -> str:
+    line = without_places(text)
+    for pattern, replacement in _VARYING:
+        line = pattern.sub(replacement, line)
+    line = "".join(filter(str.isprintable, line)).strip()
+    if len(line) <= LONGEST:
+        return line
+    # The digest keeps apart faults that differ only past the cut.
+    return f"{line[: LONGEST - 12]}... #{hashlib.sha256(line.encode()).hexdigest()[:6]}"
+
+
+def of_error(text: str, fallback: str) -> str:
+    """Name a clean failure by its first diagnostic, or else by its first words."""
+    if cuda := _CUDA_ERROR.search(text):
+        return normalise(cuda[0])
+    return normalise(_sentence(from_first_error(own_lines(text)))) or fallback
+
+
+def of_crash(log: str, cause: str, tool: str) -> str:
+    """Name a crash by its last words and the frame that matters. `cause` is a signal or an exit."""
+    lines, said = lines_of(log), own_lines(log)
+    stack = frames.native_frames(lines)
+    if headline := _assertion(lines, stack):
+        return normalise(headline)
+    if headline := _last_words(said):
+        return normalise(normalise(headline) + (f" in {stack[0]}" if stack else ""))
+    if stack:
+        return normalise(f"{cause} in {' < '.join(stack[:3])}")
+    if cause == "SIGABRT" and said:
+        return normalise(f"{cause} in {tool}: {re.sub(r'[0-9]{3,}', '_', normalise(said[-1]))}")
+    return normalise(f"{cause} in {' < '.join(frames.python_frames(lines)[:3]) or tool}")
+
+
+def is_wordless(signature: str) -> bool:
+    """Whether it rests on a stack alone, which differs with the symbols that a build has."""
+    return bool(re.fullmatch(r"SIG\w+ in (?:(?!: ).)*", signature))
+
+
+def _assertion(lines: list[str], stack: list[str]) -> str:
+    for line in lines:
+        if "Assertion " in line and (found := _ASSERTION.search(line)):
+            function = frames.function_name(re.sub(r"\[with .*", "", found["function"] or ""))
+            if frames.is_plumbing(function) and stack:
+                function = stack[0]
+            return f"assertion `{found['condition']}` failed" + (f" in {function}" * bool(function))
+    return ""
+
+
+def _last_words(said: list[str]) -> str:
+    for at, line in enumerate(said):
+        if fatal := _FATAL.search(line):
+            return _sentence([fatal[1], *said[at + 1 : at + 2]])
+        if line.startswith("UNREACHABLE executed"):
+            return f"UNREACHABLE: {said[at - 1]}" if at else "UNREACHABLE"
+        if thrown := _THROWN.match(" ".join(said[at : at + 2])):
+            what = (_THROWN.match(line) or thrown)[2] or thrown[2]
+            return f"uncaught {thrown[1]}" + (f": {what}" if what else "")
+    if cuda := _CUDA_ERROR.search("\n".join(said)):
+        return cuda[0]
+    return next((line for line in said if line.startswith("error: ")), "")
+
+
+def _sentence(lines: list[str]) -> str:
+    """The first line, with the next if it only leads up to that."""
+    return " ".join(lines[: 2 if lines and lines[0].endswith(":") else 1])

@@ -1,0 +1,1 @@
+"""References that belong to no front end. Each writes the expected outputs."""

@@ -1,0 +1,103 @@
+"""Performs one line of a failure's repro.sh. Needs only the standard library.
+
+    replay before|fault STEP [COMMAND...]
+
+STEP is a key of steps.json. A step exits 0 if it works, and the `fault` step exits FAULT_LASTS if
+it fails as it did.
+"""
+
+import json
+import os
+import resource
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from farm_runners import serving
+from farm_runners.protocol import signatures
+from farm_runners.protocol.blame import judge_step
+from farm_runners.protocol.logs import CappedLog
+from farm_runners.protocol.processes import resident_bytes, tree
+from farm_runners.protocol.steps import FAULT_LASTS, Ending, Outcome, Step
+
+GONE, CANNOT_TELL = 0, 125
+_REPLY = Path("reply.json")
+
+
+def main(role: str, name: str, *command: str) -> None:
+    record = json.loads(Path("steps.json").read_text())
+    step = Step(**record["steps"][name])
+    if role == "call":
+        reply = serving.perform({"cwd": ".", "env": {}, "call": step.call, "args": step.args})
+        _REPLY.write_text(json.dumps(reply))
+        sys.stdout.flush()
+        os._exit(0)
+    outcome = _perform(step, list(command) or [sys.executable, sys.argv[0], "call", name], record)
+    if outcome.status in ("done", "pass"):
+        if role == "fault":
+            print("The fault is gone.")
+        sys.exit(GONE)
+    lasts = role == "fault" and _is_same_fault(outcome, record["status"], record["signature"])
+    verdict = "The fault lasts" if lasts else "Cannot tell, as something else went wrong"
+    print(f"{outcome.message}\n{verdict}: {outcome.status} at {step.stage}: {outcome.signature}")
+    sys.exit(FAULT_LASTS if lasts else CANNOT_TELL)
+
+
+def _is_same_fault(outcome: Outcome, status: str, signature: str) -> bool:
+    if outcome.status != status:
+        return False
+    if status != "crash":
+        return outcome.signature == signature
+    # Another build has other symbols, and may check by an assertion what this one trips over.
+    if signatures.is_wordless(signature) or signatures.is_wordless(outcome.signature):
+        return True
+    shorter, longer = sorted((signature, outcome.signature), key=len)
+    return longer == shorter or longer.startswith(f"{shorter} in ")
+
+
+def _perform(step: Step, command: list[str], record: dict[str, Any]) -> Outcome:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    _REPLY.unlink(missing_ok=True)
+    if step.output and Path(step.output).is_dir():
+        shutil.rmtree(step.output)
+    elif step.output:
+        Path(step.output).unlink(missing_ok=True)
+    product = Path(step.argv[-1] if step.argv else step.output)
+    product.parent.mkdir(parents=True, exist_ok=True)
+    env = {**os.environ, **record["env"][step.name]}
+    try:
+        process = subprocess.Popen(
+            command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+    except OSError as error:
+        return Outcome("broken", f"cannot start {step.tool}", str(error))
+    log = CappedLog(1 << 20)
+    # A fresh Python has its imports to do, which the farm's warm one had not.
+    seconds = record["timeout"] + (15 if step.call else 0)
+    ending = _watch(process, log, seconds, record["memory"])
+    sys.stderr.buffer.write(log.content())
+    return judge_step(step, ending, log.text(), product.is_file() and product.stat().st_size > 0)
+
+
+def _watch(process: subprocess.Popen[bytes], log: CappedLog, seconds: float, memory: int) -> Ending:
+    assert process.stdout is not None
+    deadline, pipe = time.monotonic() + seconds, process.stdout.fileno()
+    while True:
+        ended = process.poll() is not None
+        data = os.read(pipe, 1 << 16) if select.select([pipe], [], [], 0.02)[0] else b""
+        log.write(data)
+        late = time.monotonic() > deadline
+        if ended and (late or not data):
+            reply = json.loads(_REPLY.read_text()) if _REPLY.exists() else None
+            return Ending(reply, process.returncode)
+        if late or resident_bytes(process.pid) > memory:
+            for pid in tree(process.pid):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            return Ending(limit="timeout" if late else "oom", limit_text="went past its limit")

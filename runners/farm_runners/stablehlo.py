@@ -1,0 +1,87 @@
+"""StableHLO modules and constants, through the MLIR that jaxlib embeds."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jax._src.interpreters import mlir as jax_mlir
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
+from jaxlib.mlir.passmanager import PassManager
+
+from farm_runners import tensors
+from farm_runners.protocol.mlir_text import dtype_of
+from farm_runners.protocol.steps import Broken
+from farm_runners.tensors import Array
+
+stablehlo.register_stablehlo_passes()
+
+
+def parse(path: str) -> Any:
+    return ir.Module.parse(Path(path).read_bytes(), jax_mlir.make_ir_context())
+
+
+def run_passes(module: Any, pipeline: str) -> None:
+    PassManager.parse(f"builtin.module({pipeline})", module.context).run(module.operation)
+
+
+def load_for_inputs(path: str, entry: str) -> Any:
+    """The module with `entry` as its main, and dynamic dimensions set to those of the inputs."""
+    module = parse(path)
+    with module.context, ir.Location.unknown():
+        symbols = ir.SymbolTable(module.operation)
+        if entry not in symbols:
+            raise Broken(f"the program defines no function `{entry}`")
+        function = symbols[entry]
+        if entry != "main":
+            if "main" in symbols:
+                _rename(module, symbols["main"], "main_set_aside")
+            _rename(module, function, "main")
+        if "?" not in str(function.attributes["function_type"]):
+            return module
+        types = ",".join(map(tensors.mlir_type, tensors.load_inputs(mapped=True)))
+        run_passes(module, f"stablehlo-refine-arguments{{types='{types}'}}")
+        return jax_mlir.refine_polymorphic_shapes(module)
+
+
+def _rename(module: Any, function: Any, name: str) -> None:
+    old = ir.SymbolTable.get_symbol_name(function).value
+    for operation in module.body.operations:
+        ir.SymbolTable.replace_all_symbol_uses(old, name, operation)
+    ir.SymbolTable.set_symbol_name(function, name)
+
+
+def to_attribute(array: Array) -> Any:
+    if array.dtype == np.bool_:  # how MLIR packs the bytes of i1 differs between releases
+        literal = str(array.tolist()).lower()
+    else:
+        literal = f'"0x{array.tobytes().hex()}"'
+    return ir.Attribute.parse(
+        f"dense<{literal if array.size else ''}> : {tensors.mlir_type(array)}"
+    )
+
+
+def from_attribute(attribute: Any) -> Array:
+    """Bit for bit. The bindings' own conversion knows neither bf16 nor complex."""
+    kind = ir.RankedTensorType(attribute.type)
+    if not (name := dtype_of(str(kind))):
+        raise Broken(f"the farm does not handle tensors of {kind.element_type}")
+    dtype = tensors.numpy_dtype(name)
+    if dtype.kind in "biuf" or 0 in kind.shape:
+        values = np.array(attribute, dtype) if 0 not in kind.shape else np.empty(0, dtype)
+        return values.reshape(kind.shape)
+    literal = str(attribute).removeprefix("dense<").rpartition("> :")[0]
+    if literal.startswith('"0x'):
+        flat = np.frombuffer(bytes.fromhex(literal[3:-1]), dtype)
+    else:
+        part = np.zeros((), dtype).real.dtype if dtype.kind == "c" else dtype
+        numbers = [_number(word, part) for word in re.findall(r"[-+.\w]+", literal)]
+        flat = np.array(numbers, part).view(dtype)
+    return np.full(kind.shape, flat[0]) if flat.size == 1 else flat.reshape(kind.shape)
+
+
+def _number(word: str, dtype: np.dtype[Any]) -> Any:
+    if word.startswith("0x"):
+        return np.array(int(word, 16), f"u{dtype.itemsize}").view(dtype)
+    return np.array(float(word), dtype)

@@ -1,0 +1,28 @@
+"""What each template does once, so that its children need not.
+
+A warm-up must start no thread pool and no JAX back end: a fork of such a process hangs.
+"""
+
+import importlib
+import traceback
+
+from farm_runners.protocol.registry import FRONTENDS, INTERPRETER, PASS_TOOLS, TARGETS
+
+_EVERYWHERE = (".tensors", ".programs")
+_PLAIN = (".inputs", ".compare", ".references.function", ".passes.patterns")
+
+
+def warm(template: str) -> None:
+    """Import the template's runners, and call the `warm` of those that have one."""
+    runners = [
+        *(frontend.runner for frontend in FRONTENDS.values()),
+        *(target.backend.runner for target in TARGETS.values()),
+        *PASS_TOOLS.values(),
+        INTERPRETER,
+    ]
+    modules = [runner.module for runner in runners if runner and runner.template == template]
+    for name in dict.fromkeys([*_EVERYWHERE, *(_PLAIN if template == "plain" else ()), *modules]):
+        try:
+            getattr(importlib.import_module(name, "farm_runners"), "warm", lambda: None)()
+        except Exception:  # a step that needs the module meets the same trouble, and reports it
+            traceback.print_exc()
