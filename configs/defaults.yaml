@@ -1,0 +1,57 @@
+# Every setting, with its default. Profiles and your own files are laid over this one: mappings
+# merge, and anything else is replaced. A path is relative to the file that gives it.
+
+workers: null        # null: as many as the host's cores and memory allow
+seed: 0
+retries: 0
+allow_flaky: false
+require: null        # cuda: a run without a usable GPU has no answer
+results: null        # where runs land and the history lies; null: ./results
+
+limits:
+  timeout: 120       # seconds for each step, unless its case says otherwise
+  memory: null       # resident, for each step; null: 8GiB, or a worker's share of the host if less
+  gpu_memory: null   # for each job; null: no limit
+  log: 1MiB          # kept of each step's output, half from each end
+
+# Floats need |actual - expected| <= atol + rtol * |expected|. Integers and booleans are exact.
+tolerances:
+  f16: {rtol: 2e-3, atol: 1e-3}
+  bf16: {rtol: 1.6e-2, atol: 8e-3}
+  f32: {rtol: 1e-5, atol: 1e-5}
+  f64: {rtol: 1e-10, atol: 1e-12}
+  complex64: {rtol: 1e-5, atol: 1e-5}
+  complex128: {rtol: 1e-10, atol: 1e-12}
+
+# Compiler flags by target. A case's flag replaces the one of its name. The farm adds those that
+# choose the device.
+flags:
+  iree-cpu:
+    - --iree-input-demote-f64-to-f32=false  # IREE would narrow f64, and mostly in silence
+    - --iree-llvmcpu-target-cpu=host
+  iree-cuda: [--iree-input-demote-f64-to-f32=false]
+  iree-vulkan: [--iree-input-demote-f64-to-f32=false]
+  xla-cpu: []
+  xla-cuda: []
+
+devices:
+  slots: 1              # jobs on one device at a time, over all runs on the host
+  fresh_workers: false  # true: a new process for every job
+  cuda_arch: null       # like sm_90; null: the oldest card's here, or sm_80 if there is none
+  lease_dir: /tmp/compiler-farm-leases  # the same for every user of the host
+
+cache:
+  enabled: true
+  dir: null          # null: the user's cache folder
+  max_size: 5GiB
+
+history:
+  record: false             # true: also index a run that --out puts outside `results`
+  keep_failures_days: null  # delete the failure folders of older runs; result lines always stay
+
+# The toolchain in use is `toolchain`, one of these named sets. For example:
+#   toolchains:
+#     old: {with: [iree-base-compiler==3.6.0]}
+#     mine: {tools: {iree-compile: build/tools/iree-compile}, python: build/venv/bin/python}
+toolchains: {}
+toolchain: null

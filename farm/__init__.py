@@ -1,0 +1,9 @@
+"""The supervisor. It imports no compiler, so none can take it down."""
+
+from pathlib import Path
+
+__version__ = "0.1.0"
+
+# Where `suites` and `configs` lie: inside the package in a wheel, and beside it in a checkout.
+_PACKAGE = Path(__file__).resolve().parent
+SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent

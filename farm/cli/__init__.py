@@ -1,0 +1,58 @@
+"""The `farm` command. Each command imports what it needs as it runs, so that all start at once."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from farm import __version__, signals
+from farm.cli import host, running, runs, suites, triage
+from farm.exits import Exit, Interrupted, Mistake, NoAnswer
+from farm.reports.text import for_log
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+for panel, commands in {
+    "Run": [running.run, running.pack],
+    "Suites": [suites.list_, suites.check, suites.schema],
+    "After a run": [runs.diff, runs.merge, runs.report, runs.history, runs.accept],
+    "Triage": [triage.sweep, triage.reduce],
+    "This host": [host.doctor, host.cache],
+}.items():
+    for command in commands:
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+
+
+@app.callback(invoke_without_command=True)
+def farm(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """A regression test farm for ML compilers."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    signals.raise_on_signals()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="farm")
+    except Mistake as mistakes:
+        _leave(Exit.MISTAKE, *mistakes.args)
+    except NoAnswer as trouble:
+        _leave(Exit.NO_ANSWER, f"farm: {trouble}")
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        _leave(Exit.NO_ANSWER, f"farm: {error.strerror or error}{place}")
+    except Interrupted as interruption:
+        _leave(interruption.exit_status, "farm: interrupted")
+    except Exception:  # Python's own status, 1, would blame a compiler
+        import traceback
+
+        _leave(Exit.NO_ANSWER, f"{traceback.format_exc()}farm: this is a fault of the farm itself")
+
+
+def _leave(status: int, *lines: str) -> None:
+    print(for_log("\n".join(lines)), file=sys.stderr)
+    sys.exit(status)

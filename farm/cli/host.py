@@ -1,0 +1,50 @@
+"""farm doctor, and farm cache."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from farm.cli import options
+from farm.exits import Mistake, suggest
+
+
+def doctor(
+    profile: options.Profile = None,
+    config_file: options.ConfigFile = None,
+    releases: options.Releases = None,
+    tools: options.Tools = None,
+    toolchain: options.ToolchainName = None,
+    cache_dir: options.CacheDir = None,
+) -> None:
+    """Show what is installed, which targets can run here, and how to get the rest."""
+    from farm.core.host import Host
+    from farm.doctor import examine
+    from farm.toolchains.toolchain import open_toolchain
+
+    config = options.configure(
+        profile, config_file, releases, tools, cache_dir, toolchain=toolchain
+    )
+    with Host(config, open_toolchain(config)) as host:
+        examine(host)
+
+
+def cache(
+    action: Annotated[str, Argument(metavar="[show|clear]")] = "show",
+    clear: Annotated[bool, Option("--clear", help="The same as `clear`.")] = False,
+    config_file: options.ConfigFile = None,
+    cache_dir: options.CacheDir = None,
+) -> None:
+    """Show or clear the cache of compiled modules and installed releases."""
+    from farm.core import cache as store
+    from farm.reports.console import say
+    from farm.reports.text import size
+
+    if action not in ("show", "clear"):
+        raise Mistake(f"farm cache {action}: unknown; {suggest(action, ['show', 'clear'])}")
+    settings = options.configure(file=config_file, cache_dir=cache_dir).cache
+    if clear or action == "clear":
+        store.clear(settings.root)
+    steps, toolchains = (store.usage(settings.root, part) for part in ("steps", "toolchains"))
+    say(str(settings.root), "bold")
+    say(f"  compiled steps: {steps[0]:,} ({size(steps[1])} of at most {size(settings.max_size)})")
+    say(f"  toolchains: {toolchains[0]:,} ({size(toolchains[1])})")

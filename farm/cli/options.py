@@ -1,0 +1,108 @@
+"""The options that several commands share, and what they add up to."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from farm.config import Config
+    from farm.selection import Selection
+
+
+def _choosing(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="Choosing jobs", show_default=False, **settings)
+
+
+def _setting(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="Settings", show_default=False, **settings)
+
+
+Paths = Annotated[
+    list[Path] | None,
+    Argument(
+        metavar="[PATH]...",
+        help="Suite files or folders. Default: ./suites, else the shipped suites.",
+    ),
+]
+RunFolder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
+OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="A new or empty folder.")]
+
+Keyword = Annotated[str, _choosing("-k", metavar="EXPR", help="Ids that match, as in pytest.")]
+Tags = Annotated[
+    list[str] | None, _choosing("--tag", metavar="TAG", help="Cases with any such tag.")
+]
+Targets = Annotated[
+    list[str] | None, _choosing("--target", metavar="NAME", help="Only these targets.")
+]
+Ids = Annotated[list[str] | None, _choosing("--id", metavar="ID", help="Exactly these jobs.")]
+Shard = Annotated[
+    str | None, _choosing("--shard", metavar="I/N", help="One part in N, from 1, by case.")
+]
+
+Profile = Annotated[
+    str | None, _setting("--profile", metavar="NAME", help="local, gate or nightly.")
+]
+ConfigFile = Annotated[
+    Path | None, _setting("--config", metavar="FILE", help="Laid over the profile.")
+]
+Workers = Annotated[
+    int | None, _setting("-j", "-n", "--workers", metavar="N", help="Cases at a time.")
+]
+Seed = Annotated[int | None, _setting("--seed", metavar="N", help="For random inputs. Default: 0.")]
+Releases = Annotated[
+    list[str] | None,
+    _setting("--with", metavar="PKG==V", help="Lay a release over the environment."),
+]
+Tools = Annotated[
+    list[str] | None, _setting("--tool", metavar="NAME=PATH", help="Use this executable.")
+]
+ToolchainName = Annotated[
+    str | None, _setting("--toolchain", metavar="NAME", help="One of the config's `toolchains`.")
+]
+CacheDir = Annotated[
+    Path | None, _setting("--cache-dir", metavar="DIR", help="Where the cache is.")
+]
+NoCache = Annotated[bool, _setting("--no-cache", help="Compile everything afresh.")]
+
+
+def select(
+    paths: list[Path] | None,
+    keyword: str = "",
+    tags: list[str] | None = None,
+    targets: list[str] | None = None,
+    ids: list[str] | None = None,
+    shard: str | None = None,
+) -> "Selection":
+    from farm.selection import Selection, parse_shard
+    from farm.suite.loader import default_paths
+
+    return Selection(
+        paths=tuple(Path(os.path.abspath(path)) for path in paths or default_paths()),
+        keyword=keyword,
+        tags=tuple(tags or ()),
+        targets=tuple(targets or ()),
+        ids=tuple(ids or ()),
+        shard=None if shard is None else parse_shard(shard),
+    )
+
+
+def configure(
+    profile: str | None = None,
+    file: Path | None = None,
+    releases: list[str] | None = None,
+    tools: list[str] | None = None,
+    cache_dir: Path | None = None,
+    no_cache: bool = False,
+    base: "Config | None" = None,
+    **settings: Any,
+) -> "Config":
+    from farm.config import load_config, parse_tools
+
+    cache = {
+        "dir": cache_dir and os.path.abspath(cache_dir),
+        "enabled": False if no_cache else None,
+    }
+    config = (base or load_config(profile, file)).overridden(cache=cache, **settings)
+    return config.with_toolchain(releases or [], parse_tools(tools or []))

@@ -1,0 +1,151 @@
+"""farm run, and farm pack."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from farm.cli import options
+from farm.exits import Exit, Mistake
+from farm.files import replacing, shown
+
+
+def run(
+    paths: options.Paths = None,
+    keyword: options.Keyword = "",
+    tags: options.Tags = None,
+    targets: options.Targets = None,
+    ids: options.Ids = None,
+    shard: options.Shard = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A new or empty folder for the run.")
+    ] = None,
+    resume: Annotated[
+        Path | None, Option(metavar="DIR", help="Finish a run that was cut short.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="DIR", help="A run whose failures are known.")
+    ] = None,
+    retries: Annotated[
+        int | None, Option(metavar="N", help="Try a failure again. Default: 0.")
+    ] = None,
+    allow_flaky: Annotated[
+        bool, Option("--allow-flaky", help="A flaky job does not block.")
+    ] = False,
+    require: Annotated[str | None, Option(metavar="cuda", help="CUDA jobs must execute.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster.")
+    ] = None,
+    profile: options.Profile = None,
+    config_file: options.ConfigFile = None,
+    workers: options.Workers = None,
+    seed: options.Seed = None,
+    releases: options.Releases = None,
+    tools: options.Tools = None,
+    toolchain: options.ToolchainName = None,
+    cache_dir: options.CacheDir = None,
+    no_cache: options.NoCache = False,
+) -> None:
+    """Run suites, or a bundle, and compare every output with its reference."""
+    from farm.config import Config
+    from farm.runs import folder, session
+
+    selection, stored = options.select(paths, keyword, tags, targets, ids, shard), None
+    if resume and out and os.path.abspath(resume) != os.path.abspath(out):
+        raise Mistake("--resume writes to its own folder, so it takes no --out")
+    # With its paths given again, a run that was killed before it wrote anything just starts.
+    if resume and (not paths or (resume / "run.json").exists()):
+        earlier = folder.read_info(resume)
+        given = {name: value for name, value in selection if value and (paths or name != "paths")}
+        selection = earlier.selection.model_copy(update=given)
+        stored = None if profile or config_file else Config.model_validate(earlier.config)
+        baseline = baseline or earlier.baseline
+    config = options.configure(
+        *(profile, config_file, releases, tools, cache_dir, no_cache, stored),
+        workers=workers,
+        seed=seed,
+        retries=retries,
+        allow_flaky=allow_flaky or None,
+        require=require,
+        toolchain=toolchain,
+    )
+    request = session.Request(
+        config,
+        selection,
+        Path(os.path.abspath(resume or out or config.results_dir / folder.new_name())),
+        resume=bool(resume),
+        baseline=baseline and Path(os.path.abspath(baseline)),
+        scheduler=scheduler,
+    )
+    raise typer.Exit(session.conduct(request))
+
+
+def pack(
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The bundle to write.")],
+    paths: options.Paths = None,
+    arch: Annotated[str | None, Option(metavar="sm_90", help="The card that will run it.")] = None,
+    keyword: options.Keyword = "",
+    tags: options.Tags = None,
+    targets: options.Targets = None,
+    ids: options.Ids = None,
+    profile: options.Profile = None,
+    config_file: options.ConfigFile = None,
+    workers: options.Workers = None,
+    seed: options.Seed = None,
+    releases: options.Releases = None,
+    tools: options.Tools = None,
+    toolchain: options.ToolchainName = None,
+    cache_dir: options.CacheDir = None,
+    no_cache: options.NoCache = False,
+) -> None:
+    """Compile here, for `farm run FILE` on a host that has the device and no compiler."""
+    from farm.bundles.packer import Packer
+    from farm.core.host import Host, Performed
+    from farm.core.threads import Backlog, run_in_threads
+    from farm.reports.console import say
+    from farm.reports.text import counted, size
+    from farm.suite.case import Case
+    from farm.suite.loader import SUFFIXES, load
+    from farm.toolchains.toolchain import open_toolchain
+
+    if output.suffix.lower() in SUFFIXES or output.is_dir():
+        raise Mistake(f"-o {output}: name a file for the bundle, such as suites.farm")
+    config = options.configure(
+        *(profile, config_file, releases, tools, cache_dir, no_cache),
+        workers=workers,
+        seed=seed,
+        toolchain=toolchain,
+        devices={"cuda_arch": arch},
+    )
+    selection = options.select(paths, keyword, tags, targets, ids)
+    cases = [case.sealed() for case in selection.filter(load(selection.paths))]
+    counts = Counter[str]()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        replacing(output) as draft,
+        Host(config, open_toolchain(config)) as host,
+        Packer(draft, host) as packer,
+    ):
+
+        def build(case: Case) -> Iterator[tuple[str, Performed]]:
+            for target, trail in packer.add(case).trails.items():
+                yield case.job_id(target), trail[-1]
+
+        for id, last in run_in_threads(host, Backlog(cases, host, {}, prebuilt=False), build):
+            status = "built" if last.outcome.status == "done" else last.outcome.status
+            counts[status] += 1
+            say(
+                f"{status.upper():<8} {id}  {last.outcome.signature or last.outcome.message}".rstrip()
+            )
+    tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
+    say(
+        f"\nPacked {counted(counts.total(), 'job')} into {shown(output)} ({size(output.stat().st_size)}): {tally}"
+    )
+    say("Nothing is judged until the bundle is run.")
+    raise typer.Exit(
+        Exit.NO_ANSWER if counts["broken"] or counts.keys() == {"skipped"} else Exit.OK
+    )

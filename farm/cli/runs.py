@@ -1,0 +1,96 @@
+"""What is done with run folders: farm diff, merge, report, history and accept."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from farm.cli import options
+from farm.files import shown
+
+
+def diff(
+    old: Annotated[Path, Argument(metavar="OLD", help="The earlier run's folder.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="The later run's folder.")],
+) -> None:
+    """Show what changed between two runs. Exits 1 if NEW has a failure that OLD lacks."""
+    from farm.reports import changes
+    from farm.runs.diff import diff_runs
+    from farm.runs.folder import read_run
+
+    difference = diff_runs(read_run(old), read_run(new))
+    changes.show_diff(difference)
+    raise typer.Exit(difference.exit_status)
+
+
+def merge(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="The shards' folders.")],
+    out: options.OutFolder,
+    profile: options.Profile = None,
+    config_file: options.ConfigFile = None,
+) -> None:
+    """Join shards into one run. A missing shard is never green."""
+    from farm.reports import console
+    from farm.runs.merge import merge_runs
+    from farm.runs.recorder import finish
+
+    config, out = options.configure(profile, config_file), Path(os.path.abspath(out))
+    run = finish(out, config, finished=merge_runs(folders, out))
+    console.summarise(run)
+    raise typer.Exit(run.exit_status)
+
+
+def report(folder: options.RunFolder) -> None:
+    """Write a run's reports again from its result lines, and exit as the run did."""
+    from farm.reports import console
+    from farm.reports.files import write_reports
+    from farm.runs.folder import read_run
+    from farm.runs.history import History
+
+    run = read_run(folder)
+    write_reports(run, History(run.path.parent))
+    console.summarise(run)
+    raise typer.Exit(run.exit_status)
+
+
+def history(
+    id: Annotated[str | None, Argument(metavar="[ID]", help="A job, or a part of its id.")] = None,
+    results: Annotated[Path | None, Option(metavar="DIR", help="Default: ./results.")] = None,
+    add: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="Index a run from elsewhere.")
+    ] = None,
+    rebuild: Annotated[bool, Option("--rebuild", help="Make the index again.")] = False,
+    config_file: options.ConfigFile = None,
+) -> None:
+    """Show a job's outcomes over time or, without one, the flakiest and slowest jobs."""
+    from farm.exits import Mistake
+    from farm.reports import changes
+    from farm.runs.history import History
+
+    home = options.configure(
+        file=config_file, results=results and os.path.abspath(results)
+    ).results_dir
+    if not home.is_dir() and not add:
+        raise Mistake(f"there is no history yet: {shown(home)} does not exist")
+    index = History(home)
+    index.refresh(add or [], rebuild)
+    if id is None:
+        changes.show_overview(index)
+    else:
+        changes.show_job(index, id)
+
+
+def accept(
+    folder: options.RunFolder,
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="[PATH]...", help="The suites, if they have moved.")
+    ] = None,
+    reason: Annotated[str | None, Option(help="A link or a sentence, for the new entries.")] = None,
+) -> None:
+    """Write a run's new failures into the suites as known, and remove those that are fixed."""
+    from farm.runs.accept import accept_run
+    from farm.runs.folder import read_run
+
+    raise typer.Exit(accept_run(read_run(folder), paths or [], reason))

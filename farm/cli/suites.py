@@ -1,0 +1,52 @@
+"""farm list, farm check and farm schema. None of them starts a process."""
+
+import json
+
+from farm.cli import options
+from farm.reports.text import counted, for_log
+
+
+def list_(
+    paths: options.Paths = None,
+    keyword: options.Keyword = "",
+    tags: options.Tags = None,
+    targets: options.Targets = None,
+    shard: options.Shard = None,
+) -> None:
+    """Print the jobs' ids, one a line."""
+    from farm.selection import load_cases
+
+    selection = options.select(paths, keyword, tags, targets, shard=shard)
+    for case in selection.in_shard(selection.filter(load_cases(selection)[0])):
+        print(for_log("\n".join(case.job_ids)))
+
+
+def check(
+    paths: options.Paths = None,
+    profile: options.Profile = None,
+    config_file: options.ConfigFile = None,
+) -> None:
+    """Name every mistake in the suites and the config."""
+    from farm.exits import Mistake
+    from farm.selection import load_cases
+
+    mistakes: list[str] = []
+    try:
+        options.configure(profile, config_file)
+    except Mistake as found:
+        mistakes += found.args
+    try:
+        cases = load_cases(options.select(paths))[0]
+    except Mistake as found:
+        mistakes += found.args
+    if mistakes:
+        raise Mistake(*mistakes)
+    suites, jobs = len({case.suite for case in cases}), sum(len(case.targets) for case in cases)
+    print(f"No mistakes in {counted(suites, 'suite')} of {counted(jobs, 'job')}.")
+
+
+def schema() -> None:
+    """Print the suite format's JSON Schema, for editors."""
+    from farm.suite.json_schema import suite_schema
+
+    print(json.dumps(suite_schema(), indent=1))

@@ -1,0 +1,69 @@
+"""farm sweep, and farm reduce."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from farm.cli import options
+from farm.exits import Exit
+
+
+def sweep(
+    package: Annotated[str, Option(metavar="NAME", help="Such as iree-base-compiler, or jax.")],
+    first: Annotated[str, Option("--from", metavar="V", help="The oldest release.")],
+    last: Annotated[str, Option("--to", metavar="V", help="The newest, with its patch releases.")],
+    paths: options.Paths = None,
+    as_json: Annotated[bool, Option("--json", help="Print the points as JSON.")] = False,
+    keyword: options.Keyword = "",
+    tags: options.Tags = None,
+    targets: options.Targets = None,
+    ids: options.Ids = None,
+    config_file: options.ConfigFile = None,
+    workers: options.Workers = None,
+    seed: options.Seed = None,
+    releases: options.Releases = None,
+    tools: options.Tools = None,
+    toolchain: options.ToolchainName = None,
+    cache_dir: options.CacheDir = None,
+    no_cache: options.NoCache = False,
+) -> None:
+    """Run jobs on every release in a range, and show each job's timeline."""
+    from farm.suite.loader import load
+    from farm.triage.sweep import show_timelines, sweep_releases
+
+    config = options.configure(
+        *(None, config_file, releases, tools, cache_dir, no_cache),
+        workers=workers,
+        seed=seed,
+        toolchain=toolchain,
+    )
+    selection = options.select(paths, keyword, tags, targets, ids)
+    points = sweep_releases(selection.filter(load(selection.paths)), config, package, first, last)
+    if as_json:
+        print(json.dumps([asdict(point) for point in points], indent=1))
+    else:
+        show_timelines(points)
+    answered = any(point.status not in ("skipped", "broken") for point in points)
+    raise typer.Exit(Exit.OK if answered else Exit.NO_ANSWER)
+
+
+def reduce(
+    failure: Annotated[
+        Path, Argument(metavar="FAILURE_DIR", help="A failure's folder, from a run.")
+    ],
+    out: options.OutFolder,
+    budget: Annotated[float, Option(metavar="SECONDS", min=0, help="When to stop trying.")] = 300,
+    releases: options.Releases = None,
+    tools: options.Tools = None,
+    cache_dir: options.CacheDir = None,
+) -> None:
+    """Shrink a failure while its status, stage and signature hold. Writes DIR/suite.yaml."""
+    from farm.triage.reduce import read_failure, reduce_failure
+
+    case, result, stored = read_failure(failure)
+    config = options.configure(None, None, releases, tools, cache_dir, no_cache=True, base=stored)
+    reduce_failure(case, result, config, failure.absolute(), out, budget)

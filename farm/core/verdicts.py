@@ -1,0 +1,80 @@
+"""What a result means, given the known entries and the baseline. The one place that says so."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from re import search
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from farm.runs.results import Result, Verdict
+from farm.suite.case import Case
+from farm.suite.matrix import spell
+from farm.suite.schema import Known
+from farm_runners.protocol.steps import STAGES
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What happened to a job, before it is judged."""
+
+    result: Result
+    entries: tuple[Known, ...] = ()  # those that apply to it
+    diagnostic: str = ""
+    recovered: bool = False  # it failed, and then got through
+
+
+def covers(entry: Known, case: Case, target: str) -> bool:
+    """Whether one of a case's entries is about this job, under some versions."""
+    return fnmatchcase(target, entry.target) and all(
+        name in case.params and spell(case.params[name]) == spell(value)
+        for name, value in entry.params.items()
+    )
+
+
+def holds_for(entry: Known, version_of: Callable[[str], str | None]) -> bool:
+    return all(_within(version_of(package), allowed) for package, allowed in entry.versions.items())
+
+
+def _within(version: str | None, allowed: str) -> bool:
+    try:
+        return Version(version or "").base_version in SpecifierSet(allowed)
+    except InvalidVersion:
+        return False
+
+
+def foretelling(finding: Finding) -> Known | None:
+    """The entry that says the job fails just as it did."""
+    result = finding.result
+    texts = (result.signature or "", finding.diagnostic)
+    for entry in finding.entries:
+        same = (entry.status, entry.stage) == (result.status, result.stage)
+        if same and any(search(entry.match or "", text) for text in texts):
+            return entry
+    return None
+
+
+def judge(finding: Finding, baseline: Result | None = None) -> Result:
+    verdict, reason = _verdict(finding, baseline)
+    return replace(finding.result, verdict=verdict, reason=reason)
+
+
+def _verdict(finding: Finding, baseline: Result | None) -> tuple[Verdict, str | None]:
+    result, entries = finding.result, finding.entries
+    if result.status in ("skipped", "broken"):
+        return "none", None
+    if finding.recovered:
+        return "flaky", None
+    if result.failed:
+        if entry := foretelling(finding):
+            return "known", entry.reason
+        if baseline and (baseline.fault, baseline.content) == (result.fault, result.content):
+            return "known", "it fails in the same way in the baseline"
+        return ("changed", entries[0].reason) if entries else ("new", None)
+    reached = STAGES.index("compile" if result.status == "compiled" else "compare")
+    if later := [entry for entry in entries if STAGES.index(entry.stage) > reached]:
+        return "none", later[0].reason
+    if strict := [entry for entry in entries if entry.strict]:
+        return "fixed", strict[0].reason
+    return "ok", None

@@ -1,0 +1,1 @@
+"""GPUs and Vulkan devices: finding, leasing, watching and using them."""

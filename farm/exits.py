@@ -1,0 +1,33 @@
+"""Exit statuses, and the exceptions that end a command with one."""
+
+import difflib
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    ACT = 1
+    MISTAKE = 2
+    NO_ANSWER = 3
+
+
+class Mistake(Exception):
+    """What the user typed or wrote is wrong, and nothing ran. Each argument is one mistake."""
+
+
+class NoAnswer(Exception):
+    """The host cannot do what was asked."""
+
+
+class Interrupted(BaseException):
+    def __init__(self, signal_number: int) -> None:
+        self.exit_status = 128 + signal_number
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """The end of a sentence about a word that is not among the choices."""
+    options = list(choices)
+    if nearest := difflib.get_close_matches(str(word), options, n=1):
+        return f"did you mean `{nearest[0]}`?"
+    return f"choose from {', '.join(options[:30])}" if options else "there are none to choose from"

@@ -1,0 +1,1 @@
+"""Processes that may die: the supervisor's side of farm_runners.template."""

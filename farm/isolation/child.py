@@ -1,0 +1,145 @@
+"""One isolated process, and the watch that the supervisor keeps on it."""
+
+import json
+import os
+import select
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+from farm_runners.protocol.processes import resident_bytes
+from farm_runners.protocol.steps import Ending
+
+_POLL_SECONDS = 0.025
+_LONGEST_REPLY = 1 << 24
+_SECONDS_TO_DIE = 60
+
+
+class Log(Protocol):
+    def write(self, data: bytes) -> None: ...
+
+
+class TemplateLost(Exception):
+    """The process that forked a child is gone, so nothing can be said of the child."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    memory: int
+    # Called as the step runs. It returns words for what was exceeded, if anything was.
+    device_memory: Callable[[], str | None] = lambda: None
+
+
+class Child:
+    """Forked by the template at the other end of `control`. See farm_runners.template."""
+
+    def __init__(self, control: socket.socket) -> None:
+        self._channel, far_channel = socket.socketpair()
+        self._line, far_line = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._log, far_log = os.pipe()
+        os.set_blocking(self._log, False)
+        self._returncode: int | None = None
+        try:
+            with far_channel, far_line, open(far_log, "wb"):
+                socket.send_fds(control, [b"f"], [far_channel.fileno(), far_log, far_line.fileno()])
+            self.pid = self._read_report()
+        except (ConnectionError, TemplateLost) as error:
+            self.close()
+            raise TemplateLost from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def alive(self) -> bool:
+        poll = select.poll()
+        poll.register(self._line, select.POLLIN)
+        return self._returncode is None and not poll.poll(0)
+
+    def perform(
+        self, request: dict[str, Any], limits: Limits, log: Log, stay: bool = False
+    ) -> Ending:
+        """Wait for the process's end or, if it is to `stay` for more, for its reply."""
+        deadline = time.monotonic() + limits.seconds
+        with suppress(ConnectionError):
+            self._channel.sendall(json.dumps(request).encode() + b"\n")
+        poll = select.poll()
+        for fd in (self._channel.fileno(), self._line.fileno(), self._log):
+            poll.register(fd, select.POLLIN)
+        received = bytearray()
+        next_look = time.monotonic() + _POLL_SECONDS
+        while True:
+            ready = {fd for fd, _ in poll.poll(_POLL_SECONDS * 1000)}
+            if self._log in ready and not self._pump(log):
+                poll.unregister(self._log)
+            if self._channel.fileno() in ready and not self._receive(received):
+                poll.unregister(self._channel)
+            elif self._line.fileno() in ready and self._channel.fileno() not in ready:
+                self._returncode = self._read_report()
+            if self._returncode is not None or (stay and received.endswith(b"\n")):
+                self._drain(log)
+                return Ending(_parse(received), self._returncode)
+            if (now := time.monotonic()) >= next_look:
+                next_look = now + _POLL_SECONDS
+                if ending := self._exceeded(limits, now > deadline):
+                    self.kill()
+                    self._drain(log)
+                    return ending
+
+    def _exceeded(self, limits: Limits, late: bool) -> Ending | None:
+        if resident_bytes(self.pid) > limits.memory:
+            return Ending(limit="oom", limit_text=f"took more than {limits.memory >> 20} MiB")
+        if words := limits.device_memory():
+            return Ending(limit="oom", limit_text=words)
+        if late:
+            return Ending(limit="timeout", limit_text=f"did not finish in {limits.seconds:g} s")
+        return None
+
+    def kill(self) -> None:
+        """Returns once the process, and all that it started, are gone."""
+        if self._returncode is None:
+            self._line.settimeout(_SECONDS_TO_DIE)
+            with suppress(OSError, TemplateLost):
+                self._line.shutdown(socket.SHUT_WR)
+                self._returncode = self._read_report()
+
+    def close(self) -> None:
+        self.kill()
+        self._channel.close()
+        self._line.close()
+        os.close(self._log)
+
+    def _read_report(self) -> int:
+        with suppress(ConnectionError, ValueError):
+            return int(self._line.recv(32))
+        raise TemplateLost
+
+    def _receive(self, received: bytearray) -> bool:
+        with suppress(ConnectionError):
+            received += (data := self._channel.recv(1 << 16))
+            return bool(data) and len(received) < _LONGEST_REPLY
+        return False
+
+    def _pump(self, log: Log) -> bool:
+        with suppress(BlockingIOError):
+            log.write(data := os.read(self._log, 1 << 16))
+            return bool(data)
+        return False
+
+    def _drain(self, log: Log) -> None:
+        for _ in range(32):  # bounded, since a live worker's threads may write for ever
+            if not self._pump(log):
+                return
+
+
+def _parse(received: bytearray) -> dict[str, Any] | None:
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(received))
+    return None

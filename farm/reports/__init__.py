@@ -1,0 +1,1 @@
+"""What a run shows: the console as it goes, and files when it ends."""

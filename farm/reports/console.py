@@ -1,0 +1,107 @@
+"""The terminal: a progress bar, or plain lines where there is none, and then the summary."""
+
+import os
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from farm.files import shown
+from farm.reports import github, wording
+from farm.reports.text import counted, for_log
+from farm.runs.folder import Run
+from farm.runs.results import Result
+
+_MESSAGE_LINES = 12
+_JOBS_OF_ONE_CAUSE = 20
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1}
+
+
+def say(text: str = "", style: str = "") -> None:
+    """All that the farm prints comes through here, as text that nothing will obey."""
+    text = for_log(text)
+    if style and sys.stdout.isatty() and "NO_COLOR" not in os.environ:
+        text = f"\x1b[{_COLOURS[style]}m{text}\x1b[0m"
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # the reader has gone, but the run and its exit status still matter
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def line(result: Result) -> str:
+    detail = f"  {wording.headline(result)}" if result.failed or result.status == "broken" else ""
+    return f"{result.label:<8} {result.id} ({result.seconds:.2f} s){detail}"
+
+
+@contextmanager
+def progress(total: int, done: int = 0) -> Iterator[Callable[[Result], None]]:
+    if not sys.stdout.isatty():
+        yield lambda result: say(line(result))
+        return
+    from rich import progress as rich
+
+    columns = (
+        rich.BarColumn(),
+        rich.MofNCompleteColumn(),
+        rich.TimeElapsedColumn(),
+        "{task.description}",
+    )
+    counts = Counter[str]()
+    with rich.Progress(*columns, transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task("starting", total=total, completed=done)
+
+        def show(result: Result) -> None:
+            counts[result.label.lower()] += 1
+            if result.needs_attention:
+                bar.console.print(
+                    for_log(line(result)), style="red", markup=False, highlight=False, emoji=False
+                )
+            bar.update(
+                task,
+                advance=1,
+                description=", ".join(f"{n} {label}" for label, n in counts.items()),
+            )
+
+        yield show
+
+
+def summarise(run: Run) -> None:
+    say()
+    for sentence in wording.executed(run):
+        say(sentence, "bold")
+    unrun = [result for result in run.results if not result.attempts]
+    attention = [result for result in run.results if result.needs_attention and result.attempts]
+    for group in wording.by_cause(attention):
+        for result in group[:_JOBS_OF_ONE_CAUSE]:
+            _explain(
+                run, result, brief=result is not group[0] and result.message == group[0].message
+            )
+        if len(group) > _JOBS_OF_ONE_CAUSE:
+            say(f"\n... and {len(group) - _JOBS_OF_ONE_CAUSE:,} more of this cause, in the report")
+    say()
+    for reason, count in Counter(r.message for r in run.results if r.status == "skipped").items():
+        say(f"{counted(count, 'job')} skipped: {reason}", "yellow")
+    if unrun:
+        resume = f": `farm run --resume {shown(run.path)}` runs them" * (not run.info.finished)
+        say(f"{counted(len(unrun), 'job')} without a result{resume}", "yellow")
+    say(f"{wording.conclusion(run)}: {wording.tally(run)}", "red" if run.exit_status else "green")
+    say(f"Report: {shown(run.path / 'report.html')}")
+    github.publish(run)
+
+
+def _explain(run: Run, result: Result, brief: bool) -> None:
+    say(f"\n{result.label} {result.id}", "red")
+    lines = [wording.headline(result)]
+    if not brief and result.message != result.signature:
+        said = result.message.splitlines()
+        cut = len(said) > _MESSAGE_LINES
+        lines += [f"| {text[:400]}" for text in ([*said[:7], "...", *said[-4:]] if cut else said)]
+    facts = {
+        "known": result.reason,
+        "attempts": result.attempts > 1 and str(result.attempts),
+        "folder": result.dir and shown(run.path / result.dir),
+        "rerun": result.rerun,
+    }
+    lines += [f"{name}: {value}" for name, value in facts.items() if value]
+    say(textwrap.indent("\n".join(lines), "  "))

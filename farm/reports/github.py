@@ -1,0 +1,46 @@
+"""Under GitHub Actions: annotations on the suites' lines, and the step's summary."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from farm.reports import wording
+from farm.reports.text import printable
+from farm.runs.folder import Run
+from farm.runs.results import Result
+
+_MOST_ANNOTATIONS = 10  # GitHub shows no more of one level for a step
+
+
+def publish(run: Run) -> None:
+    if os.environ.get("GITHUB_ACTIONS") != "true":
+        return
+    groups = wording.by_cause(result for result in run.results if result.needs_attention)
+    # One job of each cause first, so that the commonest does not crowd out the others.
+    chosen = [group[0] for group in groups] + [result for group in groups for result in group[1:]]
+    for result in chosen[:_MOST_ANNOTATIONS]:
+        print(
+            _annotation(
+                result, "warning" if result.verdict == "flaky" and run.allow_flaky else "error"
+            )
+        )
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with suppress(OSError), open(summary, "ab") as file:
+            file.write((run.path / "summary.md").read_bytes())
+
+
+def _annotation(result: Result, level: str) -> str:
+    workspace = Path(os.environ.get("GITHUB_WORKSPACE", ".")).absolute()
+    file = result.file and os.path.relpath(result.file, workspace)
+    properties = {"file": file, "line": result.line, "title": f"{result.label} {result.id}"}
+    listed = ",".join(
+        f"{key}={_escape(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for key, value in properties.items()
+        if value
+    )
+    message = f"{wording.headline(result)}\n{result.message[:1500]}\n{result.rerun or ''}"
+    return f"::{level} {listed}::{_escape(message.strip())}"
+
+
+def _escape(text: str) -> str:
+    return printable(text).replace("##[", "## [").replace("%", "%25").replace("\n", "%0A")

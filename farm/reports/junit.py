@@ -1,0 +1,38 @@
+"""junit.xml. Only what really ran and agreed is a plain pass."""
+
+import io
+from collections import defaultdict
+
+from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
+
+from farm.reports import wording
+from farm.reports.text import printable
+from farm.runs.folder import Run
+from farm.runs.results import Result
+
+
+def render(run: Run) -> str:
+    cases = defaultdict(list)
+    for result in run.results:
+        cases[result.suite].append(_case(result))
+    document = JUnitXml("compiler-farm")
+    for name, members in cases.items():
+        suite = TestSuite(printable(name))
+        suite.add_testcases(members)
+        document.add_testsuite(suite)
+    document.update_statistics()
+    document.write(written := io.BytesIO())
+    return written.getvalue().decode()
+
+
+def _case(result: Result) -> TestCase:
+    case = TestCase(printable(result.id), printable(result.suite), result.seconds)
+    if result.needs_attention:
+        kind = Error if result.status == "broken" else Failure
+        entry = kind(printable(f"{result.label}: {wording.headline(result)}"), result.status)
+        entry.text = printable("\n".join(filter(None, [result.message, result.dir, result.rerun])))
+        case.result = [entry]
+    elif (result.status, result.verdict) != ("pass", "ok"):
+        why = result.reason if result.verdict == "known" else result.message
+        case.result = [Skipped(printable(f"{result.label}: {why}"), result.status)]
+    return case

@@ -1,0 +1,49 @@
+"""summary.md: what a reviewer needs to see in ten seconds."""
+
+from collections.abc import Iterator
+
+from farm.reports import wording
+from farm.reports.text import code, counted, fenced
+from farm.runs.diff import Diff
+from farm.runs.folder import Run
+
+# GitHub drops a step's summary whole above 1 MiB, and refuses a comment above 64 KiB.
+LARGEST_BYTES = 60_000
+_JOBS_OF_ONE_CAUSE = 10
+
+
+def render(run: Run, diff: Diff | None) -> str:
+    parts, room = [], LARGEST_BYTES - 100
+    for part in _parts(run, diff):
+        if (room := room - len(part.encode()) - 2) < 0:
+            parts.append("There is more than fits here: see `report.html`.")
+            break
+        parts.append(part)
+    return "\n\n".join(parts) + "\n"
+
+
+def _parts(run: Run, diff: Diff | None) -> Iterator[str]:
+    yield f"## {'❌' if run.exit_status else '✅'} {wording.conclusion(run)}"
+    yield "\n".join(f"- {code(line)}" for line in wording.executed(run))
+    yield f"{counted(len(run.results), 'job')}: {wording.tally(run)}."
+    if diff:
+        changes = ", ".join(f"{len(jobs):,} {name}" for name, jobs in diff.sections.items() if jobs)
+        yield f"Since {code(diff.old.name)}: {changes or 'no job has changed'}."
+        if diff.versions:
+            yield "\n".join(
+                f"- {code(name)}: {code(old or 'absent')} → {code(new or 'absent')}"
+                for name, (old, new) in diff.versions.items()
+            )
+    for group in wording.by_cause(result for result in run.results if result.needs_attention):
+        first, rest = group[0], len(group) - _JOBS_OF_ONE_CAUSE
+        jobs = [f"- {code(result.id)}" for result in group[:_JOBS_OF_ONE_CAUSE]]
+        details = "\n".join(
+            filter(None, [first.message[:1000], first.rerun and f"$ {first.rerun}"])
+        )
+        yield "\n\n".join(
+            [
+                f"### {first.label}, {counted(len(group), 'job')}: {code(wording.headline(first))}",
+                "\n".join(jobs + [f"- and {rest:,} more"] * (rest > 0)),
+                fenced(details),
+            ]
+        )

@@ -1,0 +1,42 @@
+"""Keeps users' and compilers' text as text, wherever it is written."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Without what a terminal would obey and XML cannot hold."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def for_log(text: str) -> str:
+    """Also without what a CI runner would take for a command."""
+    return re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", printable(text)).replace("##[", "## [")
+
+
+def code(text: str) -> str:
+    """Markdown's inline code."""
+    ticks, line = _ticks(text, 1), " ".join(printable(text).split())
+    return f"{ticks} {line} {ticks}" if "`" in text else f"`{line}`"
+
+
+def fenced(text: str, language: str = "") -> str:
+    ticks = _ticks(text, 3)
+    return f"{ticks}{language}\n{printable(text).rstrip()}\n{ticks}"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB"):
+        if count < 1024:
+            return f"{count:.0f} {unit}"
+        count /= 1024
+    return f"{count:.1f} GiB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _ticks(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])

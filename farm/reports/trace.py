@@ -1,0 +1,21 @@
+"""trace.json: every step on a timeline, in the Chrome trace format that Perfetto opens."""
+
+import heapq
+import json
+
+from farm.runs.folder import Run
+
+
+def render(run: Run) -> str:
+    steps = [(step, result) for result in run.results for step in result.steps]
+    steps.sort(key=lambda entry: entry[0].started)
+    lanes: list[tuple[int, int]] = []  # a heap of when each is free again
+    events = []
+    for step, result in steps:
+        start, length = round((step.started - steps[0][0].started) * 1e6), round(step.seconds * 1e6)
+        lane = heapq.heappop(lanes)[1] if lanes and lanes[0][0] <= start else len(lanes) + 1
+        heapq.heappush(lanes, (start + length, lane))
+        event = {"name": step.name, "cat": step.stage, "ph": "X", "ts": start, "dur": length}
+        details = {"job": result.id, "cached": step.name in result.cached}
+        events.append(json.dumps(event | {"pid": 1, "tid": lane, "args": details}))
+    return '{"traceEvents": [\n' + ",\n".join(events) + "\n]}\n"

@@ -1,0 +1,62 @@
+"""The phrases and groupings that several reports share."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from farm.exits import Exit
+from farm.reports.text import counted
+from farm.runs.folder import Run
+from farm.runs.results import Result
+
+LABELS = (
+    *("PASS", "COMPILED", "XFAIL", "SKIPPED", "MISMATCH", "ERROR", "CRASH", "TIMEOUT", "OOM"),
+    *("CHANGED", "XPASS", "FLAKY", "BROKEN"),
+)
+
+
+def executed(run: Run) -> list[str]:
+    """Every summary opens with this, so that a run which only compiled cannot pass for more."""
+    lines = [
+        f"{counted(n, 'job')} executed on {device}" for device, n in run.executed.most_common()
+    ]
+    for kind, name in (("cuda", "CUDA"), ("vulkan", "Vulkan")):
+        planned = [result for result in run.results if result.target.endswith(f"-{kind}")]
+        if planned and not any(result.device for result in planned):
+            compiled = sum(result.status == "compiled" for result in planned)
+            lines.append(
+                f"0 jobs executed on {name} ({len(planned):,} planned, {compiled:,} only compiled)"
+            )
+    return lines or ["0 jobs executed"]
+
+
+def tally(run: Run) -> str:
+    counts = run.counts
+    return (
+        ", ".join(f"{counts[label]:,} {label.lower()}" for label in LABELS if counts[label])
+        or "no jobs"
+    )
+
+
+def conclusion(run: Run) -> str:
+    if run.exit_status == Exit.ACT:
+        blocking = sum(result.blocks(run.allow_flaky) for result in run.results)
+        return f"{counted(blocking, 'job')} to act on" + (
+            f", and {run.no_answer}" if run.no_answer else ""
+        )
+    return f"No answer: {run.no_answer}" if run.no_answer else "Nothing to act on"
+
+
+def headline(result: Result) -> str:
+    """What happened to a job, in one line."""
+    if result.verdict == "fixed":
+        return "got through, though it is known to fail: remove its entry, or run `farm accept`"
+    where = f" at {result.stage}" if result.stage else ""
+    return f"{result.status}{where}" + (f": {result.signature}" if result.signature else "")
+
+
+def by_cause(results: Iterable[Result]) -> list[list[Result]]:
+    """Jobs that ended in the same way, the largest group first."""
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.verdict, result.fault].append(result)
+    return sorted(groups.values(), key=lambda group: (group[0].status == "broken", -len(group)))

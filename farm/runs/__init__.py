@@ -1,0 +1,1 @@
+"""Runs: conducting one, its folder, and what is done with folders afterwards."""

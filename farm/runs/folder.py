@@ -1,0 +1,179 @@
+"""A run's folder: run.json says what was planned, and results.jsonl grows by a line for each job."""
+
+import fcntl
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from farm import __version__
+from farm.exits import Exit, Mistake
+from farm.files import shown, write_whole
+from farm.runs.results import Result
+from farm.selection import Selection
+
+FORMAT = 1
+FAILURE_FOLDERS = "failures"
+
+
+class RunInfo(BaseModel):
+    """run.json. Fields may be added within a format, so a reader ignores those it does not know."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    format: int = FORMAT
+    farm: str = __version__
+    command: list[str]
+    started: datetime
+    ended: datetime | None = None
+    finished: bool = False
+    seed: int
+    profile: str
+    versions: dict[str, str]
+    tools: dict[str, str] = {}
+    devices: list[str]
+    suites: dict[str, str]  # a digest of each
+    planned: list[str]
+    unsharded: list[str] | None = None  # the ids of all the shards together
+    missing_shards: list[str] = []
+    baseline: Path | None = None
+    selection: Selection
+    config: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    info: RunInfo
+    results: list[Result]  # one for each planned id, in their order
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def by_id(self) -> dict[str, Result]:
+        return {result.id: result for result in self.results}
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(result.label for result in self.results)
+
+    @property
+    def executed(self) -> Counter[str]:
+        """How many jobs really ran on each device."""
+        return Counter(result.device for result in self.results if result.device)
+
+    @property
+    def allow_flaky(self) -> bool:
+        return bool(self.info.config.get("allow_flaky"))
+
+    @property
+    def no_answer(self) -> str | None:
+        """Why the run cannot be green, even if nothing in it failed."""
+        if self.info.missing_shards:
+            return f"shard {', '.join(self.info.missing_shards)} is missing"
+        if not self.info.finished:
+            return "the run did not finish"
+        if broken := sum(result.status == "broken" for result in self.results):
+            return f"{broken} job{'s are' if broken > 1 else ' is'} broken"
+        if self.results and all(result.status == "skipped" for result in self.results):
+            return "every job was skipped"
+        return None
+
+    @property
+    def exit_status(self) -> Exit:
+        if any(result.blocks(self.allow_flaky) for result in self.results):
+            return Exit.ACT
+        return Exit.NO_ANSWER if self.no_answer else Exit.OK
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_name() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+
+
+def require_empty(path: Path) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise Mistake(f"{shown(path)} is not a new or empty folder")
+
+
+@contextmanager
+def locked(path: Path, wait: bool) -> Iterator[None]:
+    """The lock is on the folder itself, so it leaves no file behind, and dies with its holder."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise Mistake(f"another run is writing to {shown(path)}") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def write_info(path: Path, info: RunInfo) -> None:
+    write_whole(path / "run.json", info.model_dump_json(indent=1))
+
+
+def read_info(path: Path) -> RunInfo:
+    try:
+        text = (path / "run.json").read_bytes()
+        if (version := _Versioned.model_validate_json(text).format) > FORMAT:
+            raise Mistake(f"{shown(path)} has format {version}, of a later farm than this one")
+        return RunInfo.model_validate_json(text)
+    except (FileNotFoundError, NotADirectoryError):
+        raise Mistake(f"{shown(path)} is not a run's folder: it has no run.json") from None
+    except ValidationError:
+        raise Mistake(f"{shown(path / 'run.json')} is damaged") from None
+
+
+class _Versioned(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+    format: int
+
+
+def append_result(path: Path, result: Result) -> None:
+    """One write in append mode, so lines from several processes do not mix."""
+    line = result.to_line().encode()
+    with open(path / "results.jsonl", "ab", buffering=0) as file:
+        while line:
+            line = line[file.write(line) :]
+
+
+def read_results(path: Path) -> dict[str, Result]:
+    """A last line without its end was torn by a kill or a full disk, and is no result."""
+    results: dict[str, Result] = {}
+    if not (file := path / "results.jsonl").exists():
+        return results
+    with file.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                if line.endswith(b"\n") and line.strip():
+                    result = Result.from_line(line)
+                    results.setdefault(result.id, result)
+            except (ValueError, TypeError, AttributeError):
+                raise Mistake(f"{shown(file)}:{number}: this line is damaged") from None
+    return results
+
+
+def drop_torn_line(path: Path) -> None:
+    with open(path / "results.jsonl", "a+b") as file:
+        file.seek(0)
+        file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+
+
+def read_run(path: Path) -> Run:
+    info, results = read_info(path), read_results(path)
+    ordered = [results.get(id) or Result.missing(id) for id in info.planned]
+    return Run(Path(os.path.abspath(path)), info, ordered)

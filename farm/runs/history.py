@@ -1,0 +1,199 @@
+"""An index of run folders, in SQLite. The folders are the truth: it can always be made again."""
+
+import json
+import shutil
+import sqlite3
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from farm.exits import Mistake, NoAnswer
+from farm.files import shown
+from farm.runs.folder import FAILURE_FOLDERS, Run, now, read_run
+from farm_runners.protocol.steps import FAILURES
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS runs (
+    number INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp INTEGER, started TEXT, profile TEXT,
+    finished INTEGER, versions TEXT, counts TEXT);
+CREATE TABLE IF NOT EXISTS results (
+    run INTEGER REFERENCES runs ON DELETE CASCADE, id TEXT, status TEXT, stage TEXT, verdict TEXT,
+    signature TEXT, seconds REAL, PRIMARY KEY (run, id)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS results_by_id ON results (id);
+"""
+_RECENT = "(SELECT number FROM runs ORDER BY started DESC LIMIT ?)"
+
+
+@dataclass(frozen=True)
+class PastRun:
+    path: Path
+    started: datetime
+    counts: dict[str, int]  # of jobs, by Result.label
+
+
+@dataclass(frozen=True)
+class PastResult:
+    run: Path
+    started: datetime
+    versions: dict[str, str]
+    status: str
+    stage: str | None
+    verdict: str
+    signature: str | None
+    seconds: float
+
+
+class History:
+    def __init__(self, results: Path) -> None:
+        self._results, self.file = results, results / "history.sqlite"
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        """One transaction. Another run that is writing is waited for."""
+        self._results.mkdir(parents=True, exist_ok=True)
+        try:
+            with closing(sqlite3.connect(self.file, timeout=120)) as db, db:
+                db.executescript(f"PRAGMA foreign_keys = ON; BEGIN IMMEDIATE; {_SCHEMA}")
+                yield db
+        except sqlite3.Error as error:
+            advice = "`farm history --rebuild` makes it again"
+            raise NoAnswer(f"{shown(self.file)}: {error}; {advice}") from None
+
+    def add(self, run: Run) -> None:
+        info = run.info
+        row = (
+            str(run.path),
+            _stamp(run.path),
+            info.started.isoformat(),
+            info.profile,
+            info.finished,
+        )
+        with self._open() as db:
+            db.execute("DELETE FROM runs WHERE path = ?", [str(run.path)])
+            number = db.execute(
+                "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                (*row, json.dumps(info.versions), json.dumps(run.counts)),
+            ).lastrowid
+            db.executemany(
+                "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (
+                    (number, r.id, r.status, r.stage, r.verdict, r.signature, r.seconds)
+                    for r in run.results
+                ),
+            )
+
+    def refresh(self, more: Iterable[Path] = (), rebuild: bool = False) -> None:
+        """Index the run folders that are new or have changed, and forget those that are gone."""
+        try:
+            with self._open() as db:
+                stamps = {
+                    Path(path): stamp for path, stamp in db.execute("SELECT path, stamp FROM runs")
+                }
+                gone = [path for path in stamps if rebuild or not (path / "run.json").exists()]
+                db.executemany("DELETE FROM runs WHERE path = ?", [[str(path)] for path in gone])
+        except NoAnswer:
+            if not rebuild:
+                raise
+            self.file.unlink()
+            stamps = {}
+        for run in map(read_run, more):
+            self.add(run)
+        for path in {*stamps, *(file.parent for file in self._results.glob("*/run.json"))}:
+            if (path / "run.json").exists() and (rebuild or stamps.get(path) != _stamp(path)):
+                try:
+                    self.add(read_run(path))
+                except Mistake as mistake:
+                    print(f"farm: left out of the history: {mistake}", file=sys.stderr)
+
+    def seconds(self) -> dict[str, float]:
+        """How long each job took of late, at its slowest."""
+        if not self.file.exists():
+            return {}
+        with self._open() as db:
+            query = f"SELECT id, MAX(seconds) FROM results WHERE run IN {_RECENT} GROUP BY id"
+            return dict(db.execute(query, [3]))
+
+    def before(self, run: Run, most: int) -> list[PastRun]:
+        """The finished runs of its profile that came before a run, oldest first."""
+        if not self.file.exists():
+            return []
+        with self._open() as db:
+            rows = db.execute(
+                "SELECT path, started, counts FROM runs WHERE finished AND profile = ?"
+                " AND started < ? AND path != ? ORDER BY started DESC LIMIT ?",
+                (run.info.profile, run.info.started.isoformat(), str(run.path), most),
+            ).fetchall()
+        return [
+            PastRun(Path(p), datetime.fromisoformat(s), json.loads(c)) for p, s, c in rows[::-1]
+        ]
+
+    def ids(self) -> list[str]:
+        with self._open() as db:
+            return [id for (id,) in db.execute("SELECT DISTINCT id FROM results")]
+
+    def of_job(self, id: str) -> list[PastResult]:
+        with self._open() as db:
+            rows = db.execute(
+                "SELECT path, started, versions, status, stage, verdict, signature, seconds"
+                " FROM results JOIN runs ON run = number WHERE id = ? ORDER BY started",
+                [id],
+            )
+            return [
+                PastResult(Path(path), datetime.fromisoformat(started), json.loads(versions), *rest)
+                for path, started, versions, *rest in rows
+            ]
+
+    def flakiest(self, runs: int, most: int) -> list[tuple[str, int, int, int]]:
+        """Each job's id, flaky verdicts, flips between runs of the same versions, and runs."""
+        with self._open() as db:
+            return db.execute(
+                f"""SELECT id, SUM(verdict = 'flaky') AS flaky, SUM(failed != was) AS flips, COUNT(*)
+                FROM (SELECT *, COALESCE(LAG(failed) OVER (PARTITION BY id, versions
+                          ORDER BY started), failed) AS was
+                      FROM (SELECT id, verdict, versions, started,
+                                status NOT IN ('pass', 'compiled') AND verdict != 'flaky' AS failed
+                            FROM results JOIN runs ON run = number
+                            WHERE run IN {_RECENT} AND status NOT IN ('skipped', 'broken')))
+                GROUP BY id HAVING flaky > 0 OR flips > 1 ORDER BY flaky + flips DESC, id LIMIT ?""",
+                [runs, most],
+            ).fetchall()
+
+    def slowest(self, runs: int, most: int) -> list[tuple[str, float]]:
+        with self._open() as db:
+            return db.execute(
+                f"SELECT id, AVG(seconds) AS mean FROM results WHERE run IN {_RECENT}"
+                " AND status != 'skipped' GROUP BY id ORDER BY mean DESC LIMIT ?",
+                [runs, most],
+            ).fetchall()
+
+    def prune(self, days: float, spare: Path) -> None:
+        """Delete the failure folders of older runs. Their result lines stay."""
+        with self._open() as db:
+            oldest = (now() - timedelta(days=min(days, 36_500))).isoformat()
+            old = db.execute(
+                "SELECT path FROM runs WHERE finished AND started < ?", [oldest]
+            ).fetchall()
+        for path in (Path(path) for (path,) in old):
+            if path != spare and (path / "run.json").exists():
+                shutil.rmtree(path / FAILURE_FOLDERS, ignore_errors=True)
+
+
+def onset(outcomes: list[PastResult]) -> tuple[PastResult, PastResult | None] | None:
+    """Where the latest failure began, and the result before that. None if the job is not failing."""
+    answers = [outcome for outcome in outcomes if outcome.status not in ("skipped", "broken")]
+    if answers and answers[-1].stage in ("execute", "compare"):
+        answers = [outcome for outcome in answers if outcome.status != "compiled"]
+    if not answers or answers[-1].status not in FAILURES:
+        return None
+    faults = [(outcome.status, outcome.stage, outcome.signature) for outcome in answers]
+    first = len(answers) - 1
+    while first and faults[first - 1] == faults[-1]:
+        first -= 1
+    return answers[first], answers[first - 1] if first else None
+
+
+def _stamp(path: Path) -> int:
+    return max(file.stat().st_mtime_ns for file in path.glob("r*.json*"))

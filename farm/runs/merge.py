@@ -1,0 +1,70 @@
+"""Joins shards, or runs of different jobs, into one run."""
+
+import shutil
+from pathlib import Path
+
+from farm.exits import Mistake
+from farm.files import shown
+from farm.runs import folder
+from farm.runs.folder import Run
+
+
+def merge_runs(paths: list[Path], out: Path) -> bool:
+    """Writes the folder but for its reports. Returns whether every part finished."""
+    runs = [folder.read_run(path) for path in paths]
+    folder.require_empty(out)
+    if mistakes := [
+        m for at, run in enumerate(runs) for other in runs[:at] if (m := _clash(other, run))
+    ]:
+        raise Mistake(*mistakes)
+    infos = [run.info for run in runs]
+    shards = {info.selection.shard for info in infos if info.selection.shard}
+    absent = [
+        f"{i}/{n}" for n in {n for _, n in shards} for i in range(1, n + 1) if (i, n) not in shards
+    ]
+    merged = infos[0].model_copy(
+        update={
+            "started": min(info.started for info in infos),
+            "versions": {name: v for info in infos for name, v in info.versions.items()},
+            "suites": {name: v for info in infos for name, v in info.suites.items()},
+            "devices": list(dict.fromkeys(device for info in infos for device in info.devices)),
+            "planned": list(
+                dict.fromkeys(id for info in infos for id in info.unsharded or info.planned)
+            ),
+            "unsharded": None,
+            "missing_shards": absent + [shard for info in infos for shard in info.missing_shards],
+            "selection": infos[0].selection.model_copy(update={"shard": None}),
+            "finished": False,
+        }
+    )
+    out.mkdir(parents=True, exist_ok=True)
+    folder.write_info(out, merged)
+    folder.drop_torn_line(out)
+    for run in runs:
+        if (failures := run.path / folder.FAILURE_FOLDERS).is_dir():
+            shutil.copytree(failures, out / folder.FAILURE_FOLDERS, dirs_exist_ok=True)
+        for result in folder.read_results(run.path).values():
+            folder.append_result(out, result)
+    return all(info.finished for info in infos)
+
+
+def _clash(one: Run, other: Run) -> str | None:
+    a, b = one.info, other.info
+    differing = [
+        f"{n} ({v} and {b.versions[n]})" for n, v in a.versions.items() if b.versions.get(n, v) != v
+    ]
+    differing += [f"the suite {n}" for n, v in a.suites.items() if b.suites.get(n, v) != v]
+    differing += ["their seed"] * (a.seed != b.seed) + ["their tools"] * (
+        a.tools.keys() != b.tools.keys()
+    )
+    why = f"they differ in {', '.join(differing)}" if differing else None
+    if a.selection.shard and b.selection.shard:
+        if a.selection.shard[1] != b.selection.shard[1] or set(a.unsharded or ()) != set(
+            b.unsharded or ()
+        ):
+            why = why or "they are shards of different runs"
+        elif a.selection.shard == b.selection.shard:
+            why = why or "they are the same shard"
+    if shared := set(a.planned) & set(b.planned):
+        why = why or f"both have {min(shared)}"
+    return why and f"cannot merge {shown(one.path)} with {shown(other.path)}: {why}"

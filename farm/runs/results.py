@@ -1,0 +1,113 @@
+"""A line of results.jsonl."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+from farm_runners.protocol.steps import FAILURES, Stage, Status
+
+Verdict = Literal["ok", "known", "none", "new", "changed", "fixed", "flaky"]
+
+
+@dataclass(frozen=True, slots=True)
+class GpuUse:
+    """What is unknown is None, never 0."""
+
+    uuid: str
+    name: str | None
+    peak_bytes: int | None
+    scope: Literal["process", "device"] | None
+    xids: tuple[int, ...] | None
+    temperature: int | None = None
+    throttled: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """A step that this job ran. One that several jobs share is on the first of them."""
+
+    name: str
+    stage: Stage
+    started: float  # seconds since the epoch
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Result:
+    id: str
+    suite: str
+    case: str
+    params: dict[str, Any]
+    target: str
+    status: Status
+    stage: Stage | None
+    verdict: Verdict = "none"
+    signature: str | None = None
+    message: str = ""
+    signal: str | None = None
+    seconds: float = 0
+    attempts: int = 1
+    device: str | None = None
+    gpu: GpuUse | None = None
+    dir: str | None = None
+    reason: str | None = None  # of the known entry that decided the verdict
+    arch: str | None = None  # what a CUDA job was compiled for
+    cached: tuple[str, ...] = ()
+    versions: dict[str, str] = field(default_factory=dict)
+    file: str | None = None
+    line: int | None = None
+    content: str | None = None
+    rerun: str | None = None  # on a job that needs attention
+    steps: tuple[Timing, ...] = ()
+
+    @property
+    def failed(self) -> bool:
+        return self.status in FAILURES
+
+    @property
+    def fault(self) -> tuple[Status, Stage | None, str | None]:
+        """Equal for jobs that failed in the same way."""
+        return self.status, self.stage, self.signature
+
+    @property
+    def label(self) -> str:
+        """The one word that reports show."""
+        words = {"known": "XFAIL", "fixed": "XPASS", "flaky": "FLAKY", "changed": "CHANGED"}
+        return words.get(self.verdict, self.status.upper())
+
+    def blocks(self, allow_flaky: bool = False) -> bool:
+        return self.verdict in ("new", "changed", "fixed", *(() if allow_flaky else ("flaky",)))
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.blocks() or self.status == "broken"
+
+    def to_line(self) -> str:
+        return json.dumps(asdict(self)) + "\n"
+
+    @classmethod
+    def from_line(cls, line: str | bytes) -> Self:
+        data = {k: v for k, v in json.loads(line).items() if k in cls.__dataclass_fields__}
+        if gpu := data.get("gpu"):
+            data["gpu"] = GpuUse(**{k: tuple(v) if type(v) is list else v for k, v in gpu.items()})
+        data["cached"] = tuple(data.get("cached", ()))
+        data["steps"] = tuple(Timing(**step) for step in data.get("steps", ()))
+        return cls(**data)
+
+    @classmethod
+    def missing(cls, id: str) -> Self:
+        """For a job that was planned and has no line."""
+        key, _, target = id.rpartition("@")
+        suite, _, case = key.partition("::")
+        return cls(
+            id=id,
+            suite=suite,
+            case=case.partition("[")[0],
+            params={},
+            target=target,
+            status="broken",
+            stage=None,
+            signature="no result",
+            message="the job was planned, but the run has no result for it",
+            attempts=0,
+        )

@@ -1,0 +1,1 @@
+"""From suite files to cases: immutable, checked and fully resolved."""

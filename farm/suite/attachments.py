@@ -1,0 +1,93 @@
+"""The files beside a suite that a case needs, so that it can run, and be handed on, without them."""
+
+import os
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from farm.documents import Keys
+from farm.exits import suggest
+from farm.suite.case import SOURCE
+from farm.suite.matrix import Complain
+from farm.suite.tensors import Tensor
+
+MAX_PROGRAM_BYTES = 256 << 20
+
+_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
+
+
+class Attachments:
+    def __init__(self, home: Path, complain: Complain) -> None:
+        self._home = home
+        self._complain = complain
+        self.found: dict[str, Path] = {}
+
+    def locate(self, name: str, keys: Keys) -> Path | None:
+        path = self._home / name
+        if os.path.isfile(path):
+            return path
+        beside = os.listdir(path.parent) if os.path.isdir(path.parent) else []
+        self._complain(keys, f"there is no file `{name}`; {suggest(path.name, sorted(beside))}")
+        return None
+
+    def read(self, name: str, keys: Keys) -> str:
+        if not (path := self.locate(name, keys)):
+            return ""
+        try:
+            if (status := path.stat()).st_size > MAX_PROGRAM_BYTES:
+                raise ValueError(f"past the limit of {MAX_PROGRAM_BYTES >> 20} MiB")
+            return _text(path, status.st_mtime_ns)
+        except UnicodeDecodeError:
+            self._complain(keys, f"`{name}` is not UTF-8 text")
+        except (OSError, ValueError) as error:
+            self._complain(keys, f"cannot read `{name}`: {getattr(error, 'strerror', error)}")
+        return ""
+
+    def add(self, name: str, keys: Keys, laid_as: str = "") -> None:
+        if not laid_as and not _stays_inside(name):
+            self._complain(keys, "must be a path inside the suite's folder")
+        elif path := self.locate(name, keys):
+            self.found[laid_as or os.path.normpath(name)] = path
+
+    def add_tensors(self, tensors: tuple[Tensor, ...], keys: Keys) -> tuple[Tensor, ...]:
+        laid = list(tensors)
+        for at, tensor in enumerate(tensors):
+            if tensor.file is not None:
+                name = f"{keys[-1]}/{at}-{Path(tensor.file).name}"
+                self.add(tensor.file, [*keys, at], name)
+                laid[at] = tensor.model_copy(update={"file": f"{SOURCE}/{name}"})
+        return tuple(laid)
+
+    def add_named_by(self, words: tuple[str, ...]) -> tuple[str, ...]:
+        """Arguments, with each `FILE` or `--flag=FILE` that lies beside the suite made to find it."""
+        return tuple(map(self._repoint, words))
+
+    def _repoint(self, word: str) -> str:
+        flag, equals, name = word.rpartition("=")
+        if os.path.isabs(name) or not os.path.isfile(self._home / name):
+            return word
+        if not _stays_inside(name):
+            return f"{flag}{equals}{self._home / name}"
+        self.found[os.path.normpath(name)] = self._home / name
+        return f"{flag}{equals}{SOURCE}/{name}"
+
+    def add_imports(self, python: str, file: str | None) -> None:
+        """The modules and packages beside a program that it imports, and those that they import."""
+        folder = (self._home / file).parent if file else self._home
+        for single, several in _IMPORT.findall(python):
+            for name in re.findall(r"(?:^|,)\s*(\w+)", single or several):
+                package = folder / name
+                modules = package.rglob("*.py") if (package / "__init__.py").is_file() else []
+                for path in [package.with_suffix(".py"), *modules]:
+                    if (laid := str(path.relative_to(folder))) not in self.found and path.is_file():
+                        self.found[laid] = path
+                        self.add_imports(path.read_text(errors="replace"), file)
+
+
+def _stays_inside(name: str) -> bool:
+    return not os.path.isabs(name) and ".." not in Path(name).parts
+
+
+@lru_cache(maxsize=8)
+def _text(path: Path, modified: int) -> str:
+    return path.read_text(encoding="utf-8-sig")

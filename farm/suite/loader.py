@@ -1,0 +1,151 @@
+"""Finds suite files and reads them, gathering every mistake in all of them."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from farm import SHIPPED
+from farm.documents import Document, Keys
+from farm.exits import Mistake, suggest
+from farm.files import shown
+from farm.suite import matrix
+from farm.suite.case import Case
+from farm.suite.resolve import resolve
+from farm.suite.schema import CaseSpec, Known, SuiteSpec
+from farm_runners.protocol.registry import TARGETS
+
+SUFFIXES = (".yaml", ".yml")
+MAX_CASES = 500_000  # in one suite, after its matrices are crossed
+MAX_EXPANDED_BYTES = 1 << 30
+
+
+def default_paths() -> list[Path]:
+    return [Path("suites").absolute() if Path("suites").is_dir() else SHIPPED / "suites"]
+
+
+def load(paths: Sequence[Path]) -> list[Case]:
+    mistakes: list[str] = []
+    cases: list[Case] = []
+    by_name: dict[str, Path] = {}
+    for file in _find(paths or default_paths(), mistakes):
+        if (twin := by_name.setdefault(file.stem, file)) != file:
+            if not twin.samefile(file):
+                mistakes.append(f"{shown(file)}:1: {shown(twin)} is also named `{file.stem}`")
+            continue
+        try:
+            cases += load_suite(file)
+        except Mistake as found:
+            mistakes += found.args
+    if mistakes:
+        raise Mistake(*mistakes)
+    return cases
+
+
+def _find(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
+    files = []
+    for path in (Path(os.path.abspath(path)) for path in paths):
+        if path.is_dir():
+            inside = (f for f in sorted(path.rglob("*")) if f.suffix.lower() in SUFFIXES)
+            found = [f for f in inside if "/." not in f"/{f.relative_to(path)}" and not f.is_dir()]
+            files += found
+            mistakes += [] if found else [f"{shown(path)}: this folder holds no .yaml suite"]
+        elif not path.exists():
+            beside = os.listdir(path.parent) if path.parent.is_dir() else []
+            mistakes.append(f"{shown(path)}: no such file or folder; {suggest(path.name, beside)}")
+        elif path.suffix.lower() in SUFFIXES:
+            files.append(path)
+        else:
+            mistakes.append(f"{shown(path)}: a suite is a .yaml or .yml file")
+    return list(dict.fromkeys(files))
+
+
+def load_suite(path: Path) -> list[Case]:
+    document = Document(path)
+    data = document.data
+    if not isinstance(data, dict):
+        raise Mistake(f"{shown(path)}:1: a suite is a mapping with a list of `cases`")
+    document.validate(SuiteSpec, data)
+    written = _with_defaults(document)
+    entries = [_known(document, at, written) for at in range(len(_list(data, "known")))]
+    cases: list[Case] = []
+    lines: dict[str, int] = {}
+    for at, case in written.items():
+        name, line = str(case.get("name")), document.locate(["cases", at])[0]
+        if "name" in case and name in lines:
+            document.complain(["cases", at, "name"], f"line {lines[name]} has a case of this name")
+        lines[name] = line
+        known = tuple(entry for entry in entries if entry and matches_name(entry, name))
+        for resolved in _expand(document, at, case, line, len(cases)):
+            cases.append(resolved.model_copy(update={"known": known}) if known else resolved)
+    document.raise_mistakes()
+    return cases
+
+
+def matches_name(entry: Known, name: str) -> bool:
+    is_glob = "*" in entry.case or "?" in entry.case or "[" in entry.case
+    return fnmatchcase(name, entry.case) if is_glob else name == entry.case
+
+
+def _list(data: dict[str, Any], key: str) -> list[Any]:
+    return data[key] if isinstance(data.get(key), list) else []
+
+
+def _with_defaults(document: Document) -> dict[int, dict[str, Any]]:
+    defaults = document.data.get("defaults")
+    defaults = dict(defaults) if isinstance(defaults, dict) else {}
+    if defaults.pop("name", None) is not None:
+        document.complain(["defaults", "name"], "each case has a name of its own")
+    written = {}
+    for at, case in enumerate(_list(document.data, "cases")):
+        if not isinstance(case, dict):
+            document.validate(CaseSpec, case, ["cases", at])
+            continue
+        # `source` and `file` are two spellings of the program, so either replaces both.
+        replaced = {"source", "file"} if case.keys() & {"source", "file"} else set()
+        written[at] = {key: defaults[key] for key in defaults if key not in replaced} | case
+        if isinstance(case.get("tags"), list):
+            written[at]["tags"] = _list(defaults, "tags") + case["tags"]
+    return written
+
+
+def _expand(
+    document: Document, at: int, case: dict[str, Any], line: int, so_far: int
+) -> Iterator[Case]:
+    def complain(keys: Keys, problem: str) -> None:
+        inherited = keys and keys[0] in case and keys[0] not in document.data["cases"][at]
+        document.complain(["defaults", *keys] if inherited else ["cases", at, *keys], problem)
+
+    grid = case.get("matrix", {})
+    if not matrix.is_sound(grid, complain):
+        return
+    count = matrix.size(grid)
+    size = sum(len(repr(value)) for key, value in case.items() if key != "matrix")
+    if so_far + count > MAX_CASES or size * count > MAX_EXPANDED_BYTES:
+        complain([], f"the suite expands past the limit of {MAX_CASES:,} cases or 1 GiB of text")
+        document.raise_mistakes()
+    before = len(document.mistakes)
+    for params in matrix.combinations(grid):
+        if resolved := resolve(case, params, document.path, line, complain):
+            yield resolved
+        if len(document.mistakes) > before + 20:
+            return
+
+
+def _known(document: Document, at: int, written: dict[int, dict[str, Any]]) -> Known | None:
+    entry = document.validate(Known, document.data["known"][at], ["known", at])
+    if entry is None:
+        return None
+    cases = [case for case in written.values() if matches_name(entry, str(case.get("name")))]
+    if not cases:
+        advice = suggest(entry.case, (str(case.get("name")) for case in written.values()))
+        document.complain(["known", at, "case"], f"`{entry.case}` matches no case; {advice}")
+    if not any(fnmatchcase(target, entry.target) for target in TARGETS):
+        advice = suggest(entry.target, TARGETS)
+        document.complain(["known", at, "target"], f"`{entry.target}` matches no target; {advice}")
+    names = {name for c in cases if isinstance(c.get("matrix"), dict) for name in c["matrix"]}
+    for name in entry.params.keys() - names if cases else ():
+        advice = suggest(name, sorted(names))
+        document.complain(["known", at, "params", name], f"is in no matrix of its cases; {advice}")
+    return entry

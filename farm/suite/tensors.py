@@ -1,0 +1,132 @@
+"""Tensors as suites spell them. Values stay text, so that no digit is lost on the way."""
+
+import math
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    FiniteFloat,
+    NonNegativeInt,
+    model_validator,
+)
+
+from farm.documents import Model
+from farm.exits import suggest
+from farm_runners.protocol.registry import DTYPE_NAMES, DTYPES
+
+MAX_TENSOR_BYTES = 16 << 30
+
+# From these magnitudes on, a finite number would round to infinity.
+_OVERFLOW = {"f16": 65520.0, "bf16": 3.3961e38, "f32": 3.40282357e38, "complex64": 3.40282357e38}
+
+
+def _dtype(name: str) -> str:
+    if name not in DTYPE_NAMES:
+        raise ValueError(f"unknown dtype `{name}`; {suggest(name, DTYPE_NAMES)}")
+    return DTYPE_NAMES[name]
+
+
+Dtype = Annotated[str, AfterValidator(_dtype)]
+Number = Annotated[int | FiniteFloat, BeforeValidator(lambda value: _finite(value))]
+
+
+class Tensor(Model):
+    shape: tuple[NonNegativeInt, ...] | None = None
+    dtype: Dtype | None = None
+    values: Any = None
+    range: tuple[Number, Number] | None = None
+    start: Number | None = None
+    file: str | None = None
+    dynamic: tuple[NonNegativeInt, ...] = ()
+
+    @property
+    def is_random(self) -> bool:
+        return self.values is None and self.start is None and self.file is None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        given = [k for k in ("values", "range", "start", "file") if getattr(self, k) is not None]
+        if len(given) > 1:
+            raise ValueError(f"has both `{given[0]}` and `{given[1]}`; keep one")
+        if self.file is not None:
+            return self
+        if self.shape is None or self.dtype is None:
+            raise ValueError("needs `shape` and `dtype`, or `file`")
+        size = math.prod(self.shape)
+        if size * DTYPES[self.dtype][1] > MAX_TENSOR_BYTES or len(self.shape) > 32:
+            raise ValueError(f"is past the limit of {MAX_TENSOR_BYTES >> 30} GiB and rank 32")
+        if any(dim >= len(self.shape) for dim in self.dynamic):
+            raise ValueError(f"`dynamic` names a dimension that rank {len(self.shape)} lacks")
+        if self.range and self.range[0] > self.range[1]:
+            raise ValueError("`range` must be [low, high]")
+        ends = () if self.start is None else (self.start, self.start + max(size - 1, 0))
+        for end in self.range or ends:
+            _literal(end, self.dtype)
+        if self.values is not None:
+            flat = _flatten(self.values, self.shape)
+            if len(flat) not in (1, size):
+                raise ValueError(f"has {len(flat)} values for {size} elements")
+            vars(self)["values"] = tuple(_literal(value, self.dtype) for value in flat)
+        return self
+
+
+def _from_text(spec: Any) -> Any:
+    if not isinstance(spec, str):
+        return spec
+    kind, equals, values = (part.strip() for part in spec.partition("="))
+    if spec.startswith("@"):
+        return {"file": spec[1:]}
+    if not equals:
+        raise ValueError(f"`{spec}` has no values: write `{spec}=random`, or `{spec}=0` for zeros")
+    sizes = re.match(r"(?:\d+x)*", kind)
+    assert sizes is not None
+    if "?" in kind:
+        raise ValueError("a shape has no `?`: write the mapping form, with `dynamic: [dims]`")
+    tensor = {"shape": sizes[0].split("x")[:-1], "dtype": kind[sizes.end() :]}
+    if values.startswith("@"):
+        return tensor | {"file": values[1:]}
+    return tensor if values == "random" else tensor | {"values": re.findall(r"[^\s,\[\]]+", values)}
+
+
+TensorSpec = Annotated[Tensor, BeforeValidator(_from_text, json_schema_input_type=Tensor | str)]
+
+
+def _finite(value: Any) -> Any:
+    if not isinstance(value, int | float) or not math.isfinite(value):
+        raise ValueError("must be a finite number")
+    return value
+
+
+def _flatten(values: Any, shape: tuple[int, ...]) -> list[Any]:
+    if not isinstance(values, list | tuple):
+        return [values]
+    if not any(isinstance(value, list) for value in values):
+        return list(values)
+    level = [values]
+    for size in shape:
+        if any(not isinstance(row, list) or len(row) != size for row in level):
+            raise ValueError(f"the nesting of `values` is not that of the shape {list(shape)}")
+        level = [item for row in level for item in row]
+    return level
+
+
+def _literal(value: Any, dtype: str) -> str:
+    """A value as text that reads back exactly. One that the dtype cannot hold is refused."""
+    text = str(value).lower()
+    text = {"true": "1", "false": "0"}.get(text, text)
+    whole = re.fullmatch(r"(u?)i(\d+)", dtype)
+    try:
+        number = int(text) if whole else complex(text) if "complex" in dtype else float(text)
+    except ValueError:
+        raise ValueError(f"`{value}` is not a value of {dtype}") from None
+    if whole:
+        low = 0 if whole[1] or dtype == "i1" else -(1 << int(whole[2]) - 1)
+        fits = low <= number.real < low + (1 << int(whole[2]))
+    else:
+        parts = (abs(number.real), abs(number.imag))
+        fits = "inf" in text or not any(part >= _OVERFLOW.get(dtype, math.inf) for part in parts)
+    if not fits:
+        raise ValueError(f"`{value}` is out of the range of {dtype}")
+    return text

@@ -1,0 +1,1 @@
+"""Which Python, releases and executables a run uses."""

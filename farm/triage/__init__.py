@@ -1,0 +1,1 @@
+"""From a failure to its cause: reproducers, the guilty pass, sweeps and reduction."""

@@ -1,0 +1,24 @@
+import pytest
+from hypothesis import settings
+
+from support import Project
+
+settings.register_profile("farm", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("farm")
+
+
+@pytest.fixture(scope="session")
+def cache_home(tmp_path_factory):
+    """One cache for all tests, so that libraries are digested and releases installed once."""
+    return tmp_path_factory.mktemp("cache-home")
+
+
+@pytest.fixture
+def project(tmp_path, cache_home):
+    return Project(tmp_path, cache_home)
+
+
+@pytest.fixture(scope="module")
+def module_project(tmp_path_factory, cache_home):
+    """For one run that many tests look at."""
+    return Project(tmp_path_factory.mktemp("project"), cache_home)
