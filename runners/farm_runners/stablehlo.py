@@ -11,7 +11,7 @@ from jaxlib.mlir.dialects import stablehlo
 from jaxlib.mlir.passmanager import PassManager
 
 from farm_runners import tensors
-from farm_runners.protocol.mlir_text import dtype_of
+from farm_runners.protocol.registry import DTYPE_NAMES
 from farm_runners.protocol.steps import Broken
 from farm_runners.tensors import Array
 
@@ -36,8 +36,8 @@ def load_for_inputs(path: str, entry: str) -> Any:
         function = symbols[entry]
         if entry != "main":
             if "main" in symbols:
-                _rename(module, symbols["main"], "main_set_aside")
-            _rename(module, function, "main")
+                rename(module, symbols["main"], "main_set_aside")
+            rename(module, function, "main")
         if "?" not in str(function.attributes["function_type"]):
             return module
         types = ",".join(map(tensors.mlir_type, tensors.load_inputs(mapped=True)))
@@ -45,7 +45,7 @@ def load_for_inputs(path: str, entry: str) -> Any:
         return jax_mlir.refine_polymorphic_shapes(module)
 
 
-def _rename(module: Any, function: Any, name: str) -> None:
+def rename(module: Any, function: Any, name: str) -> None:
     old = ir.SymbolTable.get_symbol_name(function).value
     for operation in module.body.operations:
         ir.SymbolTable.replace_all_symbol_uses(old, name, operation)
@@ -63,22 +63,39 @@ def to_attribute(array: Array) -> Any:
 
 
 def from_attribute(attribute: Any) -> Array:
-    """Bit for bit. The bindings' own conversion knows neither bf16 nor complex."""
-    kind = ir.RankedTensorType(attribute.type)
-    if not (name := dtype_of(str(kind))):
+    """Bit for bit. The bindings' own conversion does not know bf16."""
+    kind, dtype = _type_of(attribute)
+    if dtype.kind in "biuf" and 0 not in kind.shape:
+        return np.array(attribute, dtype).reshape(kind.shape)
+    return _from_text(str(attribute), kind.shape, dtype)
+
+
+def from_constant(value: Any) -> Array:
+    """The result of a `stablehlo.constant`. The bindings cannot give a complex attribute."""
+    kind, dtype = _type_of(value)
+    if dtype.kind == "c":
+        return _from_text(str(value.owner), kind.shape, dtype)
+    return from_attribute(value.owner.attributes["value"])
+
+
+def _type_of(tensor: Any) -> tuple[Any, np.dtype[Any]]:
+    kind = ir.RankedTensorType(tensor.type)
+    if not (name := DTYPE_NAMES.get(str(kind.element_type))):
         raise Broken(f"the farm does not handle tensors of {kind.element_type}")
-    dtype = tensors.numpy_dtype(name)
-    if dtype.kind in "biuf" or 0 in kind.shape:
-        values = np.array(attribute, dtype) if 0 not in kind.shape else np.empty(0, dtype)
-        return values.reshape(kind.shape)
-    literal = str(attribute).removeprefix("dense<").rpartition("> :")[0]
+    return kind, tensors.numpy_dtype(name)
+
+
+def _from_text(text: str, shape: list[int], dtype: np.dtype[Any]) -> Array:
+    if 0 in shape:
+        return np.empty(shape, dtype)
+    literal = text.rpartition("dense<")[2].partition(">")[0]
     if literal.startswith('"0x'):
         flat = np.frombuffer(bytes.fromhex(literal[3:-1]), dtype)
     else:
         part = np.zeros((), dtype).real.dtype if dtype.kind == "c" else dtype
         numbers = [_number(word, part) for word in re.findall(r"[-+.\w]+", literal)]
         flat = np.array(numbers, part).view(dtype)
-    return np.full(kind.shape, flat[0]) if flat.size == 1 else flat.reshape(kind.shape)
+    return np.full(shape, flat[0]) if flat.size == 1 else flat.reshape(shape)
 
 
 def _number(word: str, dtype: np.dtype[Any]) -> Any:

@@ -1,9 +1,18 @@
-"""StableHLO's reference interpreter."""
+"""StableHLO's reference interpreter.
 
+Its bindings can neither take nor give a complex tensor, so each crosses as its two parts.
+"""
+
+from typing import Any
+
+import numpy as np
 from jaxlib.mlir import ir
-from jaxlib.mlir.dialects.stablehlo import eval_module
+from jaxlib.mlir.dialects import func
+from jaxlib.mlir.dialects import stablehlo as ops
 
 from farm_runners import stablehlo, tensors
+from farm_runners.protocol.steps import Broken
+from farm_runners.tensors import Array
 
 
 def evaluate(program: str, entry: str, seed: int, output: str) -> None:
@@ -13,5 +22,48 @@ def evaluate(program: str, entry: str, seed: int, output: str) -> None:
             stablehlo.run_passes(
                 module, "func.func(chlo-legalize-to-stablehlo,shape-legalize-to-stablehlo)"
             )
-        results = eval_module(module, [stablehlo.to_attribute(x) for x in tensors.load_inputs()])
-        tensors.save_reference(output, [stablehlo.from_attribute(result) for result in results])
+        main = ir.SymbolTable(module.operation)["main"]
+        inputs = list(tensors.load_inputs())
+        takes, given = list(map(str, main.type.inputs)), list(map(tensors.mlir_type, inputs))
+        if takes != given:
+            raise Broken(f"`{entry}` takes ({', '.join(takes)}), not ({', '.join(given)})")
+        arguments = [stablehlo.to_attribute(part) for x in inputs for part in _parts(x)]
+        _wrap_in_parts(module, main, [argument.type for argument in arguments])
+        parts = map(stablehlo.from_attribute, ops.eval_module(module, arguments))
+        results = [
+            _joined(next(parts), next(parts)) if _is_complex(kind) else next(parts)
+            for kind in main.type.results
+        ]
+    tensors.save_reference(output, results)
+
+
+def _wrap_in_parts(module: Any, main: Any, takes: list[Any]) -> None:
+    stablehlo.rename(module, main, "main_wrapped")
+
+    def wrapper(*given: Any) -> list[Any]:
+        parts = iter(given)
+        arguments = [
+            ops.complex(next(parts), next(parts)) if _is_complex(kind) else next(parts)
+            for kind in main.type.inputs
+        ]
+        return [
+            part
+            for x in func.CallOp(main, arguments).results
+            for part in ((ops.real(x), ops.imag(x)) if _is_complex(x.type) else (x,))
+        ]
+
+    with ir.InsertionPoint(module.body):
+        func.FuncOp.from_py_func(*takes, name="main")(wrapper)
+
+
+def _is_complex(kind: Any) -> bool:
+    return isinstance(getattr(kind, "element_type", None), ir.ComplexType)
+
+
+def _parts(array: Array) -> tuple[Array, ...]:
+    return (array.real, array.imag) if array.dtype.kind == "c" else (array,)
+
+
+def _joined(real: Array, imag: Array) -> Array:
+    # Not `real + 1j * imag`, which makes NaN of an infinity.
+    return np.stack([real, imag], axis=-1).view(f"c{2 * real.itemsize}")[..., 0]
