@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from farm import __version__, signals
-from farm.cli import host, running, runs, suites, triage
+from farm.cli import host, importing, running, runs, suites, triage
 from farm.exits import Exit, Interrupted, Mistake, NoAnswer
 from farm.reports.text import for_log
 
@@ -21,6 +21,7 @@ for panel, commands in {
 }.items():
     for command in commands:
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+app.add_typer(importing.app, name="import", rich_help_panel="Suites")
 
 
 @app.callback(invoke_without_command=True)

@@ -1,0 +1,1 @@
+"""Other projects' tests, imported as ordinary suites."""
