@@ -1,12 +1,78 @@
-"""report.html."""
+"""report.html: one file that needs nothing else, and may fetch nothing."""
 
-from html import escape
+import hashlib
+import shlex
+from base64 import b64encode
+from datetime import UTC
+from pathlib import Path
 
+from farm.exits import Exit
 from farm.reports import wording
+from farm.reports.page import data, plots
+from farm.reports.page.markup import Markup, duration, tag, tone
+from farm.reports.text import counted
 from farm.runs.diff import Diff
 from farm.runs.folder import Run
 from farm.runs.history import PastRun
 
+_PARTS = Path(__file__).with_name("page")
+
 
 def render(run: Run, diff: Diff | None, recent: list[PastRun]) -> str:
-    return f"<!doctype html><h1>{escape(wording.conclusion(run))}</h1>{wording.tally(run)}"
+    template, style, script = (
+        (_PARTS / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+    )
+    return template.format(
+        policy=f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
+        "base-uri 'none'; form-action 'none'",
+        title=tag("title", f"{wording.conclusion(run)} · {run.name}"),
+        style=style,
+        header=_header(run),
+        outcomes=plots.outcomes(run, recent),
+        stages=plots.time_by_stage(run),
+        slowest=plots.slowest_jobs(run),
+        memory=plots.gpu_memory(run),
+        facts=_facts(run),
+        data=data.encode(run, diff),
+        script=script,
+    )
+
+
+def _hash(text: str) -> str:
+    return "sha256-" + b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _header(run: Run) -> Markup:
+    """Written out here, so that the answer can be read where scripts are forbidden."""
+    info, counts = run.info, run.counts
+    about = ["compiler-farm", run.name, info.profile, counted(len(run.results), "job")]
+    if info.ended:
+        about.append(duration((info.ended - info.started).total_seconds()))
+    mood = {Exit.ACT: "act", Exit.NO_ANSWER: "broken"}.get(run.exit_status)
+    badges = (
+        tag("li", f"{counts[label]:,} {label}", class_=f"badge {tone(label)}")
+        for label in wording.LABELS
+        if counts[label]
+    )
+    return tag(
+        "header",
+        tag("p", " · ".join(about), class_="muted"),
+        tag("h1", wording.conclusion(run)),
+        tag("ul", *(tag("li", line) for line in wording.executed(run)), id="executed"),
+        tag("ul", *badges, id="tally"),
+        class_=mood or ("pass" if counts["PASS"] else "compiled"),
+    )
+
+
+def _facts(run: Run) -> Markup:
+    info = run.info
+    facts = {
+        "Command": shlex.join(info.command),
+        "Started": f"{info.started.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
+        "Seed": str(info.seed),
+        "Devices": ", ".join(info.devices),
+        "Versions": ", ".join(map(" ".join, {"compiler-farm": info.farm, **info.versions}.items())),
+        "Tools": ", ".join(map("=".join, info.tools.items())),
+    }
+    rows = ((tag("dt", name), tag("dd", value)) for name, value in facts.items() if value)
+    return tag("dl", *(cell for row in rows for cell in row))

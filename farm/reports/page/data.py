@@ -1,0 +1,120 @@
+"""What page.js shows, as compact JSON.
+
+A job is a row of numbers, one for each of `fields`: where its value is in `values`, which holds
+each value once. Causes and changes name a job by its place in `jobs`.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain
+
+from farm.reports import wording
+from farm.reports.page.evidence import Collector, Evidence
+from farm.reports.page.markup import duration, tone
+from farm.reports.text import printable, size
+from farm.runs.diff import Diff
+from farm.runs.folder import Run
+from farm.runs.results import Result
+
+Groups = list[list[Result]]
+
+
+def encode(run: Run, diff: Diff | None) -> str:
+    place = {result.id: number for number, result in enumerate(run.results)}
+    causes = _causes(run)
+    groups = [*chain.from_iterable(causes.values())]
+    # One job of each cause first, so that the commonest does not take all the room for logs.
+    by_urgency = chain((group[0] for group in groups), *groups, run.results)
+    collector, values = Collector(run.path), dict[str | None, int]()
+    jobs: dict[int, list[int]] = {}
+    fields: Iterable[str] = ()
+    for result in by_urgency:
+        if place[result.id] not in jobs:
+            fields = job = _job(result, collector.collect(result))
+            jobs[place[result.id]] = [values.setdefault(v, len(values)) for v in job.values()]
+    page = {
+        "labels": wording.LABELS,
+        "fields": list(fields),
+        "values": [value and printable(value) for value in values],
+        "jobs": [jobs[place[result.id]] for result in run.results],
+        "causes": {
+            kind: [[place[result.id] for result in group] for group in groups]
+            for kind, groups in causes.items()
+        },
+        "diff": diff and _changes(diff, place),
+    }
+    # With no "<", nothing in it can end the script element or open a comment.
+    return json.dumps(page, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _causes(run: Run) -> dict[str, Groups]:
+    attention = [result for result in run.results if result.needs_attention]
+    allowed = {r.id for r in attention if r.verdict == "flaky" and run.allow_flaky}
+    unrun = defaultdict(list)
+    for result in run.results:
+        if result.label in ("COMPILED", "SKIPPED"):
+            unrun[result.status, _headline(result)].append(result)
+    return {
+        "act": wording.by_cause(result for result in attention if result.id not in allowed),
+        "allowed": wording.by_cause(result for result in attention if result.id in allowed),
+        "known": wording.by_cause(result for result in run.results if result.verdict == "known"),
+        "unrun": sorted(unrun.values(), key=len, reverse=True),
+    }
+
+
+def _headline(result: Result) -> str:
+    if result.label in ("COMPILED", "SKIPPED") and result.message:
+        return result.message.partition("; ")[0][:300]  # the rest is about this job alone
+    if result.label == "PASS":
+        return "pass"
+    return wording.headline(result).removeprefix(f"{result.label.lower()} ")  # its badge says that
+
+
+def _job(result: Result, evidence: Evidence) -> dict[str, str | None]:
+    gpu = result.gpu
+    return {
+        "key": result.id.removesuffix(f"@{result.target}"),
+        "target": result.target,
+        "label": result.label,
+        "tone": tone(result.label),
+        "headline": _headline(result),
+        "message": evidence.message,
+        "reason": result.reason,
+        "time": duration(result.seconds),
+        "attempts": str(result.attempts) if result.attempts > 1 else None,
+        "device": result.device,
+        "arch": result.arch,
+        "memory": f"{size(gpu.peak_bytes)} ({gpu.scope})" if gpu and gpu.peak_bytes else None,
+        "xids": ", ".join(map(str, gpu.xids)) if gpu and gpu.xids else None,
+        "rerun": result.rerun,
+        "folder": evidence.folder,
+        "pruned": None if evidence.folder else result.dir,
+        "logName": evidence.log_name,
+        "log": evidence.log,
+    }
+
+
+def _changes(diff: Diff, place: dict[str, int]) -> dict[str, object]:
+    """A change is a job's place, or its id if it is gone, and what it was."""
+
+    def change(old: Result | None, new: Result | None) -> tuple[int | str, str | None]:
+        was = printable(wording.headline(old) if old.failed else old.status) if old else None
+        return place[new.id] if new else printable(old.id if old else ""), was
+
+    return {
+        "since": printable(diff.old.name),
+        "versions": [
+            [printable(word or "absent") for word in (name, *pair)]
+            for name, pair in diff.versions.items()
+        ],
+        "sections": {
+            heading: [change(*pair) for pair in sorted(pairs, key=_is_calm)]
+            for heading, pairs in diff.sections.items()
+            if pairs
+        },
+    }
+
+
+def _is_calm(pair: tuple[Result | None, Result | None]) -> bool:
+    return not (pair[1] and pair[1].needs_attention)

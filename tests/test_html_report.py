@@ -1,0 +1,301 @@
+"""report.html, in headless Chromium."""
+
+import os
+import shutil
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from farm.reports import html
+from farm.reports.page import evidence
+from farm.runs.diff import diff_runs
+from farm.runs.history import PastRun
+from farm.runs.results import GpuUse, Result, Timing
+from made_runs import STARTED, compiled, crash, job, keep_log, make_run, many_jobs, skipped
+from support import DOUBLE
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+HOSTILE = "</script></title></svg><!--<script><img src=x onerror=document.title='ran'>\"'&lt;{data}"
+
+
+@pytest.fixture(scope="module")
+def context():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "these tests need chromium on PATH"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def tab(context):
+    return context.new_page()
+
+
+@pytest.fixture
+def visit(tab):
+    """Opens a report. Any other request, script error or breach of its policy fails the test."""
+    opened, requests, errors = [], [], []
+    listeners = {
+        "request": lambda request: requests.append(request.url),
+        "pageerror": lambda error: errors.append(error),
+        "console": lambda message: errors.append(message.text),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+
+    def visit(folder):
+        opened.append((folder / "report.html").as_uri())
+        tab.goto(opened[-1])
+        return tab
+
+    yield visit
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert (requests, errors) == (opened, [])
+
+
+@pytest.fixture
+def show(visit, tmp_path):
+    def show(*results, old=None, recent=(), **info):
+        run = make_run(tmp_path, results, **info)
+        page = html.render(run, old and diff_runs(old, run), [*recent])
+        (tmp_path / "report.html").write_bytes(page.encode())
+        return visit(tmp_path)
+
+    return show
+
+
+MIXED = (
+    job("add"),
+    job("add", "xla-cpu"),
+    compiled("add"),
+    skipped("add"),
+    crash("old", verdict="known", signature="an old fault", reason="see https://example.org/7."),
+    crash("loop"),
+    crash("scan"),
+    crash("scan", "xla-cpu", status="mismatch", signature="wrong value", message="3, expected 18"),
+)
+
+
+def cells(page):
+    return page.locator("#grid td button").all_text_contents()
+
+
+def open_job(page, id):
+    page.locator("#grid").get_by_role("button", name=id).click()
+    return page.get_by_role("dialog")
+
+
+def test_opens_with_the_conclusion_and_what_executed(show):
+    page = show(*MIXED)
+    expect(page.locator("h1")).to_have_text("3 jobs to act on")
+    expect(page.locator("#executed li")).to_have_text(
+        ["2 jobs executed on cpu: Test", "0 jobs executed on CUDA (2 planned, 1 only compiled)"]
+    )
+    expect(page.locator("#changes")).to_be_hidden()
+
+
+def test_only_a_pass_looks_like_one(show):
+    look = "e => [getComputedStyle(e).color, getComputedStyle(e, '::before').content]"
+    page = show(*MIXED)
+    looks = {
+        label: page.locator("#grid button", has_text=label).first.evaluate(look)
+        for label in ("PASS", "COMPILED", "SKIPPED", "XFAIL", "CRASH")
+    }
+    colours, symbols = zip(*looks.values(), strict=True)
+    assert len(set(colours)) == len(set(symbols)) == len(looks)
+    assert show(job("a")).locator("h1").evaluate(look) == looks["PASS"]
+    assert show(compiled("a")).locator("h1").evaluate(look) == looks["COMPILED"]
+
+
+def test_an_unfinished_run_and_an_empty_shard(show):
+    page = show(job("a"), Result.missing("s::b@iree-cpu"), finished=False, ended=None)
+    expect(page.locator("h1")).to_have_text("No answer: the run did not finish")
+    expect(page.locator(".cause")).to_contain_text(["no result"])
+    expect(show().locator("#matches")).to_have_text("0 of 0 jobs")
+
+
+def test_what_changed_comes_first(show, tmp_path):
+    before = [job("a"), crash("b"), job("c"), job("gone"), crash("d", signature="earlier")]
+    old = make_run(tmp_path / "main", before, versions={"jax": "0.9"})
+    page = show(crash("a"), job("b"), compiled("c", "iree-cpu"), crash("d"), job("e"), old=old)
+    expect(page.locator("h2").first).to_have_text("What changed since main")
+    expect(page.locator("#versions")).to_have_text("jax 0.9 → 0.10.2")
+    headings = ["newly failing", "failing differently", "fixed", "less tested", "added", "removed"]
+    expect(page.locator("#changes summary")).to_have_text([f"1 {name}" for name in headings])
+    expect(page.locator(".change").nth(1)).to_contain_text("(was crash at compile: earlier)")
+    page.get_by_text("1 removed").click()
+    expect(page.locator(".change").last).to_contain_text("s::gone@iree-cpu")
+    page.locator("#changes").get_by_role("button", name="s::a@iree-cpu").click()
+    expect(page.get_by_role("dialog")).to_contain_text("died of SIGABRT")
+
+
+def test_failures_are_grouped_and_known_ones_folded(show):
+    page = show(*MIXED, crash("f", verdict="flaky"), config={"allow_flaky": True})
+    expect(page.locator("#causes h2")).to_have_text("Needs action: 3 jobs, 2 causes")
+    expect(page.locator(".cause")).to_contain_text(["SIGABRT in iree-compile2 jobs", "wrong value"])
+    expect(page.locator("#causes")).to_contain_text("Flaky, and allowed: 1 job")
+    expect(page.locator("#causes")).not_to_contain_text("an old fault")
+    page.get_by_text("Known failures").click()
+    page.get_by_text("an old fault").click()
+    expect(page.locator("#causes a")).to_have_attribute("href", "https://example.org/7")
+
+
+def test_filter_and_search(show):
+    page = show(*MIXED)
+    expect(page.locator("tbody th")).to_have_text(["s::loop", "s::scan", "s::add", "s::old"])
+    page.select_option("#outcome", "needs action")
+    assert cells(page) == ["CRASH", "CRASH", "MISMATCH"]
+    page.select_option("#target", "xla-cpu")
+    assert cells(page) == ["MISMATCH"]
+    page.select_option("#target", "all")
+    page.select_option("#outcome", "COMPILED")
+    assert cells(page) == ["COMPILED"]
+    page.select_option("#outcome", "all")
+    for words, found in {"EXPECTED 18": ["MISMATCH"], "sigabrt loop": ["CRASH"], ".*": []}.items():
+        page.fill("#search", words)
+        assert cells(page) == found
+    expect(page.locator("#matches")).to_have_text("0 of 8 jobs")
+
+
+def test_a_real_failure_has_its_log_folder_and_command(project, visit):
+    project.tool("fine", 'echo "an earlier step"; for last; do :; done; cp "$1" "$last"')
+    project.tool("bad", 'echo "its last words"; kill -ABRT $$')
+    passes = [{"tool": tool, "args": ["-x"]} for tool in ("fine", "bad")]
+    project.suite({"name": "a", **DOUBLE, "passes": passes})
+    done = project.run()
+    page = visit(done.folder)
+    page.locator(".cause summary").click()
+    expect(page.locator(".cause pre").last).to_have_text("its last words")
+    links = page.locator(".cause a").evaluate_all("links => links.map(link => link.href)")
+    (log,) = (done.folder / done.only["dir"]).glob("*/2-bad.log")
+    assert links == [(done.folder / done.only["dir"]).as_uri() + "/", log.as_uri()]
+    page.get_by_role("button", name="Copy").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == done.only["rerun"]
+
+
+def test_a_job_opens_and_closes_by_keyboard(show):
+    page = show(*MIXED)
+    page.focus("#target")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("s::loop@iree-cpu")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    expect(page.locator("#grid button").first).to_be_focused()
+
+
+def test_logs_that_are_long_pruned_or_without_steps(show, tmp_path):
+    keep_log(tmp_path, "failures/long", b"first\n" + b"x" * 10**6 + b"\nlast")
+    keep_log(tmp_path, "failures/broken", b"the reference raised", step="reference")
+    (tmp_path / "failures/broken/steps.json").unlink()
+    page = show(*(crash(name, dir=f"failures/{name}") for name in ("long", "pruned", "broken")))
+    log = open_job(page, "s::long").locator("pre").last.text_content()
+    assert (log[:5], log[-4:]) == ("first", "last")
+    assert "bytes left out" in log and len(log) < 20_000
+    page.keyboard.press("Escape")
+    expect(open_job(page, "s::pruned")).to_contain_text("failures/pruned is no longer kept")
+    page.keyboard.press("Escape")
+    expect(open_job(page, "s::broken")).to_contain_text("the reference raised")
+
+
+def test_logs_share_a_budget_and_a_rare_cause_keeps_its_own(show, tmp_path):
+    common = [crash(f"c{n}", dir=f"failures/{n}") for n in range(400)]
+    for result in common:
+        keep_log(tmp_path, result.dir, result.id.encode() * 1000)
+    keep_log(tmp_path, "failures/rare", b"the rare log")
+    page = show(*common, crash("rare", signature="other", dir="failures/rare"))
+    assert (tmp_path / "report.html").stat().st_size < evidence.ALL_BYTES + 200_000
+    page.fill("#search", "rare")
+    expect(open_job(page, "s::rare")).to_contain_text("the rare log")
+    page.keyboard.press("Escape")
+    page.fill("#search", "c399")
+    expect(open_job(page, "s::c399")).to_contain_text("compile.log is left out of this page")
+
+
+def test_no_file_from_outside_the_run_is_embedded(tmp_path):
+    keep_log(tmp_path, "outside", b"private words")
+    dirs = ["../outside", str(tmp_path / "outside"), "linked"]
+    run = make_run(tmp_path / "run", [crash(str(n), dir=dir) for n, dir in enumerate(dirs)])
+    os.symlink(tmp_path / "outside", run.path / "linked")
+    assert "private words" not in html.render(run, None, [])
+
+
+def test_hostile_text_is_shown_as_text(show, tmp_path):
+    text, shown = f"{HOSTILE}\0\udc80\x1b", rf"{HOSTILE}\x00\udc80\x1b"
+    keep_log(tmp_path, "javascript:a#b", HOSTILE.encode() + b"\0\xff")
+    fields = dict.fromkeys(["signature", "message", "reason", "rerun", "device", "arch"], text)
+    gpu = GpuUse(text, text, 1 << 30, "process", ())
+    result = crash(HOSTILE, HOSTILE, dir="javascript:a#b", gpu=gpu, **fields)
+    old = make_run(tmp_path / "<i>old", [crash(f"gone{HOSTILE}", signature=text)])
+    recent = [PastRun(Path("<img src=x>"), STARTED, {text: 1})]
+    info = {"command": [HOSTILE], "profile": HOSTILE, "versions": {HOSTILE: HOSTILE}}
+    page = show(result, old=old, recent=recent, devices=[HOSTILE], **info)
+
+    page.get_by_text("1 removed").click()
+    expect(page.locator(".change").last).to_contain_text(shown)
+    for place in ("#executed", "#causes"):
+        expect(page.locator(place)).to_contain_text(shown)
+    for place in ("#versions", "thead", "tbody", "#target", "#slowest", "#memory", "#about"):
+        expect(page.locator(place)).to_contain_text(HOSTILE)
+    page.locator("#grid button").click()
+    expect(page.locator("dialog pre")).to_have_text([shown, shown, rf"{HOSTILE}\x00\xff"])
+    expect(page.locator("dialog a").first).to_have_attribute("href", "./javascript%3Aa%23b/")
+    assert page.locator("img, i").count() == 0
+    assert page.locator("script").count() == 2
+    assert page.title().startswith("1 job to act on")
+
+
+def test_the_policy_stops_a_script_that_got_in(context, tmp_path):
+    report = html.render(make_run(tmp_path, [job("a")]), None, [])
+    file = tmp_path / "report.html"
+    file.write_text(report.replace("<main>", "<main><script>document.title = 'ran'</script>"))
+    with context.new_page() as page:
+        page.goto(file.as_uri())
+        assert page.title().startswith("Nothing to act on")
+        assert cells(page) == ["PASS"]
+
+
+def test_plots(show):
+    steps = (Timing("a", "compile", 0, 3), Timing("b", "execute", 3, 1))
+    gpu = GpuUse("GPU-0", "Test", 3 << 29, "device", ())
+    recent = [PastRun(Path("monday"), STARTED - timedelta(1), {"PASS": 5, "COMPILED": 2})]
+    page = show(crash("quick"), job("slow", seconds=4, steps=steps, gpu=gpu), recent=recent)
+    expect(page.locator("#outcomes title")).to_contain_text(
+        ["monday: 2 only compiled, 5 pass", "1 unexpected, 1 pass"]
+    )
+    expect(page.locator("#stages title")).to_contain_text(["compile: 3.00 s", "execute: 1.00 s"])
+    widths = [bar.bounding_box()["width"] for bar in page.locator("#slowest rect").all()]
+    assert widths[0] == pytest.approx(8 * widths[1], rel=0.01)
+    expect(page.locator("#memory title")).to_have_text("whole device: s::slow@iree-cpu: 1.5 GiB")
+
+
+def test_absent_gpu_memory_is_not_drawn_as_zero(show):
+    expect(show(job("a")).locator("#memory")).to_contain_text("No data: no job")
+    page = show(job("a", gpu=GpuUse("GPU-0", None, None, None, None)))
+    expect(page.locator("#memory")).to_contain_text("could not be measured")
+
+
+def test_fits_a_phone(show, tab):
+    tab.set_viewport_size({"width": 360, "height": 700})
+    page = show(*MIXED, crash("long" * 50, signature="word" * 100))
+    page.locator(".cause summary").last.click()
+    width = page.evaluate("document.documentElement.scrollWidth")
+    tab.set_viewport_size({"width": 1280, "height": 720})
+    assert width <= 360
+
+
+def test_twenty_thousand_jobs_keep_the_document_small(show, tmp_path):
+    page = show(*many_jobs(20_000), old=make_run(tmp_path / "old", []))
+    assert (tmp_path / "report.html").stat().st_size < 3 << 20
+    expect(page.locator("#matches")).to_have_text("20,000 of 20,000 jobs")
+    page.locator("#grid").get_by_role("button", name="Next").click()
+    expect(page.locator("#grid output")).to_have_text("26\N{EN DASH}50 of 5,000")
+    assert page.locator("*").count() < 2000
+    page.fill("#search", "case_4999[")
+    assert cells(page) == ["PASS"] * 4
