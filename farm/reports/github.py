@@ -18,15 +18,16 @@ def publish(run: Run) -> None:
     groups = wording.by_cause(result for result in run.results if result.needs_attention)
     # One job of each cause first, so that the commonest does not crowd out the others.
     chosen = [group[0] for group in groups] + [result for group in groups for result in group[1:]]
+    chosen.sort(key=lambda result: _is_allowed(result, run))
     for result in chosen[:_MOST_ANNOTATIONS]:
-        print(
-            _annotation(
-                result, "warning" if result.verdict == "flaky" and run.allow_flaky else "error"
-            )
-        )
+        print(_annotation(result, "warning" if _is_allowed(result, run) else "error"))
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with suppress(OSError), open(summary, "ab") as file:
             file.write((run.path / "summary.md").read_bytes())
+
+
+def _is_allowed(result: Result, run: Run) -> bool:
+    return result.verdict == "flaky" and run.allow_flaky
 
 
 def _annotation(result: Result, level: str) -> str:

@@ -19,8 +19,9 @@ def render(run: Run) -> str:
     for name, members in cases.items():
         suite = TestSuite(printable(name))
         suite.add_testcases(members)
-        document.add_testsuite(suite)
-    document.update_statistics()
+        # Not add_testsuite, which compares it with every suite so far.
+        document.append(suite)  # type: ignore[no-untyped-call]
+    document.update_statistics()  # type: ignore[no-untyped-call]
     document.write(written := io.BytesIO())
     return written.getvalue().decode()
 
@@ -30,7 +31,9 @@ def _case(result: Result) -> TestCase:
     if result.needs_attention:
         kind = Error if result.status == "broken" else Failure
         entry = kind(printable(f"{result.label}: {wording.headline(result)}"), result.status)
-        entry.text = printable("\n".join(filter(None, [result.message, result.dir, result.rerun])))
+        entry.text = printable(
+            "\n".join(filter(None, [result.message, result.reason, result.dir, result.rerun]))
+        )
         case.result = [entry]
     elif (result.status, result.verdict) != ("pass", "ok"):
         why = result.reason if result.verdict == "known" else result.message

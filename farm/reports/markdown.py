@@ -10,6 +10,7 @@ from farm.runs.folder import Run
 # GitHub drops a step's summary whole above 1 MiB, and refuses a comment above 64 KiB.
 LARGEST_BYTES = 60_000
 _JOBS_OF_ONE_CAUSE = 10
+_LONGEST = 1000  # characters of any one text, so that no cause can leave the others without room
 
 
 def render(run: Run, diff: Diff | None) -> str:
@@ -36,13 +37,14 @@ def _parts(run: Run, diff: Diff | None) -> Iterator[str]:
             )
     for group in wording.by_cause(result for result in run.results if result.needs_attention):
         first, rest = group[0], len(group) - _JOBS_OF_ONE_CAUSE
-        jobs = [f"- {code(result.id)}" for result in group[:_JOBS_OF_ONE_CAUSE]]
+        headline = code(wording.headline(first)[:_LONGEST])
+        jobs = [f"- {code(result.id[:_LONGEST])}" for result in group[:_JOBS_OF_ONE_CAUSE]]
         details = "\n".join(
-            filter(None, [first.message[:1000], first.rerun and f"$ {first.rerun}"])
+            filter(None, [first.message[:_LONGEST], first.rerun and f"$ {first.rerun}"])
         )
         yield "\n\n".join(
             [
-                f"### {first.label}, {counted(len(group), 'job')}: {code(wording.headline(first))}",
+                f"### {first.label}, {counted(len(group), 'job')}: {headline}",
                 "\n".join(jobs + [f"- and {rest:,} more"] * (rest > 0)),
                 fenced(details),
             ]
