@@ -47,7 +47,7 @@ class Document:
         self._yaml = YAML(typ="safe", pure=True)
         try:
             self.root = self._compose()
-            self.data = self._convert(self.root, None) if self.root else None
+            self.data: Any = self._convert(self.root, None) if self.root else None
         except MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = " ".join(filter(None, [error.context, error.problem]))

@@ -53,7 +53,7 @@ class Bundle:
                 self._refusing(f"`{folder}/{name}` is damaged"),
                 self._archive.open(f"{folder}/{name}") as file,
             ):
-                if hashlib.file_digest(file, "sha256").hexdigest() != checksum:  # type: ignore[arg-type]
+                if hashlib.file_digest(file, "sha256").hexdigest() != checksum:  # type: ignore[call-overload]
                     raise ValueError
 
     def _refusal(self, why: str) -> Mistake:
@@ -106,14 +106,16 @@ class Bundle:
         ):
             wanted = f"--with '{IREE_RUNTIME}=={'.'.join(series)}.*'"
             raise self._refusal(
-                f"{IREE_COMPILER} {compiler} made it, and {IREE_RUNTIME} is {runtime} here; try {wanted}"
+                f"{IREE_COMPILER} {compiler} made it, and {IREE_RUNTIME} is {runtime} here;"
+                f" try {wanted}"
             )
         lacking = set(filter(_INSTRUCTIONS.match, self._manifest.cpu_features)) - set(
             machine.cpu()[1]
         )
         if lacking and "--iree-llvmcpu-target-cpu=host" in flags:
             raise self._refusal(
-                f"its code is for {self._manifest.cpu}, and this CPU lacks {', '.join(sorted(lacking))};"
+                f"its code is for {self._manifest.cpu}, and this CPU lacks"
+                f" {', '.join(sorted(lacking))};"
                 " pack with an --iree-llvmcpu-target-cpu that both hosts have"
             )
         archs = [

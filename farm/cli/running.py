@@ -138,13 +138,11 @@ def pack(
         for id, last in run_in_threads(host, Backlog(cases, host, {}, prebuilt=False), build):
             status = "built" if last.outcome.status == "done" else last.outcome.status
             counts[status] += 1
-            say(
-                f"{status.upper():<8} {id}  {last.outcome.signature or last.outcome.message}".rstrip()
-            )
+            detail = last.outcome.signature or last.outcome.message
+            say(f"{status.upper():<8} {id}  {detail}".rstrip())
     tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-    say(
-        f"\nPacked {counted(counts.total(), 'job')} into {shown(output)} ({size(output.stat().st_size)}): {tally}"
-    )
+    bundle = f"{shown(output)} ({size(output.stat().st_size)})"
+    say(f"\nPacked {counted(counts.total(), 'job')} into {bundle}: {tally}")
     say("Nothing is judged until the bundle is run.")
     raise typer.Exit(
         Exit.NO_ANSWER if counts["broken"] or counts.keys() == {"skipped"} else Exit.OK

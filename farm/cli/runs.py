@@ -93,4 +93,4 @@ def accept(
     from farm.runs.accept import accept_run
     from farm.runs.folder import read_run
 
-    raise typer.Exit(accept_run(read_run(folder), paths or [], reason))
+    accept_run(read_run(folder), paths or [], reason)

@@ -23,7 +23,7 @@ class Identities:
         self._digests: dict[str, str] = {}
 
     def of(self, step: Step, executable: str | None) -> str | None:
-        """None if it cannot be told. Files are looked at every time: one may be rebuilt in mid-run."""
+        """None if it cannot be told. Files are looked at each time, in case of a rebuild."""
         loader = {key: value for key, value in step.env.items() if key.startswith("LD_")}
         key = (executable, json.dumps(loader)) if executable else step.packages
         with self._lock:

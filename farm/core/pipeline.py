@@ -3,7 +3,6 @@
 import re
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,17 +22,18 @@ def run_case(
     case: Case, host: Host, out: Path | None, built: Built | None = None
 ) -> Iterator[Finding]:
     """Failures leave their folders in `out`, the run's. Without one, they are not looked into."""
-    with ExitStack() as benches:
-        bench = None
+    with Bench(host, case, built, triage=bool(out)) as bench:
         for target in case.targets:
-            try:
-                bench = bench or benches.enter_context(Bench(host, case, built, triage=bool(out)))
-                finding = _run_job(bench, target, out)
-            except (Cancelled, OSError):  # trouble with the disk ends the run, to be resumed
-                raise
-            except Exception:
-                finding = broken(case, target, f"the farm failed\n{traceback.format_exc()}")
-            yield finding
+            yield run_job(bench, target, out)
+
+
+def run_job(bench: Bench, target: str, out: Path | None) -> Finding:
+    try:
+        return _run_job(bench, target, out)
+    except (Cancelled, OSError):  # trouble with the disk ends the run, to be resumed
+        raise
+    except Exception:
+        return broken(bench.case, target, f"the farm failed\n{traceback.format_exc()}")
 
 
 def broken(case: Case, target: str, message: str) -> Finding:

@@ -209,7 +209,13 @@ def _own(
     """A step of the farm's own, which says nothing of the compiler if it goes wrong."""
     module, _, function = call.partition(":")
     step = _call(
-        name, stage, f"the {name} step", Runner(module, packages, "plain"), function, args, output
+        name,
+        stage,
+        f"the {name.rpartition('/')[2]} step",
+        Runner(module, packages, "plain"),
+        function,
+        args,
+        output,
     )
     return replace(step, under_test=False)
 

@@ -47,7 +47,7 @@ class Sites:
         return Site(absent, arch, self._iree_arch(arch), host.toolchain.find("ptxas"))
 
     def _iree_arch(self, arch: str) -> str:
-        """The card's own architecture if this IREE accepts it (3.14 refuses sm_90), else an older."""
+        """The card's own if this IREE accepts it (3.14 refuses sm_90), else an older one."""
         number = int(arch.removeprefix("sm_"))
         fallback = f"sm_{next((safe for safe in _SAFE_ARCHS if safe <= number), number)}"
         if fallback == arch or not self._host.toolchain.find("iree-compile"):

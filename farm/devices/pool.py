@@ -79,7 +79,7 @@ class Pool:
         if device.fault:
             return None
         alone = afresh or settings.slots == 1
-        watch = card and Watch(card, self._config.limits.gpu_memory, alone)
+        watch = Watch(card, self._config.limits.gpu_memory, alone) if card else None
         worker = worker or Worker(self._templates, device, step)
         keep = False
         try:

@@ -43,7 +43,8 @@ def show_job(history: History, word: str) -> None:
     for past in outcomes:
         fault = f"  at {past.stage}: {past.signature}" if past.signature else ""
         say(
-            f"  {past.started:%Y-%m-%d %H:%M}  {past.run.name}  {past.status:<8} {past.verdict:<7} {past.seconds:6.2f} s{fault}"
+            f"  {past.started:%Y-%m-%d %H:%M}  {past.run.name}"
+            f"  {past.status:<8} {past.verdict:<7} {past.seconds:6.2f} s{fault}"
         )
     if began := onset(outcomes):
         first, before = began

@@ -12,7 +12,7 @@ def printable(text: str) -> str:
 
 def for_log(text: str) -> str:
     """Also without what a CI runner would take for a command."""
-    return re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", printable(text)).replace("##[", "## [")
+    return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", printable(text)).replace("##[", "## [")
 
 
 def code(text: str) -> str:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class Engine(Protocol):
+    versions: dict[str, str]
+
     def devices(self, cases: list[Case]) -> list[str]:
         """Those that the cases can run on. Raises NoAnswer if a required one is missing."""
 
@@ -36,12 +38,14 @@ class LocalEngine:
         self, config: Config, toolchain: Toolchain, scratch: Path, bundle: "Bundle | None" = None
     ) -> None:
         self.host, self._bundle = Host(config, toolchain, scratch), bundle
+        self.versions = bundle.versions_with(toolchain) if bundle else toolchain.versions()
 
     def devices(self, cases: list[Case]) -> list[str]:
         kinds = {TARGETS[target].device for case in cases for target in case.targets}
         if self._bundle:
             self._bundle.check_runs_on(self.host, cases)
-        return survey(self.host, kinds)
+        check_required(self.host)
+        return describe_devices(self.host, kinds)
 
     def findings(
         self, cases: list[Case], out: Path, seconds: Mapping[str, float]
@@ -58,12 +62,15 @@ class LocalEngine:
         self.host.close()
 
 
-def survey(host: Host, kinds: set[str]) -> list[str]:
+def check_required(host: Host) -> None:
     if host.config.require:
         cards = host.inventory.of(host.config.require)
         if all(card.fault for card in cards):
             reasons = [f"{card.uuid}: {card.fault}" for card in cards]
             why = "; ".join(reasons) or host.inventory.driver.trouble or "NVML lists none"
             raise NoAnswer(f"CUDA is required, and there is no usable GPU ({why})")
+
+
+def describe_devices(host: Host, kinds: set[str]) -> list[str]:
     found = [device for kind in sorted(kinds - {"cpu"}) for device in host.inventory.of(kind)]
     return [f"cpu: {machine.cpu()[0]}", *(f"{device.label} ({device.uuid})" for device in found)]

@@ -1,4 +1,4 @@
-"""A run's folder: run.json says what was planned, and results.jsonl grows by a line for each job."""
+"""A run's folder: run.json has the plan, and results.jsonl grows by a line for each job."""
 
 import fcntl
 import os

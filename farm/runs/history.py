@@ -150,14 +150,16 @@ class History:
         """Each job's id, flaky verdicts, flips between runs of the same versions, and runs."""
         with self._open() as db:
             return db.execute(
-                f"""SELECT id, SUM(verdict = 'flaky') AS flaky, SUM(failed != was) AS flips, COUNT(*)
+                f"""SELECT id, SUM(verdict = 'flaky') AS flaky, SUM(failed != was) AS flips,
+                    COUNT(*)
                 FROM (SELECT *, COALESCE(LAG(failed) OVER (PARTITION BY id, versions
                           ORDER BY started), failed) AS was
                       FROM (SELECT id, verdict, versions, started,
                                 status NOT IN ('pass', 'compiled') AND verdict != 'flaky' AS failed
                             FROM results JOIN runs ON run = number
                             WHERE run IN {_RECENT} AND status NOT IN ('skipped', 'broken')))
-                GROUP BY id HAVING flaky > 0 OR flips > 1 ORDER BY flaky + flips DESC, id LIMIT ?""",
+                GROUP BY id HAVING flaky > 0 OR flips > 1
+                ORDER BY flaky + flips DESC, id LIMIT ?""",
                 [runs, most],
             ).fetchall()
 
@@ -182,7 +184,7 @@ class History:
 
 
 def onset(outcomes: list[PastResult]) -> tuple[PastResult, PastResult | None] | None:
-    """Where the latest failure began, and the result before that. None if the job is not failing."""
+    """Where the latest failure began, and the result before. None if the job is not failing."""
     answers = [outcome for outcome in outcomes if outcome.status not in ("skipped", "broken")]
     if answers and answers[-1].stage in ("execute", "compare"):
         answers = [outcome for outcome in answers if outcome.status != "compiled"]

@@ -89,7 +89,8 @@ class Result:
     def from_line(cls, line: str | bytes) -> Self:
         data = {k: v for k, v in json.loads(line).items() if k in cls.__dataclass_fields__}
         if gpu := data.get("gpu"):
-            data["gpu"] = GpuUse(**{k: tuple(v) if type(v) is list else v for k, v in gpu.items()})
+            lists = {key: tuple(value) for key, value in gpu.items() if isinstance(value, list)}
+            data["gpu"] = GpuUse(**gpu | lists)
         data["cached"] = tuple(data.get("cached", ()))
         data["steps"] = tuple(Timing(**step) for step in data.get("steps", ()))
         return cls(**data)

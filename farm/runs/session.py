@@ -45,13 +45,14 @@ def conduct(request: Request) -> Exit:
     chosen = selection.filter(cases)
     baseline = read_baseline(request.baseline)
     toolchain = open_toolchain(config)
-    versions = bundle.versions_with(toolchain) if bundle else toolchain.versions()
 
     with ExitStack() as stack:
         stack.enter_context(_claim(out, request.resume))
         engine = stack.enter_context(closing(_engine(request, config, toolchain, bundle)))
         devices = engine.devices(chosen)
-        info = describe_run(config, selection, cases, chosen, versions, devices, request.baseline)
+        info = describe_run(
+            config, selection, cases, chosen, engine.versions, devices, request.baseline
+        )
         if (out / "run.json").exists():
             info = _continued(folder.read_info(out), info, out)
         folder.write_info(out, info)

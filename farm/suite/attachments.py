@@ -1,4 +1,4 @@
-"""The files beside a suite that a case needs, so that it can run, and be handed on, without them."""
+"""The files beside a suite that a case needs, which travel with it wherever it runs."""
 
 import os
 import re
@@ -59,7 +59,7 @@ class Attachments:
         return tuple(laid)
 
     def add_named_by(self, words: tuple[str, ...]) -> tuple[str, ...]:
-        """Arguments, with each `FILE` or `--flag=FILE` that lies beside the suite made to find it."""
+        """Arguments, with each `FILE` or `--flag=FILE` beside the suite pointed at its copy."""
         return tuple(map(self._repoint, words))
 
     def _repoint(self, word: str) -> str:

@@ -37,7 +37,7 @@ def _for_editors(schema: Any) -> Any:
         return [_for_editors(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    kept = {}
+    kept: dict[str, Any] = {}
     for key, value in schema.items():
         if key == "properties":
             kept[key] = {name: _or_placeholder(part) for name, part in value.items()}

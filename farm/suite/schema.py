@@ -13,7 +13,8 @@ from farm_runners.protocol.registry import FRONTENDS, PASS_TOOLS, TARGETS
 from farm_runners.protocol.steps import Failure
 
 if TYPE_CHECKING:
-    FrontendName = TargetName = str
+    FrontendName = str
+    TargetName = str
 else:
     FrontendName, TargetName = Literal[tuple(FRONTENDS)], Literal[tuple(TARGETS)]
 

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -61,9 +62,11 @@ class Toolchain:
         """The version that really runs, if it can be told."""
         name = canonicalize_name(package)
         if name not in self._versions:
-            found = self.distributions.get(name)
-            own_build = name == IREE_COMPILER and self.tools.get("iree-compile")
-            self._versions[name] = _reported(own_build) if own_build else found and found.version
+            if name == IREE_COMPILER and (own_build := self.tools.get("iree-compile")):
+                self._versions[name] = _reported(own_build)
+            else:
+                found = self.distributions.get(name)
+                self._versions[name] = found.version if found else None
         return self._versions[name]
 
     @cached_property
@@ -92,18 +95,24 @@ class Toolchain:
         """By --tool, in the environment, on PATH, or else beside the suite at `home`."""
         if tool in self.tools:
             return self.tools[tool]
-        package, folder = PACKAGED_TOOLS.get(tool, ("", ""))
-        folders = [Path(self.python).parent, *os.get_exec_path()] if "/" not in tool else []
-        if package in self.distributions:
-            folders.insert(0, str(self.distributions[package].locate_file(folder)))
-        if self.overlay and "/" not in tool:
-            folders.insert(package in self.distributions, self.overlay / "bin")
-        if tool == "ptxas":  # where NVIDIA's wheels put it
-            folders += [b for entry in self.sys_path for b in Path(entry).glob("nvidia/*/bin")]
-        candidates = (Path(folder, tool) for folder in [*folders, *filter(None, [home])])
+        candidates = [folder / tool for folder in self._folders(tool) if "/" not in tool]
+        candidates += [(home or Path("/")) / tool] if home or tool.startswith("/") else []
         return next(
-            (str(path.absolute()) for path in candidates if shutil.which(path.absolute())), None
+            (str(path) for path in map(Path.absolute, candidates) if shutil.which(path)), None
         )
+
+    def _folders(self, tool: str) -> Iterator[Path]:
+        package, folder = PACKAGED_TOOLS.get(tool, ("", ""))
+        if package in self.distributions:
+            yield Path(str(self.distributions[package].locate_file(folder)))
+        if self.overlay:
+            yield self.overlay / "bin"
+        yield Path(self.python).parent
+        yield from map(Path, os.get_exec_path())
+        if tool == "ptxas":  # where NVIDIA's wheels put it
+            yield from (
+                found for entry in self.sys_path for found in Path(entry).glob("nvidia/*/bin")
+            )
 
 
 def open_toolchain(config: Config) -> Toolchain:

@@ -1,6 +1,5 @@
 """A bug report in Markdown, ready to paste."""
 
-import os
 import shlex
 from pathlib import Path
 
@@ -24,7 +23,8 @@ def write(folder: Path, case: Case, trail: Trail, result: Result) -> str:
         "arch": result.arch,
     }
     parts = [
-        f"# {result.status.capitalize()} at {result.stage} on {result.target}: {code(result.signature or '')}",
+        f"# {result.status.capitalize()} at {result.stage} on {result.target}:"
+        f" {code(result.signature or '')}",
         fenced(result.message),
         "## Program",
         _excerpt(folder, case.program),
@@ -52,7 +52,7 @@ def _reads(step: Step) -> str:
 def _command(step: Step) -> str:
     env = [f"{name}={shlex.quote(value)}" for name, value in step.env.items()]
     if step.argv:
-        return " ".join([*env, shlex.join([os.path.basename(step.tool), *step.argv])])
+        return " ".join([*env, shlex.join([step.culprit, *step.argv])])
     pipeline = " ".join(str(step.args.get("pipeline", "")).split())
     return " ".join(
         filter(None, [f"# {step.stage}, through {step.tool}'s Python API", *env, pipeline])

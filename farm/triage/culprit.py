@@ -57,7 +57,7 @@ class LastDump:
 def decides_signature(performed: Performed) -> bool:
     """A crash with no words and no symbols is told from the tool's others only by its pass."""
     outcome = performed.outcome
-    return outcome.signature == f"{outcome.signal} in {performed.step.tool}"
+    return outcome.signature == f"{outcome.signal} in {performed.step.culprit}"
 
 
 def name_pass(host: Host, performed: Performed, folder: Path, seconds: float | None) -> Performed:
@@ -95,7 +95,7 @@ def _showing_ir(performed: Performed) -> Step | None:
     if step.stage == "passes" and step.tool in PASS_TOOLS:
         return replace(step, args=step.args | {"show_ir": True, "output": os.devnull})
     # A script may do anything when it is run again, and need not know MLIR's flags.
-    if executable and _MLIR_TOOL.fullmatch(os.path.basename(step.tool)) and is_binary(executable):
+    if executable and _MLIR_TOOL.fullmatch(step.culprit) and is_binary(executable):
         env = step.env | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
         return replace(step, argv=(*step.argv[:-1], os.devnull, *_SHOW_IR), env=env)
     return None

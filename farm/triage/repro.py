@@ -61,9 +61,7 @@ def script(trail: Trail, result: Result, toolchain: Toolchain) -> str:
             f'[ -n "$PYTHON" ] || export PYTHONPATH={overlay}${{PYTHONPATH:+:$PYTHONPATH}}'
         )
     programs = {"PYTHON": (toolchain.python, "python3")} | {
-        variable_for(p.step.tool): (p.executable, os.path.basename(p.step.tool))
-        for p in steps
-        if p.executable
+        variable_for(p.step.tool): (p.executable, p.step.culprit) for p in steps if p.executable
     }
     for variable, places in programs.items():
         settings.append(f'[ -n "${variable}" ] || {variable}=$(found {shlex.join(places)})')

@@ -78,7 +78,8 @@ def _fault(
         return f"at {list(index)}: {actual[index]!s}, expected {expected[index]!s}"
 
     return "value", (
-        f"{count} of {expected.size} elements of {tensors.describe(expected)} differ ({tolerance})\n"
+        f"{count} of {expected.size} elements of {tensors.describe(expected)} differ"
+        f" ({tolerance})\n"
         f"  first {element(first)}\n  last {element(last)}\n  largest error: {largest}"
     )
 

@@ -49,7 +49,7 @@ def _read(spec: dict[str, Any]) -> Array:
 
 
 def _counter(start: float, dtype: np.dtype[Any]) -> Callable[[int, int], Array]:
-    wide = {"u": np.uint64, "i": np.int64}.get(dtype.kind, np.float64)
+    wide: Any = {"u": np.uint64, "i": np.int64}.get(dtype.kind, np.float64)
     return lambda at, count: np.arange(at, at + count, dtype=wide) + wide(start)
 
 

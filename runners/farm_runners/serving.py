@@ -71,9 +71,16 @@ def perform(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_own_mistake(error: BaseException) -> bool:
-    raiser = traceback.extract_tb(error.__traceback__)[-1].filename
-    ours = raiser.startswith(os.path.dirname(__file__))
-    return isinstance(error, ImportError) or (ours and isinstance(error, _OWN_MISTAKES))
+    files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+    raiser = next(file for file in reversed(files) if f"{os.sep}numpy{os.sep}" not in file)
+    if isinstance(error, ImportError):
+        return True
+    is_plumbing = isinstance(error, _OWN_MISTAKES) or raiser != files[-1]
+    return (
+        raiser.startswith(os.path.dirname(__file__))
+        and is_plumbing
+        and not isinstance(error, MemoryError)
+    )
 
 
 def _become(request: dict[str, Any], channel_fd: int) -> dict[str, Any]:

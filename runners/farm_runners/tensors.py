@@ -20,9 +20,8 @@ def warm() -> None:
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bf16":
-        import ml_dtypes  # late, so that a reproducer without bf16 does not need it
-
-        return np.dtype(ml_dtypes.bfloat16)
+        # Which teaches NumPy the name. Late, so that a reproducer without bf16 does not need it.
+        import ml_dtypes  # noqa: F401
     return np.dtype(DTYPES[name][0])
 
 

@@ -5,7 +5,6 @@ bf16 in some, and fail on Vulkan.
 """
 
 import os
-import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -59,16 +58,18 @@ def execute(built: str, declared: str, entry: str, device: str, output: str) -> 
     hal, instance = _open(device), rt.VmInstance()
     module = rt.VmModule.copy_buffer(instance, Path(built, "module.vmfb").read_bytes())
     context = rt.VmContext(instance, [rt.create_hal_module(instance, hal), module])
-    header = mlir_text.header(_unaliased(Path(declared).read_text(errors="replace")), entry)
+    types = mlir_text.declared_types(Path(declared).read_text(errors="replace"), entry)
     if not (function := module.lookup_function(entry)):
-        if header:
+        if types:
             raise RuntimeError(f"the compiled module does not export `{entry}`")
         raise Broken(f"the program defines no function `{entry}`")
-    takes, gives = (header.arguments, header.results) if header else ([], [])
+    takes, gives = types or ([], [])
 
     arguments, results = rt.VmVariantList(1), rt.VmVariantList(1)
     for index, array in enumerate(tensors.load_inputs(mapped=True)):
-        if index < len(takes) and "<" not in mlir_text.type_of(takes[index]):
+        if index < len(takes) and "<" not in takes[index]:
+            if array.ndim:
+                raise Broken(f"input {index} is a {tensors.describe(array)}, not a {takes[index]}")
             push = arguments.push_int if array.dtype.kind in "biu" else arguments.push_float
             push(array.item())
         else:
@@ -81,18 +82,6 @@ def execute(built: str, declared: str, entry: str, device: str, output: str) -> 
         output,
         (_result(hal, device, results, at, dtypes.get(at)) for at in range(len(results))),
     )
-
-
-def _unaliased(text: str) -> str:
-    """After `!t = tensor<3xf32>`, an argument of type `!t` must not be taken for a scalar."""
-    aliases: dict[str, str] = {}
-
-    def expand(part: str) -> str:
-        return re.sub(r"![\w$.-]+", lambda name: aliases.get(name[0], name[0]), part)
-
-    for name, meaning in re.findall(r"^\s*(![\w$-]+)\s*=\s*(.+?)\s*(?://.*)?$", text, re.MULTILINE):
-        aliases[name] = expand(meaning)
-    return expand(text) if aliases else text
 
 
 def _upload(hal: Any, array: Array) -> Any:

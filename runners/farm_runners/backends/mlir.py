@@ -58,8 +58,8 @@ def execute(built: str, declared: str, entry: str, device: str, output: str) -> 
     engine = ExecutionEngine(parse(f"{built}/llvm.mlir"))
     engine.invoke(entry, *(ctypes.pointer(ctypes.c_void_p(d.ctypes.data)) for d in descriptors))
 
-    header = mlir_text.header(Path(declared).read_text(errors="replace"), entry)
-    stated = dict(enumerate(map(mlir_text.dtype_of, header.results if header else [])))
+    types = mlir_text.declared_types(Path(declared).read_text(errors="replace"), entry)
+    stated = dict(enumerate(map(mlir_text.dtype_of, types[1] if types else [])))
     words, outputs = returned.tolist(), []
     for index, (shape, dtype) in enumerate(buffers["gives"]):
         descriptor, words = words[: 3 + 2 * len(shape)], words[3 + 2 * len(shape) :]
@@ -90,6 +90,6 @@ def _view(descriptor: list[int], dtype: np.dtype[Any]) -> Array:
     if 0 in shape:
         return np.empty(shape, dtype)
     first = (ctypes.c_char * dtype.itemsize).from_address(address + offset * dtype.itemsize)
-    raw = np.frombuffer(first, f"V{dtype.itemsize}")
+    raw = np.frombuffer(memoryview(first), f"V{dtype.itemsize}")
     steps = [stride * dtype.itemsize for stride in strides]
     return np.lib.stride_tricks.as_strided(raw, shape, steps).copy().view(dtype)

@@ -1,5 +1,6 @@
 """PyTorch programs, through torch.export and torch-mlir."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -43,12 +44,20 @@ def lower(
     # torch.export would otherwise refuse to treat a size of 0 or 1 as unknown.
     with shape_config.patch(backed_size_oblivious=any(dynamic)):
         exported = torch.export.export(module, inputs, dynamic_shapes=shapes, strict=False)
-        Path(output).write_text(str(fx.export_and_import(exported, output_type=form)))
+        text = str(fx.export_and_import(exported, output_type=form))
+    Path(output).write_text(_with_weights_inline(text) if form == "stablehlo" else text)
 
 
 def eager(program: str, entry: str, seed: int, output: str) -> None:
     outputs = _module(program, entry, seed)(*map(_to_torch, tensors.load_inputs()))
     tensors.save_reference(output, [_to_numpy(value) for value in outputs])
+
+
+def _with_weights_inline(text: str) -> str:
+    """XLA does not read resources. Each is its alignment, in four bytes, and then the data."""
+    module, _, resources = text.partition("\n{-#")
+    data = dict(re.findall(r'^\s*(\S+): "0x[0-9A-F]{8}([0-9A-F]*)"', resources, re.MULTILINE))
+    return re.sub(r"dense_resource<([^>]+)>", lambda use: f'dense<"0x{data[use[1]]}">', module)
 
 
 def _module(program: str, entry: str, seed: int) -> Any:

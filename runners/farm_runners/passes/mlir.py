@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from torch_mlir._mlir_libs import _stablehlo
 from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.ir import Context, Module
 from torch_mlir.passmanager import PassManager
@@ -11,7 +12,11 @@ from torch_mlir.passmanager import PassManager
 def parse(path: str) -> Any:
     context = Context()
     torch_dialect.register_dialect(context)
-    return Module.parse(Path(path).read_bytes(), context)
+    _stablehlo.register_dialect(context)
+    text = Path(path).read_bytes()
+    if b"torch_c." in text or b"tm_tensor." in text:  # only a pass that needs them can load these
+        run_passes(Module.parse("", context), "func.func(convert-torch-to-tmtensor)")
+    return Module.parse(text, context)
 
 
 def run_passes(module: Any, pipeline: str, show_ir: bool = False) -> None:

@@ -8,8 +8,8 @@ from farm_runners.protocol.steps import Mismatch
 
 def check(ir: str, tool: str, contains: list[str], absent: list[str]) -> None:
     text = Path(ir).read_text(errors="replace")
-    misses = [f"lacks {p!r}" for p in contains if not re.search(p, text, re.MULTILINE)]
-    misses += [f"contains {p!r}" for p in absent if re.search(p, text, re.MULTILINE)]
+    misses = [f"lacks `{p}`" for p in contains if not re.search(p, text, re.MULTILINE)]
+    misses += [f"contains `{p}`" for p in absent if re.search(p, text, re.MULTILINE)]
     if misses:
-        signature = f"the output of {tool} {' and '.join(misses)}"
+        signature = " ".join(f"the output of {tool} {' and '.join(misses)}".split())
         raise Mismatch(signature, f"{signature}: see {ir}")

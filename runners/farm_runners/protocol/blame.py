@@ -39,7 +39,7 @@ def judge_step(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outc
     if outcome.failed and (trouble := _HOST_TROUBLE.search(outcome.diagnostic)):
         return replace(outcome, status="broken", signature=signatures.normalise(trouble[0]))
     if outcome.status in ("error", "crash") and _OUT_OF_MEMORY.search(outcome.diagnostic):
-        outcome = replace(outcome, status="oom", signature=f"out of memory in {step.tool}")
+        outcome = replace(outcome, status="oom", signature=f"out of memory in {step.culprit}")
     elif outcome.status == "error" and _DEVICE_FAULT.search(outcome.diagnostic):
         outcome = replace(outcome, status="crash")
     if not step.under_test:
@@ -61,23 +61,25 @@ def _observe(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcom
     reply, code = ending.reply or {}, ending.returncode or 0
     if ending.limit:
         what = "timeout" if ending.limit == "timeout" else "out of memory"
-        return Outcome(ending.limit, f"{what} in {step.tool}", f"{step.tool} {ending.limit_text}")
+        return Outcome(
+            ending.limit, f"{what} in {step.culprit}", f"{step.culprit} {ending.limit_text}"
+        )
     if "outcome" in reply:
         return Outcome(**reply["outcome"])
     if "exception" in reply:
-        return _error(reply["exception"], f"exception in {step.tool}")
+        return _error(reply["exception"], f"exception in {step.culprit}")
     if number := -code if code < 0 else _WRAPPED.get(code):
         name = signal.Signals(number).name if number < signal.SIGRTMIN else f"SIG{number}"
         return _crash(step, log, name, f"died of {name}", name)
     if step.call:
         return _crash(step, log, f"exit {code}", f"exited with status {code} before it finished")
     if code in (126, 127):
-        message = _clip(f"{step.tool} could not be started (exit {code})\n{log}")
-        return Outcome("broken", f"{step.tool} could not be started", message)
+        message = _clip(f"{step.culprit} could not be started (exit {code})\n{log}")
+        return Outcome("broken", f"{step.culprit} could not be started", message)
     if code and _FATAL.search(log):
         return _crash(step, log, f"exit {code}", f"exited with status {code}")
     if code:
-        return _error(log, f"exit {code} in {step.tool}")
+        return _error(log, f"exit {code} in {step.culprit}")
     if not wrote_output:
         return _crash(step, log, "exit 0 with no output", "exited with status 0 and wrote nothing")
     return Outcome("done")
@@ -93,8 +95,10 @@ def _error(text: str, fallback: str) -> Outcome:
 
 def _crash(step: Step, log: str, cause: str, how: str, name: str | None = None) -> Outcome:
     diagnostic = "\n".join(own_lines(log))
-    message = _clip(f"{step.tool} {how}\n{diagnostic}")
-    return Outcome("crash", signatures.of_crash(log, cause, step.tool), message, diagnostic, name)
+    message = _clip(f"{step.culprit} {how}\n{diagnostic}")
+    return Outcome(
+        "crash", signatures.of_crash(log, cause, step.culprit), message, diagnostic, name
+    )
 
 
 def _clip(text: str) -> str:

@@ -14,6 +14,7 @@ _JULIA = re.compile(
 )
 _PYTHON = re.compile(r'\s+File "(.*)", line \d+,? in (.*)')
 _TRAILER = re.compile(r"\s+(?:at|from)\s+\S+$|\s+\S+:\d+:\d+$|\s*\(\S+\+0x\w+\)$|\s+\+ \d+$")
+_IN_LIBC = re.compile(r"\blibc\.so|\./(?:csu|nptl|signal|stdlib|string|malloc)/|/sysdeps/")
 _BRACKETED = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}")
 
 # Signal delivery, abort and unwinding, containers, casts, accessors and op builders: where many
@@ -57,7 +58,7 @@ def native_frames(lines: list[str]) -> list[str]:
     for line in lines:
         if frame := _NUMBERED.fullmatch(line) or _JULIA.fullmatch(line):
             name = function_name(frame[1] or "")
-            if not is_plumbing(name) and name not in names:
+            if not is_plumbing(name) and not _IN_LIBC.search(line) and name not in names:
                 names.append(name)
     return names
 

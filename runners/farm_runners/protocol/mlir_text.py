@@ -62,6 +62,21 @@ def header(text: str, name: str) -> Header | None:
     return Header(arguments, results, start, end)
 
 
+def declared_types(text: str, name: str) -> tuple[list[str], list[str]] | None:
+    """Of a function's arguments and results, with aliases such as `!t` written out."""
+    aliases: dict[str, str] = {}
+
+    def expand(part: str) -> str:
+        return re.sub(r"![\w$.-]+", lambda alias: aliases.get(alias[0], alias[0]), part)
+
+    for alias, meaning in re.findall(r"^[ \t]*(![\w$-]+)\s*=\s*(.+)", text, re.MULTILINE):
+        aliases[alias] = expand(type_of(meaning))
+    if not (found := header(text, name)):
+        return None
+    takes, gives = ([expand(type_of(x)) for x in side] for side in (found.arguments, found.results))
+    return takes, gives
+
+
 def type_of(declaration: str) -> str:
     """`%x: tensor<3xf32> {attributes}` is a `tensor<3xf32>`."""
     return split(re.sub(r"^(//.*\s*)*%[^:]*:", "", declaration), " ")[0]

@@ -24,7 +24,7 @@ class Step:
 
     name: str  # unique in its case; jobs that have a step of the same name share it
     stage: Stage
-    tool: str  # who is blamed
+    tool: str
     call: str = ""  # MODULE:FUNCTION, within farm_runners if it starts with a dot
     args: dict[str, Any] = field(default_factory=dict)
     argv: tuple[str, ...] = ()
@@ -36,6 +36,11 @@ class Step:
     device: str = ""  # the kind of device that it needs a lease on
     under_test: bool = True  # if not, any trouble but a mismatch is the farm's
     refusal: str | None = None  # a diagnostic that matches this is what the case expects
+
+    @property
+    def culprit(self) -> str:
+        """The tool's name without its folder, which is no part of a fault."""
+        return self.tool.rpartition("/")[2]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,144 @@
+"""Suites as pytest's collectors, and jobs as its items, run by the same core as `farm run`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from farm.config import Config, load_config, parse_tools
+from farm.core.bench import Bench
+from farm.core.host import Host
+from farm.core.pipeline import run_job
+from farm.exits import Exit, Mistake, NoAnswer
+from farm.files import shown
+from farm.pytest_plugin import RUN_NAME
+from farm.reports import wording
+from farm.reports.text import for_log
+from farm.runs import folder
+from farm.runs.engines import check_required, describe_devices
+from farm.runs.recorder import Recorder, describe_run, finish, read_baseline
+from farm.runs.results import Result
+from farm.selection import Selection
+from farm.suite.case import Case
+from farm.suite.loader import load_suite
+from farm.toolchains.toolchain import open_toolchain
+from farm_runners.protocol.registry import TARGETS
+
+_SUITES = pytest.StashKey[dict[str, list[Case]]]()
+_FARM = pytest.StashKey["Farm"]()
+
+
+class SuiteFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Collector]:
+        suites = self.config.stash.setdefault(_SUITES, {})
+        try:
+            cases = [case.sealed() for case in load_suite(self.path)]
+        except Mistake as mistakes:
+            raise self.CollectError(for_log("\n".join(mistakes.args))) from None
+        if (twin := suites.setdefault(self.path.stem, cases)[0].path) != self.path:
+            raise self.CollectError(f"{shown(twin)} is also named `{self.path.stem}`")
+        yield Suite.from_parent(self, name=self.path.stem)
+
+
+class Suite(pytest.Collector):
+    """With this level, a node id is the file and then the farm's id."""
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for case in self.config.stash[_SUITES][self.name]:
+            for target in case.targets:
+                name = case.job_id(target).removeprefix(f"{self.name}::")
+                yield Job.from_parent(self, name=name, case=case, target=target)
+
+
+class Job(pytest.Item):
+    def __init__(self, *, case: Case, target: str, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.case, self.target = case, target
+        self.extra_keyword_matches.update([case.job_id(target), *case.tags])
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self.case.line - 1, self.case.job_id(self.target)
+
+    def runtest(self) -> None:
+        if _FARM not in self.config.stash:
+            try:
+                self.config.stash[_FARM] = Farm(self.session)
+            except (Mistake, NoAnswer) as trouble:
+                self.session.shouldfail = "the farm cannot start"
+                raise pytest.fail.Exception(
+                    for_log("\n".join(trouble.args)), pytrace=False
+                ) from None
+        farm = self.config.stash[_FARM]
+        self.user_properties.append(("farm_run", str(farm.out)))
+        result = farm.run(self.case, self.target)
+        if result.blocks(farm.host.config.allow_flaky) or result.status == "broken":
+            where = result.dir and f"folder: {shown(farm.out / result.dir)}"
+            lines = [
+                f"{result.label}: {wording.headline(result)}",
+                result.message,
+                where,
+                result.rerun,
+            ]
+            pytest.fail(for_log("\n".join(filter(None, lines))), pytrace=False)
+        if result.verdict in ("known", "flaky"):
+            pytest.xfail(for_log(result.reason or f"flaky: {wording.headline(result)}"))
+        if result.status != "pass":
+            pytest.skip(for_log(f"{result.status}: {result.message}"))
+
+
+class Farm:
+    """One for each pytest process. They all append to one run folder."""
+
+    def __init__(self, session: pytest.Session) -> None:
+        option, here = session.config.option, session.config.invocation_params.dir
+        config = load_config(option.farm_profile, option.farm_config and here / option.farm_config)
+        config = config.overridden(
+            seed=option.farm_seed,
+            retries=option.farm_retries,
+            require=option.farm_require,
+            allow_flaky=option.farm_allow_flaky or None,
+            cache={"enabled": False if option.farm_no_cache else None},
+            workers=getattr(session.config, "workerinput", {}).get("workercount"),
+            results=None if config.results else str(here / "results"),
+        ).with_toolchain(option.farm_with or [], parse_tools(option.farm_tool or []))
+        baseline = option.farm_baseline and here / option.farm_baseline
+        default = config.results_dir / session.config.stash[RUN_NAME]
+        self.out = Path(os.path.abspath(here / (option.farm_out or default)))
+        self._recorder = Recorder(self.out, read_baseline(baseline), config)
+        self._bench: Bench | None = None
+        self._benches = ExitStack()
+        self.host = Host(config, open_toolchain(config))
+        session.config.add_cleanup(self.host.close)
+        check_required(self.host)
+
+        chosen = [job.case.on(job.target) for job in session.items if isinstance(job, Job)]
+        cases = [case for suite in session.config.stash[_SUITES].values() for case in suite]
+        devices = describe_devices(self.host, {TARGETS[case.targets[0]].device for case in chosen})
+        selection = Selection(paths=tuple(dict.fromkeys(case.path for case in chosen)))
+        versions = self.host.toolchain.versions()
+        self.out.mkdir(parents=True, exist_ok=True)
+        with folder.locked(self.out, wait=True):
+            if not (self.out / "run.json").exists():
+                info = describe_run(config, selection, cases, chosen, versions, devices, baseline)
+                folder.write_info(self.out, info)
+
+    def run(self, case: Case, target: str) -> Result:
+        # A case's jobs follow one another, so its bench is kept for the steps that they share.
+        if self._bench is None or self._bench.case is not case:
+            self._benches.close()
+            self._bench = self._benches.enter_context(Bench(self.host, case))
+        return self._recorder.record(run_job(self._bench, target, self.out))
+
+
+def complete(out: Path) -> tuple[Exit, list[str]]:
+    """Writes the reports. Returns the farm's exit status, and lines for the terminal."""
+    info = folder.read_info(out)
+    finished = set(info.planned) <= folder.read_results(out).keys()
+    run = finish(out, Config.model_validate(info.config), finished)
+    lines = [*wording.executed(run), f"{wording.conclusion(run)}: {wording.tally(run)}"]
+    return run.exit_status, [
+        for_log(line) for line in [*lines, f"Report: {shown(out / 'report.html')}"]
+    ]

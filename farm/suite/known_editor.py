@@ -1,0 +1,99 @@
+"""Changes a suite's `known` list in its text, so that every other byte stays as it was."""
+
+import json
+import textwrap
+from typing import Any
+
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from farm.documents import Document, entries
+from farm.suite.writing import to_yaml
+
+Entry = dict[str, Any]
+
+
+def edited(document: Document, replaced: dict[int, list[Entry]], added: list[Entry]) -> bytes:
+    """The file with each entry at an index of `replaced` giving way to those listed there."""
+    root = document.root
+    assert isinstance(root, MappingNode)
+    text = document.path.read_bytes().decode()
+    newline = "\r\n" if "\r\n" in text else "\n"
+    key, value = entries(root).get("known", (None, None))
+    items = value.value if isinstance(value, SequenceNode) else []
+    if root.flow_style or (items and value and value.flow_style):  # type: ignore[attr-defined]
+        edits = [_flow_edit(text, root, value, items, replaced, added)]
+    else:
+        edits = _block_edits(text, root, key, value, items, replaced, added)
+    for start, end, new in sorted(edits, reverse=True):
+        text = text[:start] + new.replace("\r\n", "\n").replace("\n", newline) + text[end:]
+    return text.encode()
+
+
+def _flow_edit(
+    text: str,
+    root: Node,
+    value: Node | None,
+    items: list[Node],
+    replaced: dict[int, list[Entry]],
+    added: list[Entry],
+) -> tuple[int, int, str]:
+    parts: list[str] = []
+    for at, item in enumerate(items):
+        kept = [text[item.start_mark.index : item.end_mark.index]]
+        parts += map(json.dumps, replaced[at]) if at in replaced else kept
+    listed = "[" + ",".join(f"\n  {part}" for part in [*parts, *map(json.dumps, added)]) + "]"
+    if value is None:
+        return root.start_mark.index + 1, root.start_mark.index + 1, f'"known": {listed},'
+    return value.start_mark.index, value.end_mark.index, listed
+
+
+def _block_edits(
+    text: str,
+    root: MappingNode,
+    key: Node | None,
+    value: Node | None,
+    items: list[Node],
+    replaced: dict[int, list[Entry]],
+    added: list[Entry],
+) -> list[tuple[int, int, str]]:
+    model = value if items else entries(root)["cases"][1]
+    assert model is not None
+    indent = " " * (2 if model.flow_style else model.start_mark.column)  # type: ignore[attr-defined]
+
+    def block(new: list[Entry], at: int) -> str:
+        opening = "" if text[at - 1] == "\n" else "\n"
+        return opening + textwrap.indent(to_yaml(new), indent) if new else ""
+
+    if key is None or value is None:
+        end = root.end_mark.index
+        opening = "" if text[end - 1] == "\n" else "\n"
+        return [(end, end, f"{opening}known:\n{textwrap.indent(to_yaml(added), indent)}")]
+    line_end = _next_line(text, key.end_mark.index)
+    if not items:  # `known:`, or `known: []`
+        empty = (text.index(":", key.end_mark.index) + 1, value.end_mark.index, "")
+        return [
+            (line_end, line_end, block(added, line_end)),
+            *([empty] if value.value != "" else []),
+        ]
+
+    starts = [text.rfind("\n", 0, text.rfind("-", 0, item.start_mark.index)) + 1 for item in items]
+    limit = value.end_mark.index - (
+        value.end_mark.column if value.end_mark.index < len(text) else 0
+    )
+    ends = [_before_comments(text, end) for end in [*starts[1:], limit]]
+    edits = [(starts[at], ends[at], block(new, starts[at])) for at, new in replaced.items()]
+    edits.append((ends[-1], ends[-1], block(added, ends[-1])))
+    if not added and len(replaced) == len(items) and not any(replaced.values()):
+        edits.append((key.start_mark.index, line_end, ""))
+    return edits
+
+
+def _next_line(text: str, at: int) -> int:
+    return text.find("\n", at) + 1 or len(text)
+
+
+def _before_comments(text: str, end: int) -> int:
+    """Blank lines and comments between two entries belong to neither."""
+    while text[(start := text.rfind("\n", 0, end - 1) + 1) : end].strip()[:1] in ("", "#"):
+        end = start
+    return end
