@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pytest
 
 ROOT = Path(__file__).parent.parent
 FARM = str(Path(sys.executable).with_name("farm"))
@@ -134,3 +135,14 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "what was waited for did not happen"
         time.sleep(0.02)
+
+
+def require(present, what):
+    """For a system package, which pip cannot install. CI has them all, so it skips nothing."""
+    if not present and not os.environ.get("CI"):
+        pytest.skip(f"needs {what}")
+
+
+def require_vulkan():
+    drivers = list(Path("/usr/share/vulkan/icd.d").glob("lvp*"))
+    require(drivers, "Debian's mesa-vulkan-drivers and libvulkan1")

@@ -14,7 +14,7 @@ from farm.runs.diff import diff_runs
 from farm.runs.history import PastRun
 from farm.runs.results import GpuUse, Result, Timing
 from made_runs import STARTED, compiled, crash, job, keep_log, make_run, many_jobs, skipped
-from support import DOUBLE
+from support import DOUBLE, require
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 HOSTILE = "</script></title></svg><!--<script><img src=x onerror=document.title='ran'>\"'&lt;{data}"
@@ -23,7 +23,7 @@ HOSTILE = "</script></title></svg><!--<script><img src=x onerror=document.title=
 @pytest.fixture(scope="module")
 def context():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "these tests need chromium on PATH"
+    require(chromium, "chromium on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         yield browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])

@@ -1,0 +1,96 @@
+# Compiles on GitHub's machines and executes on your GPU runner. No pull request can start it.
+name: nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency: nightly
+
+jobs:
+  pack:
+    if: github.ref == 'refs/heads/main' && !github.event.repository.fork
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install --constraint constraints.txt nox
+      - run: nox -s pack -- --config configs/portable.yaml --arch sm_90 -o nightly.farm
+      - uses: actions/upload-artifact@v4
+        with:
+          name: bundle
+          path: nightly.farm
+          retention-days: 7
+
+  execute:
+    needs: pack
+    runs-on: [self-hosted, linux, gpu]
+    timeout-minutes: 300
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+          clean: false # keeps the environment in .nox
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install --constraint constraints.txt nox
+      - uses: actions/download-artifact@v4
+        with:
+          name: bundle
+      - uses: actions/cache/restore@v4
+        with:
+          path: results
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: history-
+      - name: Take the last finished night as the baseline
+        run: |
+          echo "OUT=results/$(date -u +%Y%m%d-%H%M%S)" >> "$GITHUB_ENV"
+          last=$(grep -ls '"finished": true' results/*/run.json | tail -n 1)
+          echo "BASELINE=${last%/run.json}" >> "$GITHUB_ENV"
+      - run: nox -s nightly -- nightly.farm --out "$OUT" ${BASELINE:+--baseline "$BASELINE"}
+      - uses: actions/cache/save@v4
+        if: ${{ !cancelled() }}
+        with:
+          path: results
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: nightly
+          path: ${{ env.OUT }}
+
+  publish:
+    needs: execute
+    if: ${{ !cancelled() && needs.execute.result != 'skipped' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.pages.outputs.page_url }}
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: nightly
+          path: run
+      - run: mkdir site && cp run/report.html site/index.html
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: site
+      - id: pages
+        uses: actions/deploy-pages@v4

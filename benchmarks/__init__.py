@@ -1,0 +1,1 @@
+"""Measures the farm. docs/performance.md has the figures and their method."""

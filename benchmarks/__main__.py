@@ -1,0 +1,16 @@
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import against_lit, scale, soak
+from farm import machine
+
+PARTS = {"lit": against_lit.measure, "scale": scale.measure, "soak": soak.measure}
+
+parser = argparse.ArgumentParser(prog="benchmarks")
+parser.add_argument("part", nargs="?", default="lit", choices=PARTS)
+parser.add_argument("-j", "--workers", type=int, default=machine.default_workers())
+arguments = parser.parse_args()
+print(f"{machine.cpu()[0]}, {arguments.workers} workers")
+with tempfile.TemporaryDirectory(prefix="farm-benchmark-") as folder:
+    PARTS[arguments.part](Path(folder), arguments.workers)

@@ -1,0 +1,50 @@
+"""One corpus three ways: the farm, lit with a process for each case, and no isolation at all."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+from benchmarks import corpus, meter
+from farm.config import load_config
+from farm.isolation.templates import BASE_ENV
+from farm.toolchains.toolchain import open_toolchain
+
+
+def measure(folder: Path, workers: int) -> None:
+    cases = corpus.cases()
+    meter.write_suite(folder / "corpus.yaml", cases)
+    compiler = str(open_toolchain(load_config()).find("iree-compile"))
+    env = ["env", *(f"{name}={value}" for name, value in BASE_ENV.items())]
+    raw = [*env, sys.executable, str(Path(__file__).with_name("raw.py")), compiler]
+    (tests := folder / "lit").mkdir()
+    (tests / "lit.cfg.py").write_text(
+        "import lit.formats\nconfig.name = 'corpus'\nconfig.suffixes = ['.test']\n"
+        "config.test_format = lit.formats.ShTest()\n"
+    )
+    files = [str(tests / f"{case['name']}.json") for case in cases]
+    for case, file in zip(cases, files, strict=True):
+        Path(file).write_text(json.dumps(case))
+        Path(file).with_suffix(".test").write_text(f"RUN: {shlex.join([*raw, file])}\n")
+    # Each of the floor's processes gets an even share of each front end.
+    shares = [[f for at, f in enumerate(files) if at // 3 % workers == n] for n in range(workers)]
+    farm = [meter.FARM, "run", "corpus.yaml", "-j", str(workers), "--cache-dir", "cache"]
+
+    meter.run(folder, [*raw, *files[:3]])  # so that whoever goes first does not pay for the disk
+    readings = {
+        "lit": meter.run(
+            folder, [str(Path(sys.executable).with_name("lit")), f"-j{workers}", "lit"]
+        ),
+        "floor": meter.run(folder, *([*raw, *share] for share in shares)),
+        "farm, cold cache": meter.run(folder, farm),
+        "farm, warm cache": meter.run(folder, farm),
+    }
+    print(
+        f"{len(cases)} programs{'':<8} seconds  faster than lit  of the floor's time  peak memory"
+    )
+    for name, reading in readings.items():
+        print(
+            f"{name:<19} {reading.seconds:7.1f}  {readings['lit'].seconds / reading.seconds:14.2f}x"
+            f"  {reading.seconds / readings['floor'].seconds:18.2f}x"
+            f"  {reading.total_bytes / 1e6:8.0f} MB"
+        )

@@ -1,0 +1,56 @@
+"""Runs shipped cases on releases that had their faults: `prove.py [NAME...]`.
+
+Each job listed here must fail as its known entry says. One that no longer catches its bug is
+`fixed` or `changed`, and one whose entry is gone merely passes: either way, its proof fails.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+PAD = "replication_pad::torch_dialect_2d@iree-cpu"
+REVERSE = "fixed_faults::reverse_a_slice@iree-cpu"
+EMPTY_SUM = "fixed_faults::sum_over_an_empty_dim@iree-cpu"
+UNRANKED = "fixed_faults::unranked_is_refused@iree-cpu"
+AFFINE = "affine_lowering_as_reported::mlir_{}@mlir-cpu"
+
+# name: [(the IREE release, the jobs that catch their fault on it, those that pass on it)]
+PROOFS: dict[str, list[tuple[str | None, list[str], list[str]]]] = {
+    "pad": [("3.0.0", [PAD], []), ("3.6.0", [PAD], []), ("3.7.0", [], [PAD])],
+    "fixed_faults": [
+        ("3.3.0", [REVERSE, EMPTY_SUM, UNRANKED], []),
+        ("3.10.0", [REVERSE, EMPTY_SUM, UNRANKED], []),
+        ("3.11.0", [EMPTY_SUM, UNRANKED], [REVERSE]),
+        ("3.12.0", [EMPTY_SUM], [REVERSE, UNRANKED]),
+    ],
+    "affine": [(None, [AFFINE.format(15), AFFINE.format(16)], [])],
+}
+
+
+def holds(release: str | None, caught: list[str], passing: list[str]) -> bool:
+    wanted = dict.fromkeys(caught, "known") | dict.fromkeys(passing, "pass")
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "farm", "run", "suites", "proofs", "--out", out]
+        command += [f"--id={id}" for id in wanted]
+        command += [f"--with=iree-base-compiler=={release}"] if release else []
+        done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+        lines = [] if done.returncode else Path(out, "results.jsonl").read_text().splitlines()
+    results = [json.loads(line) for line in lines]
+    found = {r["id"]: r["status"] if r["verdict"] == "ok" else r["verdict"] for r in results}
+    if found != wanted:
+        print(f"{done.stdout}\nNOT PROVEN on {release or 'the installed tools'}: wanted {wanted}")
+        return False
+    for result in results:
+        how = f"caught: {result['signature']}" if result["id"] in caught else "passes"
+        print(f"{f'IREE {release}' if release else '':<12} {result['id']} {how}", flush=True)
+    return True
+
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - PROOFS.keys():
+        sys.exit(f"there is no proof {unknown.pop()}; choose from {', '.join(PROOFS)}")
+    sys.exit(not all([holds(*proof) for name in sys.argv[1:] or PROOFS for proof in PROOFS[name]]))

@@ -1,0 +1,108 @@
+"""A real Dask scheduler and real worker processes, all on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from support import COPY, DOUBLE, require_vulkan, wait_until
+
+LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+
+
+class Cluster:
+    def __init__(self, project):
+        self._project, self._processes = project, []
+        file = project.path / "scheduler.json"
+        self._start("scheduler", "--port", "0", "--scheduler-file", file)
+        wait_until(lambda: file.exists() and file.read_text().strip().endswith("}"))
+        self.address = json.loads(file.read_text())["address"]
+
+    def _start(self, role, *args, env=None):
+        log = self._project.path / f"{role}{len(self._processes)}.log"
+        command = [sys.executable, "-m", "dask", role, *map(str, args), *LOOPBACK]
+        with log.open("w") as output:
+            env = self._project.env | (env or {})
+            self._processes.append(
+                subprocess.Popen(command, cwd="/", env=env, stdout=output, stderr=output)
+            )
+        return log
+
+    def add_workers(self, *envs):
+        own = ["--no-nanny", "--nthreads", "1", "--local-directory", self._project.path / "dask"]
+        logs = [self._start("worker", self.address, *own, env=env) for env in envs]
+        wait_until(lambda: all("Registered to" in log.read_text() for log in logs))
+        return self._processes[-len(envs) :]
+
+    def close(self):
+        for process in self._processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture
+def cluster(project):
+    cluster = Cluster(project)
+    yield cluster
+    cluster.close()
+
+
+def essence(lines):
+    return sorted(
+        (line["id"], line["status"], line["verdict"], line["signature"]) for line in lines
+    )
+
+
+def test_losing_a_worker_in_mid_run_changes_no_result(project, cluster):
+    # The victim's jobs hang, so it is sure to hold one when it is killed.
+    project.tool(
+        "waits", f'[ -z "$VICTIM" ] || {{ touch "$TEST_PROJECT/holding"; sleep 600; }}; {COPY}'
+    )
+    project.tool("aborts", "echo 'LLVM ERROR: boom'; kill -ABRT $$")
+    np.save(project.path / "suites/x.npy", np.array([1, 2, 3], np.int32))
+    case = DOUBLE | {"inputs": ["@x.npy"], "targets": ["iree-cpu", "iree-cuda"]}
+    project.suite(
+        case | {"name": "good", "passes": [{"tool": "waits"}], "matrix": {"n": list(range(10))}},
+        case | {"name": "crashes", "passes": [{"tool": "aborts"}]},
+    )
+    local = project.run()
+    victim, _ = cluster.add_workers({"VICTIM": "1"}, {})
+    farm = project.start("run", "--scheduler", cluster.address, "--out", "out")
+    wait_until((project.path / "holding").exists)
+    victim.kill()
+    output, _ = farm.communicate(timeout=200)
+    lines = [json.loads(line) for line in (project.path / "out/results.jsonl").open()]
+    assert (essence(lines), farm.returncode) == (essence(local.results.values()), 1), output
+    crash = next(line for line in lines if line["status"] == "crash")
+    repro = project.path / "out" / crash["dir"] / "repro.sh"
+    assert project.call(repro, env={"ABORTS": "suites/aborts"}).code == 1
+
+
+def test_only_a_worker_with_the_device_executes_and_other_versions_are_refused(project, cluster):
+    require_vulkan()
+    project.write("site/jaxlib-0.0.1.dist-info/METADATA", "Name: jaxlib\nVersion: 0.0.1")
+    project.suite(DOUBLE | {"name": "c", "targets": ["iree-vulkan"], "matrix": {"n": [1, 2, 3, 4]}})
+    cluster.add_workers({"PYTHONPATH": str(project.path / "site")})
+    stranded = project.run("--scheduler", cluster.address)
+    assert stranded.code == 3
+    assert "no worker can take" in stranded.err and "jaxlib 0.0.1" in stranded.err
+
+    cluster.add_workers({"VK_ICD_FILENAMES": os.devnull}, {})
+    run = project.run("--scheduler", cluster.address)
+    assert [r["device"][:7] for r in run.results.values() if r["status"] == "pass"] == [
+        "vulkan:"
+    ] * 4
+    required = project.run("--scheduler", cluster.address, "--require", "cuda")
+    assert required.code == 3 and "no worker has a usable GPU" in required.err
+
+
+def test_a_scheduler_that_is_not_there_is_no_answer(project):
+    project.suite(DOUBLE | {"name": "c"})
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        run = project.run("--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+    assert run.code == 3 and "cannot reach the scheduler" in run.err

@@ -1,0 +1,146 @@
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from farm.config import load_config
+from farm_runners import inputs, tensors
+from farm_runners.compare import compare
+from farm_runners.protocol.registry import DTYPES
+from farm_runners.protocol.steps import Broken, Mismatch
+
+DEFAULTS = {name: t.model_dump(exclude_none=True) for name, t in load_config().tolerances.items()}
+FLOATS = list(DEFAULTS)
+shapes = st.lists(st.integers(1, 4), max_size=3)
+seeds = st.integers(0, 10**6)
+
+
+def fault(actual, expected, tolerance=None):
+    with tempfile.TemporaryDirectory() as folder:
+        tensors.save_all(f"{folder}/a", actual)
+        tensors.save_all(f"{folder}/e", expected)
+        try:
+            compare(f"{folder}/a", f"{folder}/e", DEFAULTS, tolerance or {})
+        except Mismatch as mismatch:
+            return mismatch.outcome
+    return None
+
+
+def random(shape, dtype, seed, **keys):
+    with tempfile.TemporaryDirectory() as folder:
+        inputs.write([{"shape": shape, "dtype": dtype, **keys}], str(seed), f"{folder}/t")
+        return tensors.load(Path(folder, "t/0.npy"))
+
+
+@given(st.lists(st.integers(0, 4), max_size=3), st.sampled_from(list(DTYPES)), seeds)
+def test_a_tensor_equals_itself(shape, dtype, seed):
+    array = random(shape, dtype, seed)
+    assert (list(array.shape), tensors.dtype_name(array)) == (shape, dtype)
+    assert fault([array], [array.copy()]) is None
+
+
+@given(shapes, st.sampled_from(list(DTYPES)), seeds)
+def test_one_changed_element_is_caught_and_named(shape, dtype, seed):
+    expected = random(shape, dtype, seed)
+    actual, flat = expected.copy(), seed % expected.size
+    actual.reshape(-1)[flat] = not expected.flat[flat] if dtype == "i1" else expected.flat[flat] + 1
+    found = fault([expected, actual], [expected, expected])
+    index = [int(n) for n in np.unravel_index(flat, shape)]
+    assert found.signature == "output 1: wrong value"
+    assert f"1 of {expected.size} elements" in found.message
+    assert f"first at {index}" in found.message and f"last at {index}" in found.message
+
+
+@given(shapes, st.sampled_from(FLOATS), seeds, st.sampled_from([np.nan, np.inf, -np.inf]))
+def test_a_special_value_matches_only_its_like_whatever_the_tolerance(shape, dtype, seed, special):
+    plain = random(shape, dtype, seed)
+    odd, opposite = plain.copy(), plain.copy()
+    odd.reshape(-1)[seed % plain.size] = special
+    opposite.reshape(-1)[seed % plain.size] = np.inf if np.isnan(special) else -special
+    loose = {"rtol": 1e300, "atol": 1e300, "ulp": 2**62}
+    assert fault([odd], [plain], loose) and fault([plain], [odd], loose)
+    assert fault([odd], [opposite], loose)
+    assert fault([odd], [odd.copy()]) is None
+
+
+@given(st.integers(-(2**63), 2**63 - 1))
+def test_the_last_bit_of_an_i64_is_caught(value):
+    found = fault([np.int64(value ^ 1)], [np.int64(value)], {"rtol": 1, "atol": 9})
+    assert found.message.endswith("largest error: 1")
+
+
+def test_the_largest_integer_error_does_not_overflow():
+    assert fault([np.int64(-(2**63))], [np.int64(2**63 - 1)]).message.endswith(str(2**64 - 1))
+
+
+@pytest.mark.parametrize(
+    ("actual", "signature"),
+    [
+        ([np.ones(2, "f4")] * 2, "wrong output count"),
+        ([np.ones((1, 2), "f4")], "output 0: wrong shape"),
+        ([np.float32(1)], "output 0: wrong shape"),
+        ([np.ones(2, "f8")], "output 0: wrong dtype"),
+    ],
+)
+def test_nothing_is_broadcast_or_cast(actual, signature):
+    assert fault(actual, [np.ones(2, "f4")]).signature == signature
+
+
+def test_the_tolerance_is_relative_to_the_reference():
+    half = {"rtol": 0.5, "atol": 0}
+    assert fault([np.float32(1)], [np.float32(2)], half) is None
+    assert fault([np.float32(2)], [np.float32(1)], half)
+
+
+def test_a_small_number_does_not_pass_for_zero():
+    assert fault([np.float32(4e-5)], [np.float32(0)])
+
+
+def test_a_nan_in_one_part_does_not_excuse_the_other():
+    assert fault([np.complex64(complex(np.nan, 1))], [np.complex64(complex(np.nan, 2))])
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16", "f32", "f64"])
+@pytest.mark.parametrize("start", [1.0, -1.0, 0.0])
+def test_ulps(dtype, start):
+    expected = np.array([start], tensors.numpy_dtype(dtype))
+    bits = expected.view(f"u{expected.itemsize}")
+    assert fault([(bits + 3).view(expected.dtype)], [expected], {"ulp": 3}) is None
+    assert fault([(bits + 4).view(expected.dtype)], [expected], {"ulp": 3})
+
+
+def test_each_output_may_have_its_own_tolerance():
+    found = fault([np.float32(1.5)] * 2, [np.float32(1)] * 2, [{"atol": 1}, {"atol": 0.1}])
+    assert found.signature == "output 1: wrong value"
+
+
+def test_faults_in_distant_chunks_add_up():
+    expected = np.zeros(1_000_000, "f4")
+    actual = expected.copy()
+    actual[[7, 500_000, 999_999]] = 1, 5, 2
+    message = fault([actual], [expected]).message
+    for words in (
+        "3 of 1000000",
+        "first at [7]: 1.0, expected 0.0",
+        "last at [999999]",
+        "error: 5",
+    ):
+        assert words in message
+
+
+def test_no_outputs_is_no_answer():
+    with pytest.raises(Broken):
+        fault([], [])
+
+
+def test_outputs_flatten_depth_first_and_by_sorted_key():
+    assert tensors.flatten((1, {"b": [3, 4], "a": 2}, None, 5)) == [1, 2, 3, 4, 5]
+
+
+def test_a_range_of_integers_has_both_its_ends():
+    assert set(random([200], "i8", 0, range=[-1, 1]).tolist()) == {-1, 0, 1}
+    top = 2**64 - 1
+    assert set(random([50], "ui64", 0, range=[top - 1, top]).tolist()) == {top - 1, top}

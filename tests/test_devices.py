@@ -1,0 +1,275 @@
+"""GPU workers, against a stand-in for the driver's NVML library. Vulkan does the real executing."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import DOUBLE, ROOT, require_vulkan, wait_until
+
+FIXTURES = Path(__file__).parent / "fixtures"
+A, B, C = (f"GPU-{letter * 8}-0000-0000-0000-000000000000" for letter in "abc")
+HEALTHY = {"name": "Stand-in H100", "capability": "9.0", "used": "1000", "ecc": "0", "xids": ""}
+IDLE = {"on": [], "write": {}}
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nvml")
+    build = ["gcc", "-shared", "-fPIC", FIXTURES / "nvml.c", "-o", folder / "libnvidia-ml.so.1"]
+    subprocess.run(build, check=True)
+    return folder
+
+
+@pytest.fixture
+def gpus(project, library):
+    """Gives the project's host these GPUs."""
+
+    def install(*uuids, readings=HEALTHY, **settings):
+        for index, uuid in enumerate(uuids):
+            for name, text in (readings | {"uuid": uuid}).items():
+                project.write(f"nvml/{index}/{name}", text)
+        project.env.pop("CUDA_VISIBLE_DEVICES", None)
+        project.env |= {"LD_LIBRARY_PATH": str(library), "FAKE_NVML": str(project.path / "nvml")}
+        project.env["PYTHONPATH"] = str(FIXTURES)
+        settings["devices"] = settings.get("devices", {}) | {"lease_dir": "leases"}
+        project.write("config.yaml", json.dumps({"workers": 1} | settings))
+
+    return install
+
+
+def driving(project, *steps):
+    command = [sys.executable, FIXTURES / "drive_pool.py", json.dumps(steps)]
+    return subprocess.Popen(command, cwd=project.path, env=project.env, stdout=subprocess.PIPE)
+
+
+def drive(project, *steps):
+    return json.loads(driving(project, *steps).communicate(timeout=120)[0])
+
+
+@pytest.mark.parametrize(
+    ("mask", "visible"),
+    [(None, [A, B, C]), ("", []), ("2,0", [C, A]), ("GPU-bbb", [B]), ("1,9,0", [B]), ("GPU-", [])],
+)
+def test_gpus_are_found_within_the_users_mask(project, gpus, mask, visible):
+    gpus(A, B, C)
+    script = "from farm.devices.nvml import Driver; print(*(card.uuid for card in Driver().cards))"
+    env = {} if mask is None else {"CUDA_VISIBLE_DEVICES": mask}
+    assert project.call(sys.executable, "-c", script, env=env).out.split() == visible
+
+
+@pytest.mark.parametrize("driver", ["no library", "not loaded"])
+def test_requiring_cuda_without_a_driver_ends_at_once(project, gpus, driver):
+    if driver == "not loaded":
+        gpus()
+    project.suite(DOUBLE | {"name": "c"})
+    run = project.run("--require", "cuda")
+    assert (run.code, run.folder.exists()) == (3, False)
+    assert "no usable GPU" in run.err
+
+
+def test_a_worker_serves_many_jobs_until_one_fails(project, gpus):
+    gpus(A)
+    first, second, crash, after = drive(project, IDLE, IDLE, IDLE | {"abort": True}, IDLE)
+    assert first["value"]["pid"] == second["value"]["pid"] != after["value"]["pid"]
+    assert (crash["status"], crash["in_doubt"], after["in_doubt"]) == ("crash", True, False)
+    assert first["device"] == "cuda: Stand-in H100"
+    assert project.processes() == []
+
+
+def test_every_job_can_have_a_new_worker(project, gpus):
+    gpus(A, devices={"fresh_workers": True})
+    assert len({step["value"]["pid"] for step in drive(project, IDLE, IDLE)}) == 2
+
+
+def test_readings(project, gpus):
+    gpus(A, readings=HEALTHY | {"temperature": "71", "throttle": str(0x41)})
+    device, process = drive(
+        project,
+        {"on": [A], "write": {"used": "5000"}},
+        {"on": [A], "write": {"process": "{pid} 777"}},
+    )
+    assert device["gpu"] == {
+        "uuid": A,
+        "name": "Stand-in H100",
+        "peak_bytes": 4000,
+        "scope": "device",
+        "xids": [],
+        "temperature": 71,
+        "throttled": ["thermal"],
+    }
+    assert (process["gpu"]["peak_bytes"], process["gpu"]["scope"]) == (777, "process")
+
+
+def test_what_is_unsupported_is_null_and_fails_nothing(project, gpus):
+    gpus(A, readings={})
+    (step,) = drive(project, IDLE)
+    assert step["status"] == "done"
+    assert {key for key, value in step["gpu"].items() if value is not None} == {"uuid"}
+
+
+def test_a_programs_xid_is_its_crash_and_the_card_serves_on(project, gpus):
+    gpus(A)
+    fault, after = drive(project, {"on": [A], "write": {"xids": "31"}}, IDLE)
+    assert (fault["status"], fault["signature"], fault["gpu"]["xids"]) == ("crash", "Xid 31", [31])
+    assert (after["status"], after["gpu"]["xids"], after["in_doubt"]) == ("done", [], False)
+
+
+def test_an_informational_xid_is_only_recorded(project, gpus):
+    gpus(A)
+    (step,) = drive(project, {"on": [A], "write": {"xids": "63"}})
+    assert (step["status"], step["gpu"]["xids"]) == ("done", [63])
+
+
+@pytest.mark.parametrize("fault", [{"xids": "79"}, {"lost": ""}, {"ecc": "2"}])
+def test_a_sick_card_is_quarantined_and_its_job_goes_to_another(project, gpus, fault):
+    gpus(A, B)
+    steps = drive(
+        project, IDLE, {"on": [A], "write": fault}, IDLE, {"on": [B], "write": fault}, IDLE
+    )
+    assert [step["value"]["uuid"] for step in steps[:3]] == [A, B, B]
+    assert [step["status"] for step in steps] == ["done"] * 3 + ["broken"] * 2
+    assert f"{A} is quarantined" in steps[-1]["message"]
+
+
+def test_past_the_gpu_memory_limit_is_oom(project, gpus):
+    gpus(A, limits={"gpu_memory": "1MiB"})
+    (step,) = drive(project, {"on": [A], "write": {"process": "{pid} 2000000"}, "seconds": 600})
+    assert (step["status"], step["gpu"]["peak_bytes"]) == ("oom", 2_000_000)
+
+
+@pytest.mark.parametrize("slots", [1, 2])
+def test_two_runs_at_once_never_hold_more_than_the_slots(project, gpus, slots):
+    gpus(A, workers=3, devices={"slots": slots})
+    runs = [driving(project, *[IDLE | {"seconds": 0.2}] * 5) for _ in range(2)]
+    spans = [step["value"]["span"] for run in runs for step in json.loads(run.communicate()[0])]
+    assert max(sum(a <= start < b for a, b in spans) for start, _ in spans) <= slots
+    assert len(spans) == 10
+
+
+def test_a_killed_holder_frees_its_lease(project, gpus):
+    gpus(A)
+    holder = driving(project, {"on": [A], "write": {"holding": ""}, "seconds": 600})
+    wait_until((project.path / "nvml/0/holding").exists)
+    waiter = driving(project, IDLE)
+    with pytest.raises(subprocess.TimeoutExpired):
+        waiter.wait(2)
+    holder.kill()
+    holder.communicate()
+    assert json.loads(waiter.communicate(timeout=60)[0])[0]["status"] == "done"
+
+
+def test_a_gpu_that_cuda_cannot_open_is_broken_and_never_the_cpu(project, gpus):
+    gpus(A)
+    project.suite(DOUBLE | {"name": "c", "targets": ["iree-cuda", "xla-cuda"]})
+    run = project.run("--config", "config.yaml", "--require", "cuda")
+    assert {(r["status"], r["device"]) for r in run.results.values()} == {("broken", None)}
+    assert "cannot open the cuda device" in run["iree-cuda"]["message"]
+    assert run["iree-cuda"]["arch"] == "sm_80"  # for an H100, whose own this IREE refuses
+    assert "pip install" in run["xla-cuda"]["message"]
+    assert run.code == 3
+
+
+def test_vulkan_executes_in_a_worker_and_a_used_workers_failure_is_tried_again(project, gpus):
+    require_vulkan()
+    vulkan = DOUBLE | {"targets": ["iree-vulkan"]}
+    wrong = {"reference": {"outputs": ["3xi32=0"]}}
+    project.suite(vulkan | {"name": "right"}, vulkan | wrong | {"name": "wrong"})
+    run = project.run("-j", "1")
+    assert (run["right"]["status"], run["right"]["attempts"]) == ("pass", 1)
+    assert "llvmpipe" in run["right"]["device"] and "software" in run["right"]["device"]
+    assert (run["wrong"]["verdict"], run["wrong"]["attempts"]) == ("new", 2)
+
+    # A Vulkan device that NVML knows by the same UUID is that card, and is watched as one.
+    (device,) = [
+        d for d in json.loads((run.folder / "run.json").read_text())["devices"] if "GPU-" in d
+    ]
+    uuid = device.rpartition("(")[2].rstrip(")")
+    gpus(uuid)
+    assert project.run("-k", "right", "--config", "config.yaml").only["gpu"]["uuid"] == uuid
+
+
+def test_a_job_that_a_poisoned_worker_fails_is_flaky(project):
+    require_vulkan()
+    # Stands in for a context that an earlier job has spoilt: each worker's second job dies.
+    project.write(
+        "site/sitecustomize.py",
+        """
+        import os, sys
+        served = []
+        def spoil(event, args):
+            if event == "open" and str(args[0]).endswith(".vmfb") and "serving" in sys.argv:
+                served.append(args)
+                if len(served) > 1:
+                    os.abort()
+        sys.addaudithook(spoil)
+        """,
+    )
+    vulkan = DOUBLE | {
+        "targets": ["iree-vulkan"],
+        "env": {"PYTHONPATH": str(project.path / "site")},
+    }
+    project.suite(vulkan | {"name": "first"}, vulkan | {"name": "second"})
+    run = project.run("-j", "1")
+    assert run["first"]["verdict"] == "ok"
+    assert [run["second"][key] for key in ("status", "stage", "verdict")] == [
+        "crash",
+        "execute",
+        "flaky",
+    ]
+
+
+def test_ptx_is_assembled_without_a_gpu(project):
+    project.suite(DOUBLE | {"name": "c", "targets": ["iree-cuda"]})
+    project.write("h100.yaml", "devices: {cuda_arch: sm_90}")
+    result = project.run("--config", "h100.yaml").only
+    assert (result["status"], result["arch"]) == ("compiled", "sm_80")
+    assert "PTX assembled for sm_90" in result["message"]
+    too_new = {"iree": ["--iree-cuda-target=sm_120"]}
+    project.suite(DOUBLE | {"name": "c", "targets": ["iree-cuda"], "flags": too_new})
+    result = project.run("--config", "h100.yaml").only
+    assert (result["status"], result["stage"]) == ("error", "compile")
+
+
+def test_xla_compiles_for_cuda_without_a_gpu(project):
+    source = "def main(x): return x @ x"
+    case = {
+        "frontend": "jax",
+        "source": source,
+        "inputs": ["8x8xf32=random"],
+        "targets": ["xla-cuda"],
+    }
+    custom = DOUBLE["source"].replace(
+        "add %x, %x : tensor<3xi32>", "custom_call @none(%x) : (tensor<3xi32>) -> tensor<3xi32>"
+    )
+    project.suite(
+        case | {"name": "fine"},
+        DOUBLE | {"name": "refused", "source": custom, "targets": ["xla-cuda"]},
+    )
+    run = project.run("--config", ROOT / "configs/xla-cuda-offline.yaml")
+    assert (run["fine"]["status"], run["fine"]["device"]) == ("compiled", None)
+    assert (run["refused"]["status"], run["refused"]["stage"]) == ("error", "compile")
+
+
+def test_doctor(project, gpus):
+    require_vulkan()
+    report = project.farm("doctor").out
+    for target, words in {
+        "xla-cpu": "runs",
+        "iree-vulkan": "runs",
+        "iree-cuda": "only compiles",
+    }.items():
+        assert f"{target:<19} {words}" in report
+    assert "Problem" not in report
+
+    gpus(A, B)
+    project.write("site/jax_cuda12_plugin-0.10.2.dist-info/METADATA", "Version: 0.10.2")
+    project.write(
+        "site/torch-2.13.0.dist-info/METADATA", "Version: 2.13.0\nRequires-Dist: nvidia-cudnn-cu13"
+    )
+    report = project.farm("doctor", "--config", "config.yaml", env={"PYTHONPATH": "site"}).out
+    assert f"{A} Stand-in H100, sm_90" in report
+    assert "libcuda.so is missing" in report and "beside a CUDA 13 torch" in report
+    assert f"{'iree-cuda':<19} cannot run" in report
