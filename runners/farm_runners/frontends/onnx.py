@@ -11,6 +11,7 @@ from torch_mlir.extras import onnx_importer
 
 from farm_runners import tensors
 from farm_runners.protocol.steps import Broken
+from farm_runners.tensors import Array
 
 
 def lower(
@@ -48,6 +49,23 @@ def _load(program: str) -> Any:
 def _arguments(model: Any) -> list[Any]:
     constants = {initializer.name for initializer in model.graph.initializer}
     arguments = [value for value in model.graph.input if value.name not in constants]
-    if len(arguments) != (given := len(list(tensors.load_inputs(mapped=True)))):
-        raise Broken(f"the model takes {len(arguments)} inputs, and the case has {given}")
+    inputs = list(tensors.load_inputs(mapped=True))
+    if len(arguments) != len(inputs):
+        raise Broken(f"the model takes {len(arguments)} inputs, and the case has {len(inputs)}")
+    for value, array in zip(arguments, inputs, strict=True):
+        # The evaluator takes anything, so the runtime's refusal would be blamed on the compiler.
+        if not _fits(value.type.tensor_type, array):
+            wanted = onnx.helper.printable_value_info(value)
+            raise Broken(f"the model takes {wanted}, not {tensors.describe(array)}")
     return arguments
+
+
+def _fits(kind: Any, array: Array) -> bool:
+    sizes = [dim.dim_value if dim.HasField("dim_value") else -1 for dim in kind.shape.dim]
+    if not kind.HasField("shape"):
+        sizes = [-1] * array.ndim
+    return (
+        kind.elem_type == onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+        and len(sizes) == array.ndim
+        and all(size < 0 or size == given for size, given in zip(sizes, array.shape, strict=True))
+    )
