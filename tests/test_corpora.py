@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from ruamel.yaml import YAML
 
@@ -75,6 +76,7 @@ JUDGED = {
 }
 REFUSED = {
     "garbled": ("func.func @main( {", "expected non-function type"),
+    "crashing": ("module attributes {a.b = " + "[" * 400_000, "SIGSEGV"),
     "int4": (sample("i4", "1", "2", "expect_eq"), "no tensors of i4"),
     "least": (sample("f32", "1.0", "2.0", attributes="min_ulp_difference = 1"), "least difference"),
     "no_main": ("", "no function @main"),
@@ -137,7 +139,7 @@ def test_a_refused_file_is_listed_with_its_reason(stablehlo_import, name):
     assert reason in stablehlo_import.out
 
 
-OPERATORS = "bernoulli or dropout or identity or reciprocal or (cast and not like) or celu"
+OPERATORS = "bernoulli or dropout or identity or reciprocal or (cast and not like) or grouped"
 
 
 @pytest.fixture(scope="module")
@@ -170,10 +172,12 @@ def test_onnx_cases_run(module_project, onnx_import):
 
 
 def test_an_import_is_the_same_whatever_else_is_imported(project, onnx_import):
-    project.farm("import", "onnx", "--out", "again", "-k", "reciprocal", "-j", "1")
+    project.farm("import", "onnx", "--out", "again", "-k", "reciprocal or grouped", "-j", "1")
     again = contents(project.path / "again")
     del again[next(name for name in again if name.name == "refused.tsv")]
     assert len(again) > 5 and again.items() <= contents(onnx_import).items()
+    unset = onnx_import / "onnx-groupedmatmul/test_groupedmatmul_transB_empty_2_0/inputs/0.npy"
+    assert np.load(unset).tolist() == [[0, 0, 0]] * 2
 
 
 @pytest.mark.parametrize(
@@ -222,3 +226,21 @@ def test_the_interpreter_takes_and_gives_complex_tensors(project):
     assert run["right"]["status"] == "pass", run.text
     assert run["wrong"]["status"] == "broken"
     assert "not (tensor<2xf32>, tensor<2xbf16>)" in run["wrong"]["message"]
+
+
+def test_an_onnx_model_runs_against_its_evaluator_on_inputs_that_fit(project):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        scaled (float[N, 2] x) => (float[N, 2] y) <float[2] w = {2, 3}> { y = Mul(x, w) }
+    """)
+    inputs = {"fits": "3x2xf32", "dtype": "3x2xf64", "size": "3x1xf32", "rank": "2xf32"}
+    project.suite(
+        *({"name": name, "inputs": [f"{kind}=random"]} for name, kind in inputs.items()),
+        defaults={"frontend": "onnx", "file": "model.onnx", "targets": ["iree-cpu"]},
+    )
+    onnx.save(model, project.path / "suites/model.onnx")
+    run = project.run()
+    assert run["fits"]["status"] == "pass", run.text
+    for name in ("dtype", "size", "rank"):
+        assert run[name]["status"] == "broken"
+        assert f"[FLOAT, Nx2], not {inputs[name]}" in run[name]["message"]

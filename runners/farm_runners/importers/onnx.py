@@ -6,6 +6,7 @@ import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import onnx
@@ -32,7 +33,10 @@ def generators() -> list[str]:
 
 def convert(generator: str, home: str, suite: str) -> list[Entry]:
     np.random.seed(0)
-    with warnings.catch_warnings(action="ignore"):  # they overflow and divide by zero on purpose
+    with (
+        warnings.catch_warnings(action="ignore"),  # they overflow and divide by zero on purpose
+        patch("numpy.empty", np.zeros),  # some give uninitialised memory as an input
+    ):
         importlib.import_module(f"{generated.__name__}.{generator}")
     # `collect_testcases` gives the same list, but only after running every generator.
     tests = generated._NodeTestCases
