@@ -1,0 +1,42 @@
+"""The manual's examples. A `yaml` block is saved under the name in its first line, and a `console`
+block is run: each line that it shows must be in the output, with `...` standing for anything.
+"""
+
+import os
+import re
+import sys
+
+import pytest
+
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(yaml|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "```console" in p.read_text()], ids=lambda p: p.name)
+def test_examples(project, page):
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    for kind, text in BLOCK.findall(page.read_text()):
+        if kind == "yaml":
+            file = project.path / re.match(r"# ([\w/.]+)", text)[1]
+            file.parent.mkdir(exist_ok=True)
+            with file.open("a") as opened:
+                opened.write(text)
+            continue
+        for example in re.split(r"(?m)^\$ ", text)[1:]:
+            command, *shown = example.splitlines()
+            done = project.call("sh", "-c", command, env={"PATH": path})
+            assert done.code == (1 if command.endswith("# exits 1") else 0), done.text
+            for line in shown:
+                assert re.search(".*".join(map(re.escape, line.split("..."))), done.text), done.text
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
