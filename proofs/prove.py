@@ -53,4 +53,5 @@ def holds(release: str | None, caught: list[str], passing: list[str]) -> bool:
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - PROOFS.keys():
         sys.exit(f"there is no proof {unknown.pop()}; choose from {', '.join(PROOFS)}")
-    sys.exit(not all([holds(*proof) for name in sys.argv[1:] or PROOFS for proof in PROOFS[name]]))
+    held = [holds(*proof) for name in sys.argv[1:] or PROOFS for proof in PROOFS[name]]
+    sys.exit(not all(held))

@@ -1,6 +1,7 @@
 """The `farm` command. Each command imports what it needs as it runs, so that all start at once."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -12,13 +13,14 @@ from farm.reports.text import for_log
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-for panel, commands in {
+_PANELS: dict[str, list[Callable[..., None]]] = {
     "Run": [running.run, running.pack],
     "Suites": [suites.list_, suites.check, suites.schema],
     "After a run": [runs.diff, runs.merge, runs.report, runs.history, runs.accept],
     "Triage": [triage.sweep, triage.reduce],
     "This host": [host.doctor, host.cache],
-}.items():
+}
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
 app.add_typer(importing.app, name="import", rich_help_panel="Suites")
