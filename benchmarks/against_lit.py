@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import corpus, meter
 from farm.config import load_config
-from farm.isolation.templates import BASE_ENV
+from farm.isolation.template import BASE_ENV
 from farm.toolchains.toolchain import open_toolchain
 
 

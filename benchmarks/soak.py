@@ -34,17 +34,7 @@ def measure(folder: Path, workers: int) -> None:
     meter.write_suite(folder / "soak.yaml", cases)
     (temporary := folder / "tmp").mkdir()
     os.environ |= {"TMPDIR": str(temporary), "SOAK": str(folder)}
-    command = [
-        meter.FARM,
-        "run",
-        "soak.yaml",
-        "-j",
-        str(workers),
-        "--out",
-        "out",
-        "--cache-dir",
-        "cache",
-    ]
+    command = [meter.FARM, "run", "soak.yaml", f"-j{workers}", "--out=out", "--cache-dir=cache"]
     reading = meter.run(folder, command, every=0.5, status=1)
 
     results = [json.loads(line) for line in (folder / "out/results.jsonl").read_text().splitlines()]

@@ -8,7 +8,7 @@ from farm import __version__, machine
 from farm.core.host import Host
 from farm.reports.console import say
 from farm.reports.text import size
-from farm.toolchains.toolchain import EXTRAS, Toolchain, how_to_install
+from farm.toolchains.toolchain import EXTRAS, Toolchain, how_to_install, series
 from farm_runners.protocol.registry import IREE_COMPILER, IREE_RUNTIME, PACKAGED_TOOLS, TARGETS
 from farm_runners.protocol.steps import Step
 
@@ -105,7 +105,7 @@ def _problems(host: Host) -> list[str]:
             " libcuda.so.1, in a folder on LD_LIBRARY_PATH."
         )
     compiler, runtime = toolchain.version(IREE_COMPILER), toolchain.version(IREE_RUNTIME)
-    if compiler and runtime and compiler.split(".")[:2] != runtime.split(".")[:2]:
+    if compiler and runtime and series(compiler) != series(runtime):
         problems.append(
             f"IREE's compiler is {compiler} and its runtime {runtime}: modules will not load."
         )
@@ -114,12 +114,8 @@ def _problems(host: Host) -> list[str]:
 
 def _has_cuda13_torch(toolchain: Toolchain) -> bool:
     torch = toolchain.distributions.get("torch")
-    return bool(
-        torch
-        and re.search(
-            r"cu13|cuda-toolkit\S*==13", " ".join([torch.version, *(torch.requires or [])])
-        )
-    )
+    words = " ".join([torch.version, *(torch.requires or [])]) if torch else ""
+    return bool(re.search(r"cu13|cuda-toolkit\S*==13", words))
 
 
 def _loads(library: str) -> bool:

@@ -2,11 +2,12 @@
 
 import os
 import re
-import time
 from pathlib import Path
 from typing import Any
 
 import pytest
+
+from farm import new_run_name
 
 _SIGNS = (
     re.compile(rb"""(?m)(?:^(?:\xef\xbb\xbf)?|^\s*["']|\{\s*["']?)cases["']?\s*:"""),
@@ -40,7 +41,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if inherited := getattr(config, "workerinput", None):
         config.stash[RUN_NAME] = inherited.get("farm_run", "")
         return
-    config.stash[RUN_NAME] = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    config.stash[RUN_NAME] = new_run_name()
     out = config.getoption("farm_out")
     if out and os.path.exists(out) and (not os.path.isdir(out) or os.listdir(out)):
         raise pytest.UsageError(f"--farm-out: {out} is not a new or empty folder")

@@ -15,6 +15,8 @@ Stack dump:
  #1 0x{pc}20 SignalHandler(int, siginfo_t*, void*) Signals.cpp:0:0
  #2 0x{pc}30 (/lib/x86_64-linux-gnu/libc.so.6+0x{n})
  #3 0x{pc}40 abort ./stdlib/abort.c:81:7
+ #4 0x{pc}44 XXH3_len_0to16_64b(unsigned char const*, unsigned long) xxhash.cpp:0:0
+ #4 0x{pc}48 mlir::StorageUniquer::getParametricStorageTypeImpl(mlir::TypeID) ({home}/bin/my-opt+0x{n})
  #4 0x{pc}50 mlir::Value::getType() const {home}/Value.h:{n}:3
  #5 0x{pc}60 decltype(auto) llvm::cast<mlir::ShapedType, mlir::Type>(mlir::Type&) {home}/Casting.h:{n}:3
  #6 0x{pc}70 void llvm::SmallVectorImpl<long>::append<long const*, void>(long const*, long const*) ({home}/bin/my-opt+0x{n})
@@ -81,6 +83,11 @@ ERRORS = {
         "in.mlir:{n}:1: error: failed to legalize operation 'torch.operator': %{n} ="
         ' "torch.operator"(%arg0) <{{name = "onnx.Foo"}}> : (!torch.vtensor<[{n}],f32>) -> ()'
     ),
+    "error: failed to legalize operation 'tile.pack'": (
+        "in.mlir:{n}:1: error: failed to legalize operation 'tile.pack': %{n} ="
+        ' "tile.pack"(%arg0) : (tensor<{n}xf32>) -> ()'
+    ),
+    "RuntimeError: cannot open for reading": "RuntimeError: cannot open '{home}/a.bin' for reading; ",
     "TypeError: cannot add <Tracer at 0x_>": "TypeError: cannot add <Tracer at 0x{pc}>\nmore in {home}/f.py",
     "CUDA_ERROR_ILLEGAL_ADDRESS": "RuntimeError: {home}/cuda.c:{n}: INTERNAL; stream 0x{pc}: CUDA_ERROR_ILLEGAL_ADDRESS",
 }

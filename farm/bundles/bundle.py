@@ -20,7 +20,7 @@ from farm.core.host import Host
 from farm.exits import Mistake
 from farm.files import shown
 from farm.suite.case import Case
-from farm.toolchains.toolchain import Toolchain
+from farm.toolchains.toolchain import Toolchain, series
 from farm_runners.protocol.registry import IREE_COMPILER, IREE_RUNTIME, TARGETS
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError)
@@ -84,40 +84,32 @@ class Bundle:
         return self._manifest.versions | here
 
     def check_runs_on(self, host: Host, cases: list[Case]) -> None:
-        trails = (
-            self._entries[case.key].trails[target] for case in cases for target in case.targets
-        )
-        flags = {
-            flag
-            for trail in trails
-            for p in trail
-            if p.step.stage == "compile"
-            for flag in p.step.argv
-        }
-        compiler, runtime = (
-            self._manifest.versions.get(IREE_COMPILER),
-            host.toolchain.version(IREE_RUNTIME),
-        )
-        if (
-            flags
-            and compiler
-            and runtime
-            and (series := compiler.split(".")[:2]) != runtime.split(".")[:2]
-        ):
-            wanted = f"--with '{IREE_RUNTIME}=={'.'.join(series)}.*'"
+        trails = (self._entries[c.key].trails[target] for c in cases for target in c.targets)
+        compiles = (p.step for trail in trails for p in trail if p.step.stage == "compile")
+        if flags := {flag for step in compiles for flag in step.argv}:
+            self._check_runtime(host)
+            self._check_cpu(flags)
+            self._check_cards(host, flags)
+
+    def _check_runtime(self, host: Host) -> None:
+        compiler = self._manifest.versions.get(IREE_COMPILER)
+        runtime = host.toolchain.version(IREE_RUNTIME)
+        if compiler and runtime and series(compiler) != series(runtime):
             raise self._refusal(
                 f"{IREE_COMPILER} {compiler} made it, and {IREE_RUNTIME} is {runtime} here;"
-                f" try {wanted}"
+                f" try --with '{IREE_RUNTIME}=={series(compiler)}.*'"
             )
-        lacking = set(filter(_INSTRUCTIONS.match, self._manifest.cpu_features)) - set(
-            machine.cpu()[1]
-        )
+
+    def _check_cpu(self, flags: set[str]) -> None:
+        usable = filter(_INSTRUCTIONS.match, self._manifest.cpu_features)
+        lacking = ", ".join(sorted(set(usable) - set(machine.cpu()[1])))
         if lacking and "--iree-llvmcpu-target-cpu=host" in flags:
             raise self._refusal(
-                f"its code is for {self._manifest.cpu}, and this CPU lacks"
-                f" {', '.join(sorted(lacking))};"
+                f"its code is for {self._manifest.cpu}, and this CPU lacks {lacking};"
                 " pack with an --iree-llvmcpu-target-cpu that both hosts have"
             )
+
+    def _check_cards(self, host: Host, flags: set[str]) -> None:
         archs = [
             int(found[1]) for flag in flags if (found := re.search(r"cuda-target=sm_(\d+)", flag))
         ]

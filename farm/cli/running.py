@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from farm import new_run_name
 from farm.cli import options
 from farm.exits import Exit, Mistake
 from farm.files import replacing, shown
@@ -76,7 +77,7 @@ def run(
     request = session.Request(
         config,
         selection,
-        Path(os.path.abspath(resume or out or config.results_dir / folder.new_name())),
+        Path(os.path.abspath(resume or out or config.results_dir / new_run_name())),
         resume=bool(resume),
         baseline=baseline and Path(os.path.abspath(baseline)),
         scheduler=scheduler,

@@ -69,9 +69,8 @@ def history(
     from farm.reports import changes
     from farm.runs.history import History
 
-    home = options.configure(
-        file=config_file, results=results and os.path.abspath(results)
-    ).results_dir
+    config = options.configure(file=config_file, results=results and os.path.abspath(results))
+    home = config.results_dir
     if not home.is_dir() and not add:
         raise Mistake(f"there is no history yet: {shown(home)} does not exist")
     index = History(home)

@@ -98,9 +98,8 @@ class ClusterEngine:
     def _divide(self, case: Case) -> list[Work]:
         by_device = defaultdict(list)
         for target in case.targets:
-            by_device[
-                TARGETS[target].device if TARGETS[target].device in self._kinds else ""
-            ].append(target)
+            device = TARGETS[target].device
+            by_device[device if device in self._kinds else ""].append(target)
         return [Work(case.on(*targets), device) for device, targets in by_device.items()]
 
     def _able(self, work: Work) -> list[str]:

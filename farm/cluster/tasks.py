@@ -148,9 +148,7 @@ class _Hosts:
                 timer.cancel()
             if run.token not in self._open:
                 config = Config.model_validate(run.config)
-                scratch = Path(
-                    get_worker().local_directory
-                )  # which Dask clears after a dead worker
+                scratch = Path(get_worker().local_directory)  # Dask clears a dead worker's
                 self._open[run.token] = Host(config, open_toolchain(config), scratch)
             host = self._open[run.token]
             self._users[run.token] += 1
@@ -160,9 +158,8 @@ class _Hosts:
             with self._lock:
                 self._users[run.token] -= 1
                 if not self._users[run.token] and run.token in self._open:
-                    timer = self._timers[run.token] = threading.Timer(
-                        _IDLE_SECONDS, self.close, [run.token]
-                    )
+                    timer = threading.Timer(_IDLE_SECONDS, self.close, [run.token])
+                    self._timers[run.token] = timer
                     timer.daemon = True
                     timer.start()
 

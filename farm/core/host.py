@@ -17,7 +17,7 @@ from farm.core.sites import Sites
 from farm.devices.inventory import Inventory
 from farm.devices.pool import Pool, Visit
 from farm.isolation.child import Limits, Log, TemplateLost
-from farm.isolation.templates import Templates, launcher
+from farm.isolation.templates import Templates
 from farm.toolchains.toolchain import Toolchain, how_to_install
 from farm_runners.protocol.blame import judge_step
 from farm_runners.protocol.logs import CappedLog
@@ -48,7 +48,7 @@ class Host:
         self.templates = Templates(toolchain)
         self.inventory = Inventory(self._list_vulkan)
         self.sites = Sites(self)
-        self._pool = Pool(config, self.inventory, self.templates, launcher(toolchain, "serving"))
+        self._pool = Pool(config, self.inventory, self.templates, toolchain.python)
         self._cache = Cache(config.cache, toolchain) if config.cache.enabled else None
 
     def __enter__(self) -> Self:
@@ -137,10 +137,9 @@ class Host:
         self, step: Step, executable: str | None, folder: Path, seconds: float | None, log: Log
     ) -> Ending:
         # An executable gets its variables as it starts, so it needs no template of its own.
-        with self.templates.fork(step.template, {} if executable else step.env) as child:
-            return child.perform(
-                self._request(step, executable, folder), self._limits(step, seconds), log
-            )
+        env, request = {} if executable else step.env, self._request(step, executable, folder)
+        with self.templates.fork(step.template, env, step.preload) as child:
+            return child.perform(request, self._limits(step, seconds), log)
 
     def _limits(self, step: Step, seconds: float | None) -> Limits:
         # A case's short timeout is for what it tests, not for the farm's own work.

@@ -1,5 +1,6 @@
 """What a compiler is, down to its libraries: `iree-compile` is a stub over a 200 MB one."""
 
+import hashlib
 import json
 import os
 import re
@@ -9,8 +10,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+import xxhash
+
 from farm.files import digest, file_digest, write_whole
-from farm.isolation.templates import RUNNERS
+from farm.isolation.template import RUNNERS
 from farm.toolchains.toolchain import Toolchain, is_binary
 from farm_runners.protocol.steps import Step
 
@@ -59,11 +62,17 @@ class Identities:
         if stamp not in self._digests:
             note = self._folder / stamp
             kept = note.read_text(errors="replace") if note.exists() else ""
-            if not re.fullmatch(r"[0-9a-f]{64}", kept):
+            if not re.fullmatch(r"[0-9a-f]{32}", kept):
                 self._folder.mkdir(parents=True, exist_ok=True)
-                write_whole(note, kept := file_digest(path))
+                write_whole(note, kept := _quick_digest(path))
             self._digests[stamp] = kept
         return self._digests[stamp]
+
+
+def _quick_digest(path: str) -> str:
+    """SHA-256 of the compilers' libraries would cost a cold run seconds."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def _linked(executable: str, loader: dict[str, str]) -> list[str] | None:

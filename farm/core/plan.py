@@ -4,6 +4,7 @@ Building needs no device and can be done on one host for another. Running is the
 """
 
 import os
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,7 +55,7 @@ def building(case: Case, target: str, config: Config, site: Site) -> list[Step]:
             steps.append(
                 Step(f"{target}/ptxas", "compile", "ptxas", ".backends.ptx:assemble", args)
             )
-    return steps
+    return _preloading(case, steps)
 
 
 def running(case: Case, target: str, config: Config, site: Site) -> list[Step]:
@@ -90,11 +91,18 @@ def running(case: Case, target: str, config: Config, site: Site) -> list[Step]:
         "tolerance": stated[0] if len(stated) == 1 else stated,
     }
     declared = _imported(case, target)
-    return [
-        *steps,
+    steps += [
         on_device("execute", "execute", actual, built=built, declared=declared, device=device),
         _own(f"{target}/compare", "compare", ".compare:compare", comparison),
     ]
+    return _preloading(case, steps)
+
+
+def _preloading(case: Case, steps: list[Step]) -> list[Step]:
+    """ml_dtypes takes a second to import, so a template does that only once a case has bf16."""
+    if not re.search("bf16|bfloat16|ml_dtypes", repr([case.source, case.inputs, case.reference])):
+        return steps
+    return [replace(step, preload="ml_dtypes") if step.call else step for step in steps]
 
 
 def _reference(case: Case, seed: int) -> list[Step]:

@@ -60,10 +60,8 @@ class Inventory:
         devices = {}
         for entry in self._list_vulkan():
             if (bare := _bare(entry["path"])) not in map(_bare, self.driver.hidden):
-                card, name = (
-                    cards.get(bare),
-                    re.sub(r"^(llvmpipe \(.*?\)) .*", r"\1", entry["name"]),
-                )
+                card = cards.get(bare)
+                name = re.sub(r"^(llvmpipe \(.*?\)) .*", r"\1", entry["name"])
                 devices[bare] = Device("vulkan", card.uuid if card else entry["path"], name, card)
         return [d for d in devices.values() if not d.is_software] or list(devices.values())
 

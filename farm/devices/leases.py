@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from farm.isolation.templates import Cancelled
 
 _POLL_SECONDS = 0.02
@@ -42,6 +40,8 @@ class Leases:
             yield None
 
     def _try(self, held: ExitStack, device: str, slot: int) -> bool:
+        from filelock import FileLock, Timeout  # slow to import, and a CPU run needs none
+
         lock = FileLock(self._folder / f"{device}.{slot}.lock", mode=0o666, timeout=0)
         with suppress(Timeout):
             held.enter_context(lock)

@@ -2,17 +2,11 @@
 
 import os
 import threading
-from collections import Counter
 from typing import Any
 
 import pynvml
 
-PROGRAM_XIDS = {13, 31, 43}
-UNCLEAR_XIDS = {8, 32, 45, 68, 109}  # perhaps the program, or another's end, or the card
-CONTAINED_XID = 94  # a memory fault of the card's, which spoils only the work in progress
-_INFORMATIONAL_XIDS = {63, 92, 154}
-_HARMLESS_XIDS = PROGRAM_XIDS | UNCLEAR_XIDS | _INFORMATIONAL_XIDS | {CONTAINED_XID}
-_MOST_REPEATS = 5  # of one unclear Xid, before the card is blamed; 45 follows any kill
+from farm.devices import xids
 
 _LOST = (pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_RESET_REQUIRED)
 _THROTTLES = {
@@ -63,10 +57,8 @@ class Card:
                     break
                 self.xids.append(int(event.eventData))
                 wait_ms = 0
-            for xid, count in Counter(self.xids).items():
-                repeats = xid in UNCLEAR_XIDS and xid != 45 and count >= _MOST_REPEATS
-                if xid not in _HARMLESS_XIDS or repeats:
-                    self.fault = self.fault or f"it reported Xid {xid}"
+            if (xid := xids.against_the_card(self.xids)) is not None:
+                self.fault = self.fault or f"it reported Xid {xid}"
             self.memory()  # which finds out a lost card
             errors = self._uncorrected_errors()
             if errors is not None and self._ecc_errors is not None and errors > self._ecc_errors:

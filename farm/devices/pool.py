@@ -1,9 +1,11 @@
 """Runs a step on a leased device, and tells the program's faults from the card's."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
 from farm.config import Config
+from farm.devices import xids
 from farm.devices.inventory import Device, Inventory
 from farm.devices.leases import Leases
 from farm.devices.watch import Watch
@@ -29,10 +31,10 @@ class Visit:
 
 class Pool:
     def __init__(
-        self, config: Config, inventory: Inventory, templates: Templates, launcher: list[str]
+        self, config: Config, inventory: Inventory, templates: Templates, python: str
     ) -> None:
         self._config, self._inventory = config, inventory
-        self._templates, self._launcher = templates, launcher
+        self._templates, self._python = templates, python
         self._leases = Leases(config.devices.lease_dir, config.devices.slots, templates.cancelled)
         self._idle: dict[tuple[str, str, int, str], Worker] = {}  # each is its lease holder's
 
@@ -70,48 +72,43 @@ class Pool:
         """None if the card was at fault."""
         settings, card = self._config.devices, device.card
         key = (device.kind, device.uuid, slot, step.call.partition(":")[0])
-        worker = self._idle.pop(key, None)
         if card:
             card.check()  # so that what came before the lease is not laid on this step
+        worker = self._idle.pop(key, None)
         if worker and (afresh or device.fault or worker.env != step.env or not worker.child.alive):
             worker.retire()
             worker = None
         if device.fault:
             return None
+
         alone = afresh or settings.slots == 1
         watch = Watch(card, self._config.limits.gpu_memory, alone) if card else None
         worker = worker or Worker(self._templates, device, step)
-        keep = False
-        try:
+        with ExitStack() as retirement:
+            retirement.callback(worker.retire)
             in_doubt = bool(worker.served) or not alone
-            if not worker.served:
-                ending = worker.start(self._launcher, limits.memory, log)
-                started = judge_step(replace(step, under_test=False), ending, log.text(), True)
-                if started.status != "done":
-                    if watch:
-                        watch.finish(failed=True)
-                    return None if device.fault else (started, None)
+            if not worker.served and (trouble := self._start(worker, step, limits, log)):
+                if watch:
+                    watch.finish(failed=True)
+                return None if device.fault else (trouble, None)
+
             outcome = self._watched(worker, watch, step, request, limits, log)
             gpu = watch.finish(outcome.failed) if watch else None
-            if gpu and (gpu.xids or device.fault):
-                from farm.devices.nvml import CONTAINED_XID, PROGRAM_XIDS, UNCLEAR_XIDS
-
-                xids = gpu.xids or ()
-                if device.fault or CONTAINED_XID in xids:
-                    return None
-                blamed = [x for x in xids if x in PROGRAM_XIDS] or [
-                    x for x in xids if x in UNCLEAR_XIDS
-                ]
-                if blamed and outcome.status not in ("timeout", "oom"):
-                    outcome = _crashed(outcome, blamed[0])
-                    in_doubt |= blamed[0] in UNCLEAR_XIDS
-            keep = outcome.status == "done" and not settings.fresh_workers
-            return outcome, Visit(device.label, gpu, in_doubt and not afresh)
-        finally:
-            if keep:
+            seen = (gpu and gpu.xids) or ()
+            if device.fault or xids.CONTAINED in seen:
+                return None
+            if (xid := xids.against_the_job(seen)) and outcome.status not in ("timeout", "oom"):
+                outcome, in_doubt = _crashed(outcome, xid), in_doubt or xid in xids.UNCLEAR
+            if outcome.status == "done" and not settings.fresh_workers:
                 self._idle[key] = worker
-            else:
-                worker.retire()
+                retirement.pop_all()
+            return outcome, Visit(device.label, gpu, in_doubt and not afresh)
+
+    def _start(self, worker: Worker, step: Step, limits: Limits, log: CappedLog) -> Outcome | None:
+        """What kept it from starting, which is no fault of the program's."""
+        ending = worker.start(self._python, limits.memory, log)
+        outcome = judge_step(replace(step, under_test=False), ending, log.text(), True)
+        return None if outcome.status == "done" else outcome
 
     @staticmethod
     def _watched(

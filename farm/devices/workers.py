@@ -6,6 +6,7 @@ from typing import Any
 
 from farm.devices.inventory import Device
 from farm.isolation.child import Limits, Log
+from farm.isolation.template import launcher
 from farm.isolation.templates import Templates
 from farm_runners.protocol.steps import Ending, Step
 
@@ -31,11 +32,12 @@ class Worker:
         self._held = ExitStack()
         self.child = self._held.enter_context(templates.fork("plain", {}))
 
-    def start(self, launcher: list[str], memory: int, log: Log) -> Ending:
+    def start(self, python: str, memory: int, log: Log) -> Ending:
         """Become a new interpreter and open the device. Neither counts against a step's time."""
         limits = Limits(_SECONDS_TO_START, memory)
         env = self.env | device_env(self._device.kind, self._device.uuid)
-        become = {"argv": launcher, "worker": True, "cwd": os.getcwd(), "env": env}
+        argv = launcher(python, "serving")
+        become = {"argv": argv, "worker": True, "cwd": os.getcwd(), "env": env}
         ending = self.child.perform(become, limits, log, stay=True)
         if not self.child.alive:
             return ending

@@ -37,7 +37,7 @@ class Limits:
 class Child:
     """Forked by the template at the other end of `control`. See farm_runners.template."""
 
-    def __init__(self, control: socket.socket) -> None:
+    def __init__(self, control: socket.socket, preload: str) -> None:
         self._channel, far_channel = socket.socketpair()
         self._line, far_line = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._log, far_log = os.pipe()
@@ -45,7 +45,8 @@ class Child:
         self._returncode: int | None = None
         try:
             with far_channel, far_line, open(far_log, "wb"):
-                socket.send_fds(control, [b"f"], [far_channel.fileno(), far_log, far_line.fileno()])
+                descriptors = [far_channel.fileno(), far_log, far_line.fileno()]
+                socket.send_fds(control, [f"fork {preload}".encode()], descriptors)
             self.pid = self._read_report()
         except (ConnectionError, TemplateLost) as error:
             self.close()

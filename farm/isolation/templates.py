@@ -1,35 +1,12 @@
 """Warm templates, one for each framework and environment, started when first needed."""
 
-import os
-import select
-import socket
-import subprocess
-import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
 from farm.isolation.child import Child, TemplateLost
+from farm.isolation.template import Template, start
 from farm.toolchains.toolchain import Toolchain
-from farm_runners.protocol import steps
-
-RUNNERS = Path(steps.__file__).parent.parent
-
-# In force for every step. CUDA is hidden because a process that has touched it cannot be forked.
-BASE_ENV = {
-    "CUDA_VISIBLE_DEVICES": "",
-    "JAX_PLATFORMS": "cpu",
-    "JAX_ENABLE_X64": "1",
-    "JAX_DEFAULT_MATMUL_PRECISION": "highest",
-    "JAX_ENABLE_COMPILATION_CACHE": "false",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "PYTHONHASHSEED": "0",
-    "PYTHONUNBUFFERED": "1",
-    "PYTHONUTF8": "1",
-}
 
 _READ_AFTER_FORK = {"XLA_FLAGS"}
 _MOST_TEMPLATES = 12
@@ -38,51 +15,6 @@ _SECONDS_TO_WARM = 300
 
 class Cancelled(Exception):
     """The run is ending, and starts no more steps."""
-
-
-def launcher(toolchain: Toolchain, module: str) -> list[str]:
-    return [toolchain.python, "-P", str(RUNNERS / "launch.py"), module]
-
-
-class Template:
-    def __init__(self, name: str, env: dict[str, str], toolchain: Toolchain) -> None:
-        self.name, self.users = name, 0
-        self.control, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (open for as long as the template)
-        with far:
-            self._process = subprocess.Popen(
-                [*launcher(toolchain, "template"), name, str(far.fileno())],
-                env=os.environ | BASE_ENV | toolchain.env | env,
-                stdin=subprocess.PIPE,
-                stdout=self._log,
-                stderr=self._log,
-                pass_fds=[far.fileno()],
-                start_new_session=True,
-            )
-
-    def is_ready(self, seconds: float = 0) -> bool:
-        """Its greeting is never read, so it stays there to be seen."""
-        poll = select.poll()
-        poll.register(self.control, select.POLLIN)
-        return bool(poll.poll(seconds * 1000))
-
-    def last_words(self) -> str:
-        return os.pread(self._log.fileno(), 1 << 20, 0)[-2000:].decode(errors="replace")
-
-    def stop(self) -> None:
-        """It ends all its children, and then itself."""
-        assert self._process.stdin is not None
-        self._process.stdin.close()
-        self.control.shutdown(socket.SHUT_RDWR)
-
-    def close(self) -> None:
-        self.stop()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(10)
-        self._process.kill()
-        self._process.wait()
-        self.control.close()
-        self._log.close()
 
 
 class Templates:
@@ -99,12 +31,12 @@ class Templates:
             return template.is_ready()
 
     @contextmanager
-    def fork(self, name: str, env: dict[str, str]) -> Iterator[Child]:
+    def fork(self, name: str, env: dict[str, str], preload: str = "") -> Iterator[Child]:
         with self._use(name, env) as template:
             try:
                 if not template.is_ready(_SECONDS_TO_WARM):
                     raise TemplateLost
-                with Child(template.control) as child:
+                with Child(template.control, preload) as child:
                     yield child
             except TemplateLost:
                 if self.cancelled.is_set():
@@ -119,7 +51,8 @@ class Templates:
         with self._lock:
             if self.cancelled.is_set():
                 raise Cancelled
-            template = self._running.pop(key, None) or Template(name, env, self._toolchain)
+            python, env = self._toolchain.python, self._toolchain.env | env
+            template = self._running.pop(key, None) or start(python, name, env)
             self._running[key] = template  # so the least recently used comes first
             template.users += 1
             idle = [key for key, other in self._running.items() if key[1] and not other.users]

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -97,10 +96,6 @@ class Run:
 
 def now() -> datetime:
     return datetime.now(UTC)
-
-
-def new_name() -> str:
-    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
 
 def require_empty(path: Path) -> None:

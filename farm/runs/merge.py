@@ -54,14 +54,12 @@ def _clash(one: Run, other: Run) -> str | None:
         f"{n} ({v} and {b.versions[n]})" for n, v in a.versions.items() if b.versions.get(n, v) != v
     ]
     differing += [f"the suite {n}" for n, v in a.suites.items() if b.suites.get(n, v) != v]
-    differing += ["their seed"] * (a.seed != b.seed) + ["their tools"] * (
-        a.tools.keys() != b.tools.keys()
-    )
+    differing += ["their seed"] if a.seed != b.seed else []
+    differing += ["their tools"] if a.tools.keys() != b.tools.keys() else []
     why = f"they differ in {', '.join(differing)}" if differing else None
     if a.selection.shard and b.selection.shard:
-        if a.selection.shard[1] != b.selection.shard[1] or set(a.unsharded or ()) != set(
-            b.unsharded or ()
-        ):
+        same_jobs = set(a.unsharded or ()) == set(b.unsharded or ())
+        if a.selection.shard[1] != b.selection.shard[1] or not same_jobs:
             why = why or "they are shards of different runs"
         elif a.selection.shard == b.selection.shard:
             why = why or "they are the same shard"

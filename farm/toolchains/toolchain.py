@@ -50,7 +50,7 @@ class Toolchain:
     def distributions(self) -> dict[str, importlib.metadata.Distribution]:
         """By name, which is read off the folder: opening every package's metadata is slow."""
         return {
-            canonicalize_name(info.stem.partition("-")[0]): importlib.metadata.Distribution.at(info)
+            _package_of(info): importlib.metadata.Distribution.at(info)
             for folder in reversed(self.sys_path)
             for info in Path(folder).glob("*-info")
         }
@@ -74,12 +74,8 @@ class Toolchain:
         return {}
 
     def versions(self) -> dict[str, str]:
-        laid = (
-            [info.stem.partition("-")[0] for info in self.overlay.glob("*-info")]
-            if self.overlay
-            else []
-        )
-        names = dict.fromkeys([*EXTRAS, *map(canonicalize_name, laid)])
+        laid = self.overlay.glob("*-info") if self.overlay else []
+        names = dict.fromkeys([*EXTRAS, *map(_package_of, laid)])
         return {name: version for name in names if (version := self.version(name))}
 
     @property
@@ -137,10 +133,19 @@ def how_to_install(package: str) -> str:
     return f"{package} is not installed: `{command}`" + (f" (the extra `{extra}`)" if extra else "")
 
 
+def series(version: str) -> str:
+    """IREE's compiler and runtime work together if they agree in this much."""
+    return ".".join(version.split(".")[:2])
+
+
 def is_binary(path: str) -> bool:
     """Not a script, which might run anything."""
     with open(path, "rb") as file:
         return file.read(4) == b"\x7fELF"
+
+
+def _package_of(info: Path) -> str:
+    return canonicalize_name(info.stem.partition("-")[0])
 
 
 def _executable(what: str, path: str) -> str:

@@ -40,11 +40,8 @@ class LastDump:
         self._frozen = len(self._pending) + len(self.ir) > _LARGEST_IR
         for line in lines:
             if line.startswith(b"// -----// IR Dump") and (header := _HEADER.match(line)):
-                self.name, self.ir, self._within = (
-                    header[1].decode(errors="replace"),
-                    bytearray(),
-                    True,
-                )
+                self.name = header[1].decode(errors="replace")
+                self.ir, self._within = bytearray(), True
             elif line[:1] in b" }#!{" or line.startswith((b"module", b'"builtin.module"')):
                 self.ir += line + b"\n" if self._within else b""
             else:

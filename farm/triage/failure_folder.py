@@ -11,7 +11,7 @@ from pathlib import Path
 
 from farm.core.bench import Bench, Trail
 from farm.files import digest
-from farm.isolation.templates import RUNNERS
+from farm.isolation.template import RUNNERS
 from farm.runs.folder import FAILURE_FOLDERS
 from farm.runs.results import Result
 from farm.triage import bug_report, repro

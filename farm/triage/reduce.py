@@ -30,10 +30,8 @@ from farm_runners.protocol.steps import EXPECTED, INPUTS
 def read_failure(folder: Path) -> tuple[Case, Result, Config]:
     try:
         record = json.loads((folder / "failure.json").read_bytes())
-        case, result = (
-            Case.model_validate(record["case"]),
-            Result.from_line(json.dumps(record["result"])),
-        )
+        case = Case.model_validate(record["case"])
+        result = Result.from_line(json.dumps(record["result"]))
         config = Config.model_validate(record["config"])
     except (OSError, ValueError, KeyError, TypeError):
         raise Mistake(
@@ -149,10 +147,8 @@ class Reducer:
             )
         if self.case.expect != "pass":
             self.adopt(inputs=())
-        elif (
-            self.case.frontend == "stablehlo"
-        ):  # the one reference that follows the IR as it shrinks
-            self.adopt(reference="interpreter")
+        elif self.case.frontend == "stablehlo":
+            self.adopt(reference="interpreter")  # the one that follows the IR as it shrinks
 
     def shrink_steps(self) -> None:
         shrink_list(self.case.passes, lambda kept: self.adopt(passes=tuple(kept)))
@@ -234,9 +230,8 @@ class Reducer:
             (op.depth for op in found if "".join(op.defines).startswith("%")), default=0
         )
         for operation in reversed([op for op in found if op.depth == outermost]):
-            if (cut := ir_edits.as_argument(text, entry, operation)) != text and self.adopt(
-                source=cut
-            ):
+            cut = ir_edits.as_argument(text, entry, operation)
+            if cut != text and self.adopt(source=cut):
                 return
 
     def _drop_arguments(self) -> None:

@@ -22,13 +22,10 @@ def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
     keys = CaseSpec.model_fields.keys() - {"files", "description", "tags"}
     written = case.model_dump(mode="json", include=keys, exclude_defaults=True)
     for step in written.get("passes", []):
-        found = step["tool"] not in PASS_TOOLS and host.toolchain.find(
-            step["tool"], case.path.parent
-        )
-        if found and (
-            step["tool"] in host.toolchain.tools or not host.toolchain.find(step["tool"])
-        ):
-            step["tool"] = found
+        tool, toolchain = step["tool"], host.toolchain
+        # One that --tool named, or that lay beside the old suite, would not be found from `out`.
+        if tool not in PASS_TOOLS and (tool in toolchain.tools or not toolchain.find(tool)):
+            step["tool"] = toolchain.find(tool, case.path.parent) or tool
     if case.frontend == "onnx":
         written["file"] = f"{SOURCE}/program.onnx"
     mentioned = json.dumps(written, ensure_ascii=False)
@@ -38,9 +35,8 @@ def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
     ]
     out.mkdir(parents=True, exist_ok=True)
     for name in named + others:
-        (path := out / (f"{SOURCE}/{name}" if name in named else name)).parent.mkdir(
-            parents=True, exist_ok=True
-        )
+        path = out / (f"{SOURCE}/{name}" if name in named else name)
+        path.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(case.attachments[name], path)
     if others:
         written["files"] = others

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from farm.core.bench import Trail
 from farm.core.host import Performed
 from farm.devices.workers import device_env
-from farm.isolation.templates import BASE_ENV
+from farm.isolation.template import BASE_ENV
 from farm.runs.results import Result
 from farm.toolchains.toolchain import Toolchain
 from farm_runners.protocol.steps import FAULT_LASTS

@@ -48,10 +48,8 @@ def sweep_releases(
             points += [Point(version, id, "skipped", None, error.args[0]) for id in ids]
             continue
         with Host(laid, toolchain) as host:
-            backlog, work = (
-                Backlog(cases, host, {}, prebuilt=False),
-                partial(run_case, host=host, out=None),
-            )
+            backlog = Backlog(cases, host, {}, prebuilt=False)
+            work = partial(run_case, host=host, out=None)
             found = {f.result.id: f.result for f in run_in_threads(host, backlog, work)}
         for result in (found[id] for id in ids):
             words = result.message if result.status == "skipped" else result.signature

@@ -1,8 +1,9 @@
 """A warm process that forks one child for each request, and outlives none of its descendants.
 
-A request is three descriptors on the control socket: the child's channel, its log, and a line
-on which the template reports the child's pid and then its return code. Closing the line kills
-the child. Closing the control socket, as the supervisor's death does, kills everything.
+A request on the control socket is `fork [MODULE]`, naming what to import first, with three
+descriptors: the child's channel, its log, and a line on which the template reports the child's
+pid and then its return code. Closing the line kills the child. Closing the control socket, as
+the supervisor's death does, kills everything.
 
 The template and each child are subreapers. So a stray, even one in a session of its own, stays
 in its step's tree while the step lives, and falls to the template, which kills it, afterwards.
@@ -71,9 +72,10 @@ class Template:
             os.read(self._wakeup, 4096)
             self._reap()
         if self._control.fileno() in ready:
-            _, fds, _, _ = socket.recv_fds(self._control, 1, 3)
+            message, fds, _, _ = socket.recv_fds(self._control, 256, 3)
             if not fds:
                 return False
+            warmup.load(*message.decode().split()[1:])
             self._fork(*fds)
         return True
 

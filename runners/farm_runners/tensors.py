@@ -14,13 +14,9 @@ from farm_runners.protocol.steps import INPUTS, Broken
 Array = NDArray[Any]
 
 
-def warm() -> None:
-    numpy_dtype("bf16")
-
-
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bf16":
-        # Which teaches NumPy the name. Late, so that a reproducer without bf16 does not need it.
+        # Which teaches NumPy the name. Late, since it takes a second, and a reproducer may lack it.
         import ml_dtypes  # noqa: F401
     return np.dtype(DTYPES[name][0])
 

@@ -13,7 +13,6 @@ _PLAIN = (".inputs", ".compare", ".references.function", ".passes.patterns")
 
 
 def warm(template: str) -> None:
-    """Import the template's runners, and call the `warm` of those that have one."""
     runners = [
         *(frontend.runner for frontend in FRONTENDS.values()),
         *(target.backend.runner for target in TARGETS.values()),
@@ -21,7 +20,12 @@ def warm(template: str) -> None:
         INTERPRETER,
     ]
     modules = [runner.module for runner in runners if runner and runner.template == template]
-    for name in dict.fromkeys([*_EVERYWHERE, *(_PLAIN if template == "plain" else ()), *modules]):
+    load(*dict.fromkeys([*_EVERYWHERE, *(_PLAIN if template == "plain" else ()), *modules]))
+
+
+def load(*modules: str) -> None:
+    """Import each, and call its `warm` if it has one."""
+    for name in modules:
         try:
             getattr(importlib.import_module(name, "farm_runners"), "warm", lambda: None)()
         except Exception:  # a step that needs the module meets the same trouble, and reports it

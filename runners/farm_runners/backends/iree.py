@@ -1,16 +1,18 @@
 """Runs IREE modules. The compiler is an executable, which the supervisor starts itself.
 
 Tensors cross as raw bytes, since the bindings' NumPy conversions differ between releases, lack
-bf16 in some, and fail on Vulkan.
+bf16 in some, and fail on Vulkan. So only the native half of the bindings is imported, which also
+spares the second that the other half spends on ml_dtypes.
 """
 
 import os
+import shlex
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import iree.runtime as rt
 import numpy as np
+from iree._runtime.libs import _runtime as rt
 
 from farm_runners import tensors
 from farm_runners.protocol import mlir_text
@@ -31,7 +33,7 @@ _ELEMENT_TYPES = {
 
 
 def list_devices(device: str) -> list[dict[str, Any]]:
-    return list(rt.get_driver(device).query_available_devices())
+    return list(rt.get_cached_hal_driver(device).query_available_devices())
 
 
 def connect(device: str) -> None:
@@ -40,16 +42,17 @@ def connect(device: str) -> None:
 
 @cache
 def _open(device: str) -> Any:
+    # Workgroups still run side by side, but each job does not claim every core.
+    rt.parse_flags("--task_topology_group_count=2")
+    rt.parse_flags(*shlex.split(os.environ.get("IREE_PY_RUNTIME_FLAGS", "")))
     if device == "cpu":
-        # Workgroups still run side by side, but each job does not claim every core.
-        rt.flags.parse_flags("--task_topology_group_count=2")
-        return rt.get_driver("local-task").create_default_device()
+        return rt.get_cached_hal_driver("local-task").create_default_device()
     try:
         found = list_devices(device)
         wanted = os.environ.get("FARM_DEVICE", "").replace("-", "")
         if device == "vulkan" and wanted:  # CUDA's own mask leaves one device to choose from
             found = [entry for entry in found if entry["path"].replace("-", "") == wanted]
-        return rt.get_driver(device).create_device(found[0]["device_id"])
+        return rt.get_cached_hal_driver(device).create_device(found[0]["device_id"])
     except (RuntimeError, ValueError, IndexError) as error:
         raise Broken(f"IREE cannot open the {device} device; try `farm doctor`\n{error}") from error
 

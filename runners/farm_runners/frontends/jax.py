@@ -1,5 +1,6 @@
 """JAX programs, traced to StableHLO."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ def warm() -> None:
         return jax.lax.fori_loop(0, 2, lambda _, y: jnp.tanh(y @ y) + y.sum(), x)[1:]
 
     jax.eval_shape(sample, jax.ShapeDtypeStruct((2, 2), "float32"))
+    stablehlo.parse(os.devnull)  # JAX imports its dialects' modules on first use
 
 
 def lower(

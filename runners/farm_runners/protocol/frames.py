@@ -20,13 +20,14 @@ _BRACKETED = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}")
 # Signal delivery, abort and unwinding, containers, casts, accessors and op builders: where many
 # unrelated faults end up.
 _PLUMBING = re.compile(
-    r"_|\?|(?:std|cxxabiv1|gnu_cxx|absl)::|(?:llvm::)?sys::|(?:Crash\w*)?SignalHandler"
+    r"_|\?|XXH|(?:std|cxxabiv1|gnu_cxx|absl)::|(?:llvm::)?sys::|(?:Crash\w*)?SignalHandler"
     r"|(?:raise|abort|gsignal|pthread_kill|start_thread|clone3?|free|malloc|mem(?:cpy|move|set))$"
     r"|llvm::(?:report_|llvm_unreachable|detail::|function_ref|unique_function|Small|Dense|ArrayRef"
     r"|MutableArrayRef|\w*[cC]ast|isa|callable_detail|\w*iterator|Pointer|ilist|simple_ilist|Optional"
     r"|StringRef|Twine|all_of|any_of|to_vector|Crash)"
     r"|mlir::(?:detail::|OpTrait::|(?:Type|TypeStorage|TypeRange|Value|ValueRange|Attribute|Operation"
-    r"|OpState|OpOperand|OpResult|OperandRange|ResultRange|Op|IR\w+|OpBuilder|Block|Region)::)"
+    r"|OpState|OpOperand|OpResult|OperandRange|ResultRange|Op|IR\w+|OpBuilder|Block|Region"
+    r"|StorageUniquer)::)"
     r"|.*Op::(?:build|create)$"
 )
 

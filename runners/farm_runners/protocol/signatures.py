@@ -21,11 +21,12 @@ _CUDA_ERROR = re.compile(
 _VARYING = [
     (re.compile(r'(?:: |, )?(?:%[\w#:, %]+ = )?"[\w.]+"\(.*?name = "([^"]+)".*'), r": \1"),
     (re.compile(r': (?:%[\w#:, %]+ = )?"([\w.]+)"\((?:%|\)|\.\.\.).*'), r": \1"),
+    (re.compile(r"('([\w.]+)'.*): \2$"), r"\1"),
     (re.compile(r"%[\w.$-]+(?:#\d+)?"), "%_"),
     (re.compile(r"(?<![\w<?])0x[0-9a-fA-F]{4,}\b"), "0x_"),
     (re.compile(r"(\.(?:c|cc|cpp|h|inc|py|cu|ptx))(?::\d+)+"), r"\1"),
     (re.compile(r"\b(line|pid|thread|at offset)[ =]\d+", re.IGNORECASE), r"\1 _"),
-    (re.compile(r"<path>[:;]? ?"), ""),
+    (re.compile(r"""(['"]?)<path>\1[:;]? ?"""), ""),
     (re.compile(r"\s+"), " "),
 ]
 
@@ -34,7 +35,7 @@ def normalise(text: str) -> str:
     line = without_places(text)
     for pattern, replacement in _VARYING:
         line = pattern.sub(replacement, line)
-    line = "".join(filter(str.isprintable, line)).strip()
+    line = "".join(filter(str.isprintable, line)).strip("; ")
     if len(line) <= LONGEST:
         return line
     # The digest keeps apart faults that differ only past the cut.

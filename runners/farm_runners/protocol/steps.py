@@ -33,6 +33,7 @@ class Step:
     env: dict[str, str] = field(default_factory=dict)
     packages: tuple[str, ...] = ()
     template: str = "plain"
+    preload: str = ""  # a module that the template imports first, once for all later steps
     device: str = ""  # the kind of device that it needs a lease on
     under_test: bool = True  # if not, any trouble but a mismatch is the farm's
     refusal: str | None = None  # a diagnostic that matches this is what the case expects
