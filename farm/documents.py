@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from yaml import MappingNode, MarkedYAMLError, Node, ScalarNode, SequenceNode, YAMLError
 
+from farm import yaml12
 from farm.exits import Mistake, suggest
 from farm.files import shown
 
@@ -22,7 +21,6 @@ M = TypeVar("M", bound=BaseModel)
 # Under these keys `3.10` and `010` are words, to be passed on as they were typed.
 _TEXT_KEYS = {"args", "case", "description", "entry", "env", "flags", "name", "reason", "tags"}
 _DATA_KEYS = {"matrix", "params"}
-_TYPED_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in ("null", "bool", "int", "float")}
 _PLAIN_WORDS = {
     "tuple_type": "must be a list",
     "dict_type": "must be a mapping",
@@ -44,7 +42,6 @@ class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.mistakes: dict[str, int] = {}  # each with its line
-        self._yaml = YAML(typ="safe", pure=True)
         try:
             self.root = self._compose()
             self.data: Any = self._convert(self.root, None) if self.root else None
@@ -63,7 +60,7 @@ class Document:
     def _compose(self) -> Node | None:
         if self.path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB: split it")
-        root: Node | None = self._yaml.compose(self.path.read_bytes())
+        root = yaml12.compose(self.path.read_bytes())
         if root and _expanded_size(root, {}) > MAX_VALUES:
             raise ValueError(f"its aliases expand to more than the limit of {MAX_VALUES:,} values")
         return root
@@ -81,9 +78,7 @@ class Document:
                 name: self._convert(value, _mode(name) if as_text is None else as_text)
                 for name, (_, value) in entries(node).items()
             }
-        if node.tag in _TYPED_TAGS and not (as_text and node.value):
-            return self._yaml.constructor.construct_object(node)
-        return node.value
+        return node.value if as_text and node.value else yaml12.value_of(node)
 
     def locate(self, keys: Keys) -> tuple[int, str]:
         """The line of the deepest of these keys that the file has, and their spelling."""

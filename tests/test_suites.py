@@ -184,7 +184,8 @@ def test_all_mistakes_come_in_one_go_with_line_key_and_advice(project):
         ("cases:\n\t- name: a", "not valid YAML"),
         ("cases: [7]", "must be a mapping"),
         ("cases: &a [*a]", "an alias holds itself"),
-        ("cases: " + "[" * 5000, "nested too deeply"),
+        ("cases: " + "[" * 700, "nested too deeply"),
+        ("cases:\n" + "- " * 1_000_000, "nest"),
         (
             "a0: &a0 [x, x]\n"
             + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)),

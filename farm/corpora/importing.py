@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from farm.core.host import Host
 from farm.corpora.sources import Corpus, Piece
 from farm.exits import NoAnswer
 from farm.reports.text import printable
+from farm.yaml12 import to_yaml
 
 REFUSED = "refused.tsv"
 
@@ -68,14 +67,10 @@ def _convert(host: Host, piece: Piece) -> list[Entry]:
 
 
 def _write(corpus: Corpus, imported: Imported, home: Path) -> None:
-    yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style, yaml.width = False, 1 << 16
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.indent(sequence=4, offset=2)
     defaults = {"frontend": corpus.frontend, "tags": [f"{corpus.frontend}-corpus"]}
     for name, cases in imported.suites.items():
         suite = {"description": corpus.description, "defaults": defaults, "cases": cases}
-        yaml.dump(suite, home / f"{name}.yaml")
+        (home / f"{name}.yaml").write_text(to_yaml(suite), encoding="utf-8")
     rows = sorted((name, why) for why, names in imported.refused.items() for name in names)
     lines = (printable(f"{name}\t{why}\n") for name, why in rows)
     (home / REFUSED).write_text("".join(lines), encoding="utf-8")

@@ -2,21 +2,25 @@
 
 import json
 import textwrap
+from codecs import BOM_UTF8
+from functools import partial
 from typing import Any
 
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from yaml import MappingNode, Node, SequenceNode
 
 from farm.documents import Document, entries
-from farm.suite.writing import to_yaml
+from farm.yaml12 import to_yaml
 
 Entry = dict[str, Any]
+_to_json = partial(json.dumps, ensure_ascii=False)
 
 
 def edited(document: Document, replaced: dict[int, list[Entry]], added: list[Entry]) -> bytes:
     """The file with each entry at an index of `replaced` giving way to those listed there."""
     root = document.root
     assert isinstance(root, MappingNode)
-    text = document.path.read_bytes().decode()
+    content = document.path.read_bytes()
+    text = content.decode("utf-8-sig")
     newline = "\r\n" if "\r\n" in text else "\n"
     key, value = entries(root).get("known", (None, None))
     items = value.value if isinstance(value, SequenceNode) else []
@@ -26,7 +30,7 @@ def edited(document: Document, replaced: dict[int, list[Entry]], added: list[Ent
         edits = _block_edits(text, root, key, value, items, replaced, added)
     for start, end, new in sorted(edits, reverse=True):
         text = text[:start] + new.replace("\r\n", "\n").replace("\n", newline) + text[end:]
-    return text.encode()
+    return text.encode("utf-8-sig" if content.startswith(BOM_UTF8) else "utf-8")
 
 
 def _flow_edit(
@@ -40,8 +44,8 @@ def _flow_edit(
     parts: list[str] = []
     for at, item in enumerate(items):
         kept = [text[item.start_mark.index : item.end_mark.index]]
-        parts += map(json.dumps, replaced[at]) if at in replaced else kept
-    listed = "[" + ",".join(f"\n  {part}" for part in [*parts, *map(json.dumps, added)]) + "]"
+        parts += map(_to_json, replaced[at]) if at in replaced else kept
+    listed = "[" + ",".join(f"\n  {part}" for part in [*parts, *map(_to_json, added)]) + "]"
     if value is None:
         return root.start_mark.index + 1, root.start_mark.index + 1, f'"known": {listed},'
     return value.start_mark.index, value.end_mark.index, listed

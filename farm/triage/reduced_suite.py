@@ -13,7 +13,7 @@ from farm.reports.text import printable
 from farm.runs.results import Result
 from farm.suite.case import SOURCE, Case
 from farm.suite.schema import CaseSpec
-from farm.suite.writing import to_yaml
+from farm.yaml12 import to_yaml
 from farm_runners.protocol.registry import PASS_TOOLS
 
 
