@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -111,7 +112,7 @@ def test_the_folder_names_the_pass_and_holds_the_ir_before_it(project):
         assert name in run[part]["message"]
         before = next(folder.rglob("*.before-pass.mlir"))
         assert "@main" in before.read_text() and "arith.addf" not in before.read_text()
-        assert project.call(sys.executable.replace("python", "iree-opt"), before).code == 0
+        assert project.call(Path(sys.executable).with_name("iree-opt"), before).code == 0
 
 
 @given(st.sets(st.integers(0, 30)))
