@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from benchmarks import corpus, meter
 from farm.config import load_config
 from farm.isolation.template import BASE_ENV
 from farm.toolchains.toolchain import open_toolchain
+
+COLD, WARM = "farm, cold cache", "farm, warm cache"
+_ROUNDS = 3  # of the short ways, which one stall of the host would skew more than it does lit
 
 
 def measure(folder: Path, workers: int) -> None:
@@ -31,14 +35,14 @@ def measure(folder: Path, workers: int) -> None:
     farm = [meter.FARM, "run", "corpus.yaml", "-j", str(workers), "--cache-dir", "cache"]
 
     meter.run(folder, [*raw, *files[:3]])  # so that whoever goes first does not pay for the disk
-    readings = {
-        "lit": meter.run(
-            folder, [str(Path(sys.executable).with_name("lit")), f"-j{workers}", "lit"]
-        ),
-        "floor": meter.run(folder, *([*raw, *share] for share in shares)),
-        "farm, cold cache": meter.run(folder, farm),
-        "farm, warm cache": meter.run(folder, farm),
-    }
+    lit = [str(Path(sys.executable).with_name("lit")), f"-j{workers}", "lit"]
+    taken = {"lit": [meter.run(folder, lit)], "floor": [], COLD: [], WARM: []}
+    for _ in range(_ROUNDS):
+        shutil.rmtree(folder / "cache", ignore_errors=True)
+        taken["floor"].append(meter.run(folder, *([*raw, *share] for share in shares)))
+        taken[COLD].append(meter.run(folder, farm))
+        taken[WARM].append(meter.run(folder, farm))
+    readings = {name: meter.median(some) for name, some in taken.items()}
     print(
         f"{len(cases)} programs{'':<8} seconds  faster than lit  of the floor's time  peak memory"
     )

@@ -61,6 +61,10 @@ def run(folder: Path, *commands: list[str], every: float = 1, status: int = 0) -
     return reading
 
 
+def median(readings: list[Reading]) -> Reading:
+    return sorted(readings, key=lambda reading: reading.seconds)[len(readings) // 2]
+
+
 def _sample(roots: list[Any], reading: Reading) -> None:
     total = 0
     for root in roots:

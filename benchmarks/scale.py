@@ -1,6 +1,5 @@
 """The smallest run, a very long one, and a very large output."""
 
-import statistics
 from pathlib import Path
 
 from benchmarks import meter
@@ -19,7 +18,7 @@ def measure(folder: Path, workers: int) -> None:
         return meter.run(folder, command, every=every)
 
     farm("one")
-    seconds = statistics.median(farm("one").seconds for _ in range(5))
+    seconds = meter.median([farm("one") for _ in range(5)]).seconds
     print(f"one cached case: {seconds:.2f} s, the median of 5", flush=True)
 
     large = farm(

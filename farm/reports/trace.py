@@ -5,6 +5,8 @@ import json
 
 from farm.runs.folder import Run
 
+_ROUNDING = 200  # microseconds by which one step's recorded times may overlap the next's
+
 
 def render(run: Run) -> str:
     steps = [(step, result) for result in run.results for step in result.steps]
@@ -13,7 +15,10 @@ def render(run: Run) -> str:
     events = []
     for step, result in steps:
         start, length = round((step.started - steps[0][0].started) * 1e6), round(step.seconds * 1e6)
-        lane = heapq.heappop(lanes)[1] if lanes and lanes[0][0] <= start else len(lanes) + 1
+        lane = len(lanes) + 1
+        if lanes and lanes[0][0] <= start + _ROUNDING:
+            free, lane = heapq.heappop(lanes)
+            start = max(start, free)
         heapq.heappush(lanes, (start + length, lane))
         event = {"name": step.name, "cat": step.stage, "ph": "X", "ts": start, "dur": length}
         details = {"job": result.id, "cached": step.name in result.cached}
