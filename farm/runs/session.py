@@ -60,6 +60,7 @@ def conduct(request: Request) -> Exit:
         done = set(folder.read_results(out))
         recorder = Recorder(out, baseline, config, bundle.path if bundle else None)
         findings = engine.findings(_rest(selection.in_shard(chosen), done), out, _seconds(config))
+        del cases, chosen  # a large run's reports need their memory
         finished = False
         try:
             with closing(findings), console.progress(len(info.planned), len(done)) as show:
