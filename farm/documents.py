@@ -21,6 +21,11 @@ M = TypeVar("M", bound=BaseModel)
 # Under these keys `3.10` and `010` are words, to be passed on as they were typed.
 _TEXT_KEYS = {"args", "case", "description", "entry", "env", "flags", "name", "reason", "tags"}
 _DATA_KEYS = {"matrix", "params"}
+_PASTED = {
+    r"^ *\t": "a tab indents this line; use spaces",
+    r"(^ *-?|:)\xa0": "this line has a no-break space (U+00A0); use a plain one",
+    r"^```": "this line is a Markdown fence; remove it",
+}
 _PLAIN_WORDS = {
     "tuple_type": "must be a list",
     "dict_type": "must be a mapping",
@@ -48,6 +53,7 @@ class Document:
         except MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = " ".join(filter(None, [error.context, error.problem]))
+            line, problem = self._pasted_in(line) or (line, problem)
             raise Mistake(f"{shown(path)}:{line}: not valid YAML: {problem}") from None
         except YAMLError as error:
             problem = str(error).splitlines()[0]
@@ -56,6 +62,15 @@ class Document:
             raise Mistake(f"{shown(path)}: nested too deeply, or an alias holds itself") from None
         except (OSError, ValueError) as error:
             raise Mistake(f"{shown(path)}: {getattr(error, 'strerror', error)}") from None
+
+    def _pasted_in(self, line: int) -> tuple[int, str] | None:
+        """The parser trips on these, or on the line after, in words that do not name them."""
+        texts = dict(enumerate(self.path.read_text("utf-8-sig", "replace").split("\n"), 1))
+        for at in (line, line - 1):
+            for pattern, cause in _PASTED.items():
+                if re.search(pattern, texts.get(at, "")):
+                    return at, cause
+        return None
 
     def _compose(self) -> Node | None:
         if self.path.stat().st_size > MAX_FILE_BYTES:

@@ -28,6 +28,7 @@ class Interrupted(BaseException):
 def suggest(word: object, choices: Iterable[str]) -> str:
     """The end of a sentence about a word that is not among the choices."""
     options = list(dict.fromkeys(choices))
-    if nearest := difflib.get_close_matches(str(word), options, n=1):
-        return f"did you mean `{nearest[0]}`?"
+    folded = {option.casefold(): option for option in options}
+    if nearest := difflib.get_close_matches(str(word).casefold(), folded, n=1):
+        return f"did you mean `{folded[nearest[0]]}`?"
     return f"choose from {', '.join(options[:30])}" if options else "there are none to choose from"

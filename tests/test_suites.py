@@ -181,7 +181,10 @@ def test_all_mistakes_come_in_one_go_with_line_key_and_advice(project):
     [
         ("", "a suite is a mapping"),
         ("cases: []", "must not be empty"),
-        ("cases:\n\t- name: a", "not valid YAML"),
+        ("cases:\n\t- name: a", "2: not valid YAML: a tab indents"),
+        ("description:\xa0a\ncases: []", "1: not valid YAML: this line has a no-break space"),
+        ("```yaml\ncases: []\n```", "1: not valid YAML: this line is a Markdown fence"),
+        ("cases: [{name: a, frontend: JAX, source: b}]", "did you mean `jax`?"),
         ("cases: [7]", "must be a mapping"),
         ("cases: &a [*a]", "an alias holds itself"),
         ("cases: " + "[" * 700, "nested too deeply"),
