@@ -83,7 +83,7 @@ cases:
 known:
   - case: shift_rows_down
     versions: {jaxlib: ">=0.9.2"}
-    strict: false  # seen on one CPU model, which has AVX-512
+    strict: false  # seen on x86-64 only
     status: mismatch
     stage: compare
     match: "output 0: wrong value"
