@@ -21,6 +21,7 @@ from farm.isolation.templates import Templates
 from farm.toolchains.toolchain import Toolchain, how_to_install
 from farm_runners.protocol.blame import judge_step
 from farm_runners.protocol.logs import CappedLog
+from farm_runners.protocol.plain_paths import plain_paths
 from farm_runners.protocol.registry import IREE
 from farm_runners.protocol.steps import Ending, Outcome, Step
 
@@ -138,7 +139,11 @@ class Host:
     ) -> Ending:
         # An executable gets its variables as it starts, so it needs no template of its own.
         env, request = {} if executable else step.env, self._request(step, executable, folder)
-        with self.templates.fork(step.template, env, step.preload) as child:
+        with (
+            plain_paths(executable, folder / "tmp") as paths,
+            self.templates.fork(step.template, env, step.preload) as child,
+        ):
+            request["env"] = paths | step.env
             return child.perform(request, self._limits(step, seconds), log)
 
     def _limits(self, step: Step, seconds: float | None) -> Limits:

@@ -14,6 +14,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,7 @@ from farm_runners import serving
 from farm_runners.protocol import signatures
 from farm_runners.protocol.blame import judge_step
 from farm_runners.protocol.logs import CappedLog
+from farm_runners.protocol.plain_paths import plain_paths
 from farm_runners.protocol.processes import resident_bytes, tree
 from farm_runners.protocol.steps import FAULT_LASTS, Ending, Outcome, Step
 
@@ -70,17 +72,18 @@ def _perform(step: Step, command: list[str], record: dict[str, Any]) -> Outcome:
         Path(step.output).unlink(missing_ok=True)
     product = Path(step.argv[-1] if step.argv else step.output)
     product.parent.mkdir(parents=True, exist_ok=True)
-    env = {**os.environ, **record["env"][step.name]}
-    try:
-        process = subprocess.Popen(
-            command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-    except OSError as error:
-        return Outcome("broken", f"cannot start {step.tool}", str(error))
     log = CappedLog(1 << 20)
     # A fresh Python has its imports to do, which the farm's warm one had not.
     seconds = record["timeout"] + (15 if step.call else 0)
-    ending = _watch(process, log, seconds, record["memory"])
+    with plain_paths(command[0], Path(tempfile.gettempdir())) as paths:
+        env = os.environ | paths | record["env"][step.name]
+        try:
+            process = subprocess.Popen(
+                command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            )
+        except OSError as error:
+            return Outcome("broken", f"cannot start {step.tool}", str(error))
+        ending = _watch(process, log, seconds, record["memory"])
     sys.stderr.buffer.write(log.content())
     return judge_step(step, ending, log.text(), product.is_file() and product.stat().st_size > 0)
 
