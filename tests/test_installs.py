@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from farm.config import load_config
+from farm.toolchains.toolchain import open_toolchain
 from support import DOUBLE, ROOT
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -178,3 +180,19 @@ def test_a_sweep_shows_where_a_fault_begins(project):
     ]
     assert set(points[0]) == {"version", "id", "status", "stage", "signature"}
     assert "first bad: 3.3.0" in project.farm(*sweep).out
+
+
+def test_paths_that_a_shell_would_split_just_work(project):
+    """For the suites, the run, temporary files and the compiler, which links through a shell."""
+    (odd := project.path / "my süites $HOME (it's);").mkdir()
+    real = Path(open_toolchain(load_config()).find("iree-compile")).parent
+    for name in ("iree-compile", "iree-lld"):
+        shutil.copy(real / name, odd)
+    (odd / "libIREECompiler.so").symlink_to(real / "libIREECompiler.so")
+    wrong = {"name": "wrong", "reference": {"outputs": ["3xi32=2 4 7"]}}
+    suite = shutil.move(project.suite(DOUBLE | {"name": "right"}, DOUBLE | wrong), odd)
+    own, env = f"--tool=iree-compile={odd}/iree-compile", {"TMPDIR": str(odd)}
+    run = project.farm("run", suite, own, "--no-cache", "--out", odd / "out", env=env)
+    run.folder = odd / "out"
+    assert (run["right"]["status"], run["wrong"]["status"]) == ("pass", "mismatch")
+    assert project.call(run.folder / run["wrong"]["dir"] / "repro.sh", env=env).code == 1
