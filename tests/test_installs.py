@@ -157,6 +157,11 @@ def test_another_release_is_installed_once_and_really_runs(project):
     assert "iree-base-runtime: 3.14.0 -> 3.0.0" in project.farm("diff", "run1", "a").out
 
 
+def test_a_release_that_python_would_not_find_is_refused(project):
+    run = project.run(ROOT / "suites/traps.yaml", *OLD_IREE, "--cache-dir", "12:00")
+    assert run.code == 2 and "cannot hold the `:`" in run.err
+
+
 def test_a_release_that_does_not_exist_is_a_mistake(project):
     run = project.run(ROOT / "suites/traps.yaml", "--with", "iree-base-compiler==0.0.99")
     assert run.code == 2 and "cannot install" in run.err

@@ -26,6 +26,8 @@ class NotInstallable(Mistake):
 
 def install(releases: Sequence[str], base: Toolchain, root: Path) -> Path:
     """Only what differs from the environment is installed, once, however many runs ask at once."""
+    if ":" in str(root):  # the environment's releases would run, under the names of the others
+        raise Mistake(f"--with: PYTHONPATH cannot hold the `:` in {root}; give another --cache-dir")
     wanted = _with_companions(releases, base)
     present = {name: dist.version for name, dist in base.distributions.items()}
     folder = root / digest([wanted, present, base.python])[:20]
