@@ -286,3 +286,36 @@ def test_random_inputs_depend_on_the_seed_and_the_case_alone(project):
     assert drawn(whole, "b@xla") == drawn(whole, "b@iree") == drawn(alone, "b@iree")
     assert drawn(whole, "a@iree") != drawn(whole, "b@iree")
     assert drawn(project.run("--seed", "1", "-k", "b@iree"), "b@") != drawn(whole, "b@iree")
+
+
+def test_inputs_that_do_not_fit_the_function_are_broken_on_every_target(project):
+    """Zeros have the same bits in every dtype and shape, so only a check of types can tell."""
+
+    def identity(kind, frontend, targets):
+        source = f"func.func @main(%x: {kind}) -> {kind} {{ return %x : {kind} }}"
+        return {"frontend": frontend, "source": source, "targets": targets}
+
+    given = {"fits": ["2x3xf32=0"], "dtype": ["2x3xi32=0"], "shape": ["3x2xf32=0"]}
+    given |= {"rank": ["6xf32=0"], "more": ["2x3xf32=0"] * 2, "fewer": []}
+    programs = {
+        "tensor": identity("tensor<2x3xf32>", "stablehlo", ["xla-cpu", "iree-cpu"]),
+        "buffer": identity("memref<2x3xf32>", "mlir", ["mlir-cpu"]),
+    }
+    zeros = {"reference": {"outputs": ["2x3xf32=0"]}}
+    narrowed = {"name": "scalar", "inputs": ["f64=0"], "reference": {"outputs": ["f32=0"]}}
+    project.suite(
+        identity("f32", "mlir", ["iree-cpu"]) | narrowed,
+        *(
+            program | zeros | {"name": f"{kind}_{name}", "inputs": inputs}
+            for kind, program in programs.items()
+            for name, inputs in given.items()
+        ),
+    )
+    results = project.run().results
+    assert len(results) == 19
+    assert {id: result["status"] for id, result in results.items()} == {
+        id: "pass" if "_fits@" in id else "broken" for id in results
+    }
+    assert (
+        "a 2x3xi32, does not fit tensor<2x3xf32>" in results["s::tensor_dtype@xla-cpu"]["message"]
+    )

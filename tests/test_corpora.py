@@ -225,7 +225,7 @@ def test_the_interpreter_takes_and_gives_complex_tensors(project):
     run = project.run()
     assert run["right"]["status"] == "pass", run.text
     assert run["wrong"]["status"] == "broken"
-    assert "not (tensor<2xf32>, tensor<2xbf16>)" in run["wrong"]["message"]
+    assert "a 2xf32, does not fit tensor<2xcomplex<f32>>" in run["wrong"]["message"]
 
 
 def test_an_onnx_model_runs_against_its_evaluator_on_inputs_that_fit(project):

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from iree._runtime.libs import _runtime as rt
 
-from farm_runners import tensors
+from farm_runners import fit, tensors
 from farm_runners.protocol import mlir_text
 from farm_runners.protocol.steps import Broken
 from farm_runners.tensors import Array
@@ -67,12 +67,12 @@ def execute(built: str, declared: str, entry: str, device: str, output: str) -> 
             raise RuntimeError(f"the compiled module does not export `{entry}`")
         raise Broken(f"the program defines no function `{entry}`")
     takes, gives = types or ([], [])
+    if types:  # IREE checks only the inputs that it computes with
+        fit.check(takes)
 
     arguments, results = rt.VmVariantList(1), rt.VmVariantList(1)
     for index, array in enumerate(tensors.load_inputs(mapped=True)):
         if index < len(takes) and "<" not in takes[index]:
-            if array.ndim:
-                raise Broken(f"input {index} is a {tensors.describe(array)}, not a {takes[index]}")
             push = arguments.push_int if array.dtype.kind in "biu" else arguments.push_float
             push(array.item())
         else:

@@ -9,7 +9,7 @@ import numpy as np
 from torch_mlir import ir as mlir
 from torch_mlir.execution_engine import ExecutionEngine
 
-from farm_runners import tensors
+from farm_runners import fit, tensors
 from farm_runners.passes.mlir import parse, run_passes
 from farm_runners.protocol import mlir_text
 from farm_runners.protocol.steps import Broken
@@ -32,7 +32,9 @@ def build(ir: str, entry: str, device: str, output: str) -> None:
     kind = mlir.TypeAttr(function.attributes["function_type"]).value
     if not isinstance(kind, mlir.FunctionType):
         raise Broken("mlir-cpu lowers to LLVM itself: stop the passes at loops over memrefs")
-    buffers = {"takes": list(map(_buffer, kind.inputs)), "gives": list(map(_buffer, kind.results))}
+    for taken in kind.inputs:
+        _buffer(taken)
+    buffers = {"takes": list(map(str, kind.inputs)), "gives": list(map(_buffer, kind.results))}
     function.attributes["llvm.emit_c_interface"] = mlir.UnitAttr.get(module.context)
     run_passes(module, _TO_LLVM)
     ExecutionEngine(module).lookup(entry)  # so that a fault in code generation is one at compile
@@ -50,8 +52,8 @@ def _buffer(kind: Any) -> tuple[list[int], str]:
 
 def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
     buffers = json.loads(Path(built, "buffers.json").read_text())
+    fit.check(buffers["takes"])  # the JIT checks nothing, and would read past a buffer's end
     inputs = list(tensors.load_inputs())
-    _check_fit(inputs, buffers["takes"])
     # A descriptor is two pointers, an offset, the sizes and the strides: all of them 64 bits.
     returned = np.zeros(sum(3 + 2 * len(shape) for shape, _ in buffers["gives"]), np.int64)
     descriptors = [returned] * bool(buffers["gives"]) + [_describe(array) for array in inputs]
@@ -66,17 +68,6 @@ def execute(built: str, declared: str, entry: str, device: str, output: str) -> 
         signless = stated.get(index) == f"u{dtype}"
         outputs.append(_view(descriptor, tensors.numpy_dtype(f"u{dtype}" if signless else dtype)))
     tensors.save_all(output, outputs)
-
-
-def _check_fit(inputs: list[Array], takes: list[tuple[list[int], str]]) -> None:
-    """The JIT checks nothing, and would read past the end of a buffer that is too small."""
-    if len(inputs) != len(takes):
-        raise Broken(f"the function takes {len(takes)} inputs, and the case has {len(inputs)}")
-    for index, (array, (shape, dtype)) in enumerate(zip(inputs, takes, strict=True)):
-        sizes_fit = all(n < 0 or n == size for n, size in zip(shape, array.shape, strict=False))
-        dtype_fits = tensors.dtype_name(array) in (dtype, f"u{dtype}")
-        if array.ndim != len(shape) or not sizes_fit or not dtype_fits:
-            raise Broken(f"input {index}, a {tensors.describe(array)}, does not fit the function")
 
 
 def _describe(array: Array) -> Array:

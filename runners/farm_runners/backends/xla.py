@@ -10,7 +10,7 @@ from jax._src.lib import lapack, xla_client
 from jax.experimental import topologies
 from jaxlib.mlir import ir as mlir
 
-from farm_runners import stablehlo, tensors
+from farm_runners import fit, stablehlo, tensors
 from farm_runners.protocol.steps import Broken
 
 _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
@@ -44,8 +44,11 @@ def _open(device: str) -> Any:
 
 def build(ir: str, entry: str, device: str, output: str) -> None:
     module, target = _prepare(ir, entry, device), _open(device)
+    takes = mlir.SymbolTable(module.operation)["main"].type.inputs
+    listed = "".join(f"{kind}\n" for kind in takes)
     executable = target.client.compile_and_load(module, *_placement(target))
     Path(output).mkdir(exist_ok=True)
+    Path(output, "takes.txt").write_text(listed)
     Path(output, "module.xla").write_bytes(target.client.serialize_executable(executable))
 
 
@@ -64,6 +67,8 @@ def build_without_card(ir: str, entry: str, arch: str) -> str:
 
 
 def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
+    # XLA checks only each input's size in bytes, and would read an i32's bits as an f32.
+    fit.check(Path(built, "takes.txt").read_text().splitlines(), signless=False)
     target, serialized = _open(device), Path(built, "module.xla").read_bytes()
     if b"lapack_" in serialized:  # JAX loads these kernels while it lowers, in another process
         lapack._lapack.initialize()

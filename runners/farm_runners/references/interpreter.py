@@ -10,8 +10,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 from jaxlib.mlir.dialects import stablehlo as ops
 
-from farm_runners import stablehlo, tensors
-from farm_runners.protocol.steps import Broken
+from farm_runners import fit, stablehlo, tensors
 from farm_runners.tensors import Array
 
 
@@ -24,9 +23,7 @@ def evaluate(program: str, entry: str, seed: int, output: str) -> None:
             )
         main = ir.SymbolTable(module.operation)["main"]
         inputs = list(tensors.load_inputs())
-        takes, given = list(map(str, main.type.inputs)), list(map(tensors.mlir_type, inputs))
-        if takes != given:
-            raise Broken(f"`{entry}` takes ({', '.join(takes)}), not ({', '.join(given)})")
+        fit.check(list(map(str, main.type.inputs)), signless=False)
         arguments = [stablehlo.to_attribute(part) for x in inputs for part in _parts(x)]
         _wrap_in_parts(module, main, [argument.type for argument in arguments])
         parts = map(stablehlo.from_attribute, ops.eval_module(module, arguments))

@@ -1,0 +1,33 @@
+"""Whether a case's inputs are what its function takes. If not, no compiler is to blame."""
+
+import re
+
+from farm_runners import tensors
+from farm_runners.protocol import mlir_text
+from farm_runners.protocol.steps import Broken
+from farm_runners.tensors import Array
+
+# Of `tensor<2x?xf32>` or a memref, and of `!torch.vtensor<[2,?],f32>`.
+_DIMENSIONS = re.compile(r"[^<]*<(?:\[([\d?, ]*)\]|((?:[\d?]+x)*)(?![*\[]))")
+
+
+def check(takes: list[str], signless: bool = True) -> None:
+    """`signless` lets an unsigned input stand for an `i32`, which StableHLO takes to be signed."""
+    inputs = list(tensors.load_inputs(mapped=True))
+    if len(inputs) != len(takes):
+        raise Broken(f"the function takes {len(takes)} inputs, and the case has {len(inputs)}")
+    for index, (array, kind) in enumerate(zip(inputs, takes, strict=True)):
+        if not _fits(array, kind, signless):
+            raise Broken(f"input {index}, a {tensors.describe(array)}, does not fit {kind}")
+
+
+def _fits(array: Array, kind: str, signless: bool) -> bool:
+    dtype = mlir_text.dtype_of(kind)
+    if dtype and tensors.dtype_name(array) not in (dtype, f"u{dtype}" if signless else dtype):
+        return False
+    if not (found := _DIMENSIONS.match(kind)):
+        return "<" in kind or not dtype or not array.ndim  # unranked, opaque, or a scalar
+    sizes = re.findall(r"\d+|\?", found[1] or found[2] or "")
+    return len(sizes) == array.ndim and all(
+        size in ("?", str(actual)) for size, actual in zip(sizes, array.shape, strict=True)
+    )
