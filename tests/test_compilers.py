@@ -202,6 +202,7 @@ PASSING = [
     },
 ]
 WIDE = python("", "jax", "def main(x): return x + 1", ["f64=1e300"], ["iree-cpu"])
+BYTECODE = {"tool": "iree-opt", "args": ["--emit-bytecode"]}
 OTHERS = [
     DOUBLE
     | {
@@ -212,6 +213,7 @@ OTHERS = [
     DOUBLE | {"name": "never_cast", "reference": {"outputs": ["3xi64=2 4 6"]}},
     DOUBLE | {"name": "cuda", "targets": ["iree-cuda", "xla-cuda"]},
     DOUBLE | {"name": "pattern", "passes": [{"tool": "iree-opt", "absent": ["stablehlo.add"]}]},
+    DOUBLE | {"name": "bytecode", "passes": [BYTECODE | {"absent": [r"stablehlo\.add"]}]},
     DOUBLE | {"name": "bad_pipeline", "passes": [{"tool": "mlir", "pipeline": "no-such-pass"}]},
     DOUBLE | {"name": "xla_flag", "targets": ["xla-cpu"], "flags": {"xla": ["--xla_no_such_flag"]}},
     WIDE | {"name": "iree_flag", "flags": {"iree": ["--iree-input-demote-f64-to-f32=true"]}},
@@ -260,6 +262,7 @@ def test_cuda_never_falls_back_to_the_cpu(run):
 
 def test_pass_steps_are_held_to_their_patterns(run):
     assert (run["::pattern@"]["status"], run["::pattern@"]["stage"]) == ("mismatch", "passes")
+    assert run["bytecode"]["status"] == "broken" and "bytecode" in run["bytecode"]["message"]
     assert run["bad_pipeline"]["status"] == "error"
     assert "no-such-pass" in run["bad_pipeline"]["message"]
 
@@ -267,6 +270,15 @@ def test_pass_steps_are_held_to_their_patterns(run):
 def test_flags_reach_the_compiler_and_override_the_farms(run):
     assert "xla_no_such_flag" in run["xla_flag"]["message"]
     assert run["iree_flag"]["status"] in ("error", "mismatch")
+
+
+def test_the_shell_cannot_switch_off_what_is_under_test(project):
+    body = """assert not jax.config.read("jax_disable_most_optimizations")
+def main(x): return jax.lax.fori_loop(0, 3, lambda _, y: y + 2, x)"""
+    kept = [{"tool": "iree-opt", "contains": ["stablehlo.while"]}]
+    project.suite(python("loop", "jax", body, ["i32=1"], ["xla-cpu"], passes=kept))
+    run = project.run(env={"JAX_DISABLE_JIT": "1", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"})
+    assert run.only["status"] == "pass", run.only["message"]
 
 
 def test_shared_steps_run_once(run):

@@ -21,6 +21,8 @@ BASE_ENV = {
     "JAX_ENABLE_X64": "1",
     "JAX_DEFAULT_MATMUL_PRECISION": "highest",
     "JAX_ENABLE_COMPILATION_CACHE": "false",
+    "JAX_DISABLE_JIT": "0",  # left on in a shell, it unrolls the loops under test
+    "JAX_DISABLE_MOST_OPTIMIZATIONS": "0",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
