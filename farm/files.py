@@ -1,12 +1,35 @@
-"""Writing files that others may be reading, and naming contents by digest."""
+"""Finding files, writing those that others may be reading, and naming contents by digest."""
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from farm.exits import Mistake
+
+
+def files_under(folder: Path) -> list[Path]:
+    """All but the hidden. `rglob` would pass over linked and unreadable folders in silence."""
+
+    def refuse(error: OSError) -> None:
+        raise Mistake(f"{shown(error.filename)}: {error.strerror}")
+
+    files, seen = [], set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    # With no suffix, it may have been a folder.
+    if lost := [file for file in files if not file.suffix and not os.path.exists(file)]:
+        raise Mistake(*(f"{shown(link)}: this link leads nowhere" for link in lost))
+    return sorted(files)
 
 
 @contextmanager

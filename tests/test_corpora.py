@@ -101,7 +101,8 @@ def contents(folder):
 def stablehlo_import(module_project):
     for name, (text, _) in (JUDGED | REFUSED).items():
         module_project.write(f"data/{name}.mlir", text)
-    module_project.write("data/deep er/eq[1]@é.mlir", JUDGED["eq"][0])
+    linked = module_project.write("elsewhere/eq[1]@é.mlir", JUDGED["eq"][0]).parent
+    (module_project.path / "data/deep er").symlink_to(linked)
     done = module_project.farm("import", "stablehlo", "data", "--out", "stablehlo")
     assert done.code == 0, done.text
     done.folder = module_project.path / "stablehlo"

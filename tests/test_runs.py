@@ -193,7 +193,7 @@ def test_pytest_leaves_other_projects_alone(project):
 
 
 def test_pytest_is_not_green_on_a_mistake_or_when_all_is_skipped(project):
-    project.write("typo/s.yaml", SUITE.replace("cases:", "case:"))
+    project.write("typo/s.YAML", SUITE.replace("cases:", "case:"))
     done = project.call(sys.executable, "-m", "pytest", "typo")
     assert done.code == 2 and "did you mean `cases`" in done.out
     project.suite(DOUBLE | {"name": "c", "requires": ["no-such-package"]})

@@ -1,6 +1,7 @@
 """The suite format, config files and the choice of jobs."""
 
 import json
+import os
 import sys
 
 import jsonschema
@@ -13,7 +14,7 @@ from farm.keywords import matcher
 from farm.selection import Selection
 from farm.suite.json_schema import suite_schema
 from farm.suite.loader import load
-from support import DOUBLE, ROOT
+from support import DOUBLE, FARM, ROOT
 
 SUITE = """\
 description: größe
@@ -207,6 +208,35 @@ def test_two_suites_of_one_name(project):
     project.suite(DOUBLE | {"name": "c"}, name="b/s")
     done = project.farm("check")
     assert done.code == 2 and "is also named `s`" in done.err
+
+
+def test_linked_folders_are_followed_once(project):
+    suites = project.suite(DOUBLE | {"name": "c"}).parent
+    other = project.write("other/t.yaml", (suites / "s.yaml").read_text()).parent
+    (suites / "more").symlink_to(other)
+    (other / "back").symlink_to(suites)
+    (suites / ".#s.yaml").symlink_to("an editor's lock")
+    assert [case.key for case in load([suites])] == ["t::c", "s::c"]
+
+
+def test_a_folder_that_cannot_be_listed_is_never_passed_over(project):
+    suites = project.suite(DOUBLE | {"name": "c"}).parent
+    (suites / "more").symlink_to("moved")
+    with pytest.raises(Mistake, match="suites/more: this link leads nowhere"):
+        load([suites])
+    (suites / "more").unlink()
+    (suites / "more").mkdir(mode=0)
+    # Root reads any folder, unless it gives up that right.
+    humbled = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    done = project.call(*humbled, FARM, "list")
+    assert (done.code, done.err) == (2, "suites/more: Permission denied\n")
+
+
+def test_a_package_brings_its_linked_parts(project):
+    project.write("suites/ours/__init__.py", "")
+    (project.path / "suites/ours/part").symlink_to(project.write("far/deep.py", "").parent)
+    case = {"name": "c", "frontend": "jax", "source": "import ours.part.deep"}
+    assert "ours/part/deep.py" in load([project.suite(case)])[0].attachments
 
 
 def test_a_cases_content_follows_its_files_and_not_its_prose(project):

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from farm.core.host import Host
 from farm.exits import Mistake, NoAnswer
-from farm.files import shown
+from farm.files import files_under, shown
 from farm.keywords import Matcher
 from farm_runners.protocol.registry import JAX
 from farm_runners.protocol.steps import Step
@@ -49,7 +49,7 @@ def onnx_node_tests(host: Host, wanted: Matcher, home: Path) -> Corpus:
 def stablehlo_test_data(source: Path, wanted: Matcher, home: Path) -> Corpus:
     if not source.is_dir():
         raise Mistake(f"{shown(source)}: no such folder")
-    files = sorted(file for file in source.rglob("*.mlir") if not file.is_dir())
+    files = [file for file in files_under(source) if file.suffix == ".mlir"]
     if not files:
         raise Mistake(f"{shown(source)}: this folder holds no .mlir file")
     pieces = []

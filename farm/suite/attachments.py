@@ -7,6 +7,7 @@ from pathlib import Path
 
 from farm.documents import Keys
 from farm.exits import suggest
+from farm.files import files_under
 from farm.suite.case import SOURCE
 from farm.suite.matrix import Complain
 from farm.suite.tensors import Tensor
@@ -77,8 +78,8 @@ class Attachments:
         for single, several in _IMPORT.findall(python):
             for name in re.findall(r"(?:^|,)\s*(\w+)", single or several):
                 package = folder / name
-                modules = package.rglob("*.py") if (package / "__init__.py").is_file() else []
-                for path in [package.with_suffix(".py"), *modules]:
+                parts = files_under(package) if (package / "__init__.py").is_file() else []
+                for path in [package.with_suffix(".py"), *(p for p in parts if p.suffix == ".py")]:
                     if (laid := str(path.relative_to(folder))) not in self.found and path.is_file():
                         self.found[laid] = path
                         self.add_imports(path.read_text(errors="replace"), file)

@@ -9,7 +9,7 @@ from typing import Any
 from farm import SHIPPED
 from farm.documents import Document, Keys
 from farm.exits import Mistake, suggest
-from farm.files import shown
+from farm.files import files_under, shown
 from farm.suite import matrix
 from farm.suite.case import Case
 from farm.suite.resolve import resolve
@@ -47,8 +47,11 @@ def _find(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
     files = []
     for path in (Path(os.path.abspath(path)) for path in paths):
         if path.is_dir():
-            inside = (f for f in sorted(path.rglob("*")) if f.suffix.lower() in SUFFIXES)
-            found = [f for f in inside if "/." not in f"/{f.relative_to(path)}" and not f.is_dir()]
+            try:
+                found = [file for file in files_under(path) if file.suffix.lower() in SUFFIXES]
+            except Mistake as unlisted:
+                mistakes += unlisted.args
+                continue
             files += found
             mistakes += [] if found else [f"{shown(path)}: this folder holds no .yaml suite"]
         elif not path.exists():
