@@ -1,7 +1,9 @@
 """Settings: the defaults, then a profile, then the user's files, then the command line."""
 
+import difflib
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,7 +16,7 @@ from farm.exits import Mistake, suggest
 from farm.files import shown
 from farm.suite.schema import IreeFlag, Seconds, TargetName, Tolerance
 from farm.suite.tensors import Dtype
-from farm_runners.protocol.registry import PASS_TOOLS
+from farm_runners.protocol.registry import IREE, PASS_TOOLS
 
 PROFILES = ("local", "gate", "nightly")
 
@@ -26,6 +28,14 @@ Size = Annotated[ByteSize, Field(gt=0)]
 def _arch(name: str) -> str:
     if not re.fullmatch(r"sm_\d{2,3}", name):
         raise ValueError("must name a CUDA architecture, like sm_90")
+    return name
+
+
+def _tool_name(name: str) -> str:
+    if name in PASS_TOOLS:
+        raise ValueError(f"`{name}` is built in, and --with chooses its release")
+    if name != IREE.executable and difflib.get_close_matches(name, [IREE.executable], cutoff=0.9):
+        raise ValueError(f"did you mean `{IREE.executable}`?")
     return name
 
 
@@ -60,7 +70,7 @@ class HistorySettings(Model):
 
 class ToolchainSettings(Model):
     releases: tuple[str, ...] = Field(default=(), alias="with")
-    tools: dict[str, str] = Field(default={})
+    tools: dict[Annotated[str, AfterValidator(_tool_name)], str] = Field(default={})
     python: Path | None = None
 
 
@@ -95,8 +105,8 @@ class Config(Model):
     def as_data(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)
 
-    def as_flags(self) -> list[str]:
-        """Those with which a job runs again as it did."""
+    def as_flags(self, tools: Collection[str]) -> list[str]:
+        """Those with which a job that uses these tools runs again as it did."""
         chosen = self.chosen_toolchain
         flags = [
             ("--profile", self.profile != "local" and self.profile),
@@ -104,7 +114,7 @@ class Config(Model):
             ("--seed", self.seed),
             ("--toolchain", self.toolchain),
             *(("--with", release) for release in chosen.releases),
-            *(("--tool", f"{name}={path}") for name, path in chosen.tools.items()),
+            *(("--tool", f"{name}={path}") for name, path in chosen.tools.items() if name in tools),
         ]
         return [
             word
@@ -165,8 +175,10 @@ def parse_tools(pairs: list[str]) -> dict[str, str]:
         name, _, path = pair.partition("=")
         if not name or not path:
             raise Mistake(f"--tool {pair}: write NAME=PATH")
-        if name in PASS_TOOLS:
-            raise Mistake(f"--tool {pair}: `{name}` is built in, and --with chooses its release")
+        try:
+            _tool_name(name)
+        except ValueError as error:
+            raise Mistake(f"--tool {pair}: {error}") from None
         tools[name] = os.path.abspath(os.path.expanduser(path)) if "/" in path else path
     return tools
 

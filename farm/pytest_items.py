@@ -24,6 +24,7 @@ from farm.runs.results import Result
 from farm.selection import Selection
 from farm.suite.case import Case
 from farm.suite.loader import load_suite
+from farm.toolchains.tool_use import check_tool_use
 from farm.toolchains.toolchain import open_toolchain
 from farm_runners.protocol.registry import TARGETS
 
@@ -94,6 +95,7 @@ class Farm:
 
     def __init__(self, session: pytest.Session) -> None:
         option, here = session.config.option, session.config.invocation_params.dir
+        tools = parse_tools(option.farm_tool or [])
         config = load_config(option.farm_profile, option.farm_config and here / option.farm_config)
         config = config.overridden(
             seed=option.farm_seed,
@@ -103,7 +105,9 @@ class Farm:
             cache={"enabled": False if option.farm_no_cache else None},
             workers=getattr(session.config, "workerinput", {}).get("workercount"),
             results=None if config.results else str(here / "results"),
-        ).with_toolchain(option.farm_with or [], parse_tools(option.farm_tool or []))
+        ).with_toolchain(option.farm_with or [], tools)
+        chosen = [job.case.on(job.target) for job in session.items if isinstance(job, Job)]
+        check_tool_use(chosen, config, tools)
         baseline = option.farm_baseline and here / option.farm_baseline
         default = config.results_dir / session.config.stash[RUN_NAME]
         self.out = Path(os.path.abspath(here / (option.farm_out or default)))
@@ -114,7 +118,6 @@ class Farm:
         session.config.add_cleanup(self.host.close)
         check_required(self.host)
 
-        chosen = [job.case.on(job.target) for job in session.items if isinstance(job, Job)]
         cases = [case for suite in session.config.stash[_SUITES].values() for case in suite]
         devices = describe_devices(self.host, {TARGETS[case.targets[0]].device for case in chosen})
         selection = Selection(paths=tuple(dict.fromkeys(case.path for case in chosen)))

@@ -282,8 +282,12 @@ def test_shards_part_the_cases_whole(project):
         ["--retries", "-1"],
         ["-j", "0"],
         ["--require", "rocm"],
-        ["--tool", "t=/no/such/file"],
+        ["--tool", "iree-compile=/no/such/file"],
+        ["--tool", "iree-compil=/bin/true"],
+        ["--tool", "mlir-opt=/bin/true"],
         ["--with", "=="],
+        ["--with", "iree_compiler"],
+        ["--with", "iree-runtime==20241104.1068"],
         ["--baseline", "suites"],
         ["--config", "missing.yaml"],
         ["missing"],
@@ -329,6 +333,15 @@ def test_mistakes_in_a_config(project):
         "3: limits.timeuot: unknown key; did you mean `timeout`?",
     ]
     assert found[2].startswith("4: limits.log: ")
+
+
+def test_a_config_cannot_name_a_tool_in_vain(project):
+    text = "toolchains:\n  mine:\n    tools:\n      iree_compile: a\n      mlir: b\n      my-opt: c"
+    with pytest.raises(Mistake) as caught:
+        load_config(file=project.write("c.yaml", text))
+    misspelt, built_in = (line.rpartition("c.yaml:")[2] for line in caught.value.args)
+    assert misspelt.startswith("4: ") and "did you mean `iree-compile`?" in misspelt
+    assert built_in.startswith("5: ") and "built in" in built_in
 
 
 def test_the_published_schema_is_current_and_fits_the_suites():

@@ -170,7 +170,7 @@ def test_unrelated_operations_are_reduced_away(project):
 
 
 def test_a_wrong_result_is_reduced_only_while_it_is_still_wrong(project):
-    project.tool("my-opt", 'sed s/stablehlo.subtract/stablehlo.add/ "$1" > "$3"')
+    tool = project.tool("my-opt", 'sed s/stablehlo.subtract/stablehlo.add/ "$1" > "$3"')
     inputs = ["4xi32=random", "4xi32=random"]
     project.suite(
         {
@@ -182,7 +182,7 @@ def test_a_wrong_result_is_reduced_only_while_it_is_still_wrong(project):
             "passes": [{"tool": "my-opt"}],
         }
     )
-    small = reduced(project, project.run())
+    small = reduced(project, project.run("--tool", f"my-opt={tool}"))
     assert small["frontend"] == "stablehlo" and small["source"].count("stablehlo.") == 1
     project.tool("my-opt", COPY)
     assert project.run("small/suite.yaml").only["status"] == "pass"

@@ -52,7 +52,7 @@ def run(
     no_cache: options.NoCache = False,
 ) -> None:
     """Run suites, or a bundle, and compare every output with its reference."""
-    from farm.config import Config
+    from farm.config import Config, parse_tools
     from farm.runs import folder, session
 
     selection, stored = options.select(paths, keyword, tags, targets, ids, shard), None
@@ -81,6 +81,7 @@ def run(
         resume=bool(resume),
         baseline=baseline and Path(os.path.abspath(baseline)),
         scheduler=scheduler,
+        typed_tools=tuple(parse_tools(tools or [])),
     )
     raise typer.Exit(session.conduct(request))
 
@@ -105,12 +106,14 @@ def pack(
 ) -> None:
     """Compile here, for `farm run FILE` on a host that has the device and no compiler."""
     from farm.bundles.packer import Packer
+    from farm.config import parse_tools
     from farm.core.host import Host, Performed
     from farm.core.threads import Backlog, run_in_threads
     from farm.reports.console import say
     from farm.reports.text import counted, size
     from farm.suite.case import Case
     from farm.suite.loader import SUFFIXES, load
+    from farm.toolchains.tool_use import check_tool_use
     from farm.toolchains.toolchain import open_toolchain
 
     if output.suffix.lower() in SUFFIXES or output.is_dir():
@@ -124,6 +127,7 @@ def pack(
     )
     selection = options.select(paths, keyword, tags, targets, ids)
     cases = [case.sealed() for case in selection.filter(load(selection.paths))]
+    check_tool_use(cases, config, parse_tools(tools or []))
     counts = Counter[str]()
     output.parent.mkdir(parents=True, exist_ok=True)
     with (

@@ -32,7 +32,9 @@ def sweep(
     no_cache: options.NoCache = False,
 ) -> None:
     """Run jobs on every release in a range, and show each job's timeline."""
+    from farm.config import parse_tools
     from farm.suite.loader import load
+    from farm.toolchains.tool_use import check_tool_use
     from farm.triage.sweep import show_timelines, sweep_releases
 
     config = options.configure(
@@ -42,7 +44,9 @@ def sweep(
         toolchain=toolchain,
     )
     selection = options.select(paths, keyword, tags, targets, ids)
-    points = sweep_releases(selection.filter(load(selection.paths)), config, package, first, last)
+    cases = selection.filter(load(selection.paths))
+    check_tool_use(cases, config, parse_tools(tools or []))
+    points = sweep_releases(cases, config, package, first, last)
     if as_json:
         print(json.dumps([asdict(point) for point in points], indent=1))
     else:

@@ -37,8 +37,8 @@ def run_job(bench: Bench, target: str, out: Path | None) -> Finding:
 
 
 def broken(case: Case, target: str, message: str) -> Finding:
-    result = _blank(case, target)
-    return Finding(replace(result, signature=message.splitlines()[0], message=message))
+    result = replace(_blank(case, target), signature=message.splitlines()[0], message=message)
+    return Finding(result, tools=case.on(target).tools)
 
 
 def _run_job(bench: Bench, target: str, out: Path | None) -> Finding:
@@ -110,7 +110,8 @@ def _finding(bench: Bench, target: str, trail: Trail) -> Finding:
     entries = (
         e for e in bench.case.known if covers(e, bench.case, target) and holds_for(e, version_of)
     )
-    return Finding(result, tuple(entries), outcome.diagnostic or outcome.message)
+    diagnostic = outcome.diagnostic or outcome.message
+    return Finding(result, tuple(entries), diagnostic, tools=bench.case.on(target).tools)
 
 
 def _conclusion(bench: Bench, target: str, trail: Trail) -> Outcome:

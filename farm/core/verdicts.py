@@ -23,6 +23,7 @@ class Finding:
     entries: tuple[Known, ...] = ()  # those that apply to it
     diagnostic: str = ""
     recovered: bool = False  # it failed, and then got through
+    tools: frozenset[str] = frozenset()  # the executables that a rerun of it may name
 
 
 def covers(entry: Known, case: Case, target: str) -> bool:

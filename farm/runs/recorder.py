@@ -70,14 +70,15 @@ class Recorder:
         self, path: Path, baseline: Mapping[str, Result], config: Config, bundle: Path | None = None
     ) -> None:
         self._path, self._baseline, self._bundle = path, baseline, bundle
-        self._flags = config.as_flags()
+        self._config = config
 
     def record(self, finding: Finding) -> Result:
         result = judge(finding, self._baseline.get(finding.result.id))
         if result.failed or result.needs_attention:
             # Under nox, `farm` is not on the user's PATH, so the session names itself here.
             program = os.environ.get("FARM_RUN_COMMAND", "farm run")
-            words = [shown(self._bundle or result.file or "."), "--id", result.id, *self._flags]
+            flags = self._config.as_flags(() if self._bundle else finding.tools)
+            words = [shown(self._bundle or result.file or "."), "--id", result.id, *flags]
             result = replace(result, rerun=f"{program} {shlex.join(words)}")
         folder.append_result(self._path, result)
         return result

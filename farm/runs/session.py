@@ -19,6 +19,7 @@ from farm.runs.history import History
 from farm.runs.recorder import Recorder, describe_run, finish, read_baseline
 from farm.selection import Selection, load_cases
 from farm.suite.case import Case
+from farm.toolchains.tool_use import check_tool_use
 from farm.toolchains.toolchain import Toolchain, open_toolchain
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Request:
     resume: bool = False
     baseline: Path | None = None
     scheduler: str | None = None
+    typed_tools: tuple[str, ...] = ()
 
 
 def conduct(request: Request) -> Exit:
@@ -43,6 +45,7 @@ def conduct(request: Request) -> Exit:
     else:
         cases = [case.sealed() for case in cases]
     chosen = selection.filter(cases)
+    check_tool_use([] if bundle else chosen, config, request.typed_tools)
     baseline = read_baseline(request.baseline)
     toolchain = open_toolchain(config)
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from farm.files import digest, file_digest
 from farm.suite.matrix import spell
 from farm.suite.schema import CaseSpec, Known, Reference
-from farm_runners.protocol.registry import FRONTENDS
+from farm_runners.protocol.registry import FRONTENDS, PASS_TOOLS, TARGETS
 
 SOURCE = "source"  # in a case's working folder, where what the suite wrote is laid
 
@@ -44,6 +44,14 @@ class Case(CaseSpec):
     @property
     def program(self) -> str:
         return f"{SOURCE}/program{FRONTENDS[self.frontend].suffix}"
+
+    @property
+    def tools(self) -> frozenset[str]:
+        """The executables that building it may run."""
+        compilers = {TARGETS[target].backend.executable for target in self.targets} - {""}
+        assemblers = {"ptxas"} if "iree-cuda" in self.targets else set()
+        passes = {step.tool for step in self.passes} - PASS_TOOLS.keys()
+        return frozenset(compilers | assemblers | passes)
 
     def on(self, *targets: str) -> Self:
         return self if targets == self.targets else self.model_copy(update={"targets": targets})

@@ -19,6 +19,8 @@ from farm.files import digest
 from farm.toolchains.toolchain import Toolchain
 from farm_runners.protocol.registry import IREE_COMPILER, IREE_RUNTIME, JAX_CUDA_PLUGINS
 
+_RENAMED = {"iree-compiler": IREE_COMPILER, "iree-runtime": IREE_RUNTIME}
+
 
 class NotInstallable(Mistake):
     pass
@@ -72,6 +74,8 @@ def _with_companions(releases: Sequence[str], base: Toolchain) -> list[str]:
         named = {str(canonicalize_name(r.name)): r for r in map(Requirement, releases)}
     except InvalidRequirement as error:
         raise Mistake(f"--with: write a release as 'PACKAGE==VERSION' ({error})") from None
+    for old in named.keys() & _RENAMED.keys():  # it would be installed, and the other would run
+        raise Mistake(f"--with {old}: since IREE 3.0, the package is `{_RENAMED[old]}`")
     wanted = {name: str(requirement) for name, requirement in named.items()}
     for one, other in ((IREE_COMPILER, IREE_RUNTIME), (IREE_RUNTIME, IREE_COMPILER)):
         if one in named:

@@ -43,7 +43,8 @@ def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
     suite = {"description": f"Reduced from {result.id}", "cases": [_escaped(written)]}
     note = printable(wording.headline(result)).replace("\n", " ")
     (out / "suite.yaml").write_text(f"# {note}\n{to_yaml(suite)}", encoding="utf-8")
-    return shlex.join(["farm", "run", shown(out / "suite.yaml"), *host.config.as_flags()])
+    tools = case.model_copy(update={"passes": ()}).tools  # the passes' are written by their paths
+    return shlex.join(["farm", "run", shown(out / "suite.yaml"), *host.config.as_flags(tools)])
 
 
 def _escaped(value: Any) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from farm.config import Config
@@ -17,6 +18,7 @@ from farm.reports.console import say
 from farm.suite.case import Case
 from farm.toolchains.overlay import NotInstallable, releases_between
 from farm.toolchains.toolchain import open_toolchain
+from farm_runners.protocol.registry import PACKAGED_TOOLS
 from farm_runners.protocol.steps import FAILURES, Stage, Status
 
 
@@ -37,6 +39,9 @@ def sweep_releases(
             raise Mistake(f"--from {first} is later than --to {last}")
     except InvalidVersion as error:
         raise Mistake(f"--from and --to take versions: {error}") from None
+    for tool in config.chosen_toolchain.tools.keys() & PACKAGED_TOOLS.keys():
+        if PACKAGED_TOOLS[tool][0] == canonicalize_name(package):
+            raise Mistake(f"your own `{tool}` would run in place of every release of {package}")
     ids = [id for case in cases for id in case.job_ids]
     points = []
     for version in map(str, releases_between(package, first, last, open_toolchain(config).python)):
