@@ -267,6 +267,13 @@ def test_pass_steps_are_held_to_their_patterns(run):
     assert "no-such-pass" in run["bad_pipeline"]["message"]
 
 
+def test_a_patterns_line_end_holds_on_crlf(project):
+    project.tool("my-opt", r'sed "s/$/\r/" "$1" > "$3"')
+    project.suite(DOUBLE | {"name": "c", "passes": [{"tool": "my-opt", "absent": ["}$"]}]})
+    result = project.run().only
+    assert (result["status"], result["stage"]) == ("mismatch", "passes")
+
+
 def test_flags_reach_the_compiler_and_override_the_farms(run):
     assert "xla_no_such_flag" in run["xla_flag"]["message"]
     assert run["iree_flag"]["status"] in ("error", "mismatch")

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from farm_runners.protocol.steps import Broken, Mismatch
 
-_BYTECODE = b"ML\xefR"
+_BYTECODE = b"ML\xefR".decode(errors="replace")
 
 
 def check(ir: str, tool: str, contains: list[str], absent: list[str]) -> None:
-    if (output := Path(ir).read_bytes()).startswith(_BYTECODE):  # any name is absent from that
+    text = Path(ir).read_text("utf-8", errors="replace")
+    if text.startswith(_BYTECODE):  # any name is absent from that
         raise Broken(f"{tool} wrote bytecode, and `contains` and `absent` need text")
-    text = output.decode(errors="replace")
     misses = [f"lacks `{p}`" for p in contains if not re.search(p, text, re.MULTILINE)]
     misses += [f"contains `{p}`" for p in absent if re.search(p, text, re.MULTILINE)]
     if misses:
