@@ -18,14 +18,14 @@ def files_under(folder: Path) -> list[Path]:
     def refuse(error: OSError) -> None:
         raise Mistake(f"{shown(error.filename)}: {error.strerror}")
 
-    files, seen = [], set()
+    files = []
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
+        here = Path(parent)
+        if any(here.samefile(folder / above) for above in here.relative_to(folder).parents):
+            folders.clear()  # a link has led back to where the walk came from
             continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        files += [Path(parent, name) for name in names if not name.startswith(".")]
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files += [here / name for name in names if not name.startswith(".")]
     # With no suffix, it may have been a folder.
     if lost := [file for file in files if not file.suffix and not os.path.exists(file)]:
         raise Mistake(*(f"{shown(link)}: this link leads nowhere" for link in lost))

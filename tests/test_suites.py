@@ -239,6 +239,16 @@ def test_a_package_brings_its_linked_parts(project):
     assert "ours/part/deep.py" in load([project.suite(case)])[0].attachments
 
 
+def test_a_link_does_not_hide_the_folder_that_it_leads_to(project):
+    project.write("suites/ours/__init__.py", "")
+    impl = project.write("suites/ours/impl/deep.py", "").parent
+    (impl.parent / "compat").symlink_to(impl)
+    suite = project.suite({"name": "c", "frontend": "jax", "source": "import ours.impl.deep"})
+    project.write("suites/ours/impl/t.yaml", suite.read_text())
+    assert {"ours/compat/deep.py", "ours/impl/deep.py"} <= set(load([suite])[0].attachments)
+    assert [case.key for case in load([suite.parent])] == ["t::c", "s::c"]
+
+
 def test_a_cases_content_follows_its_files_and_not_its_prose(project):
     project.write("suites/x.npy", "one")
     before = case_of(project, inputs=["@x.npy"]).sealed().content
