@@ -110,17 +110,103 @@ def test_what_is_unsupported_is_null_and_fails_nothing(project, gpus):
     assert {key for key, value in step["gpu"].items() if value is not None} == {"uuid"}
 
 
-def test_a_programs_xid_is_its_crash_and_the_card_serves_on(project, gpus):
+def test_another_processs_xid_does_not_fail_a_job_and_the_card_serves_on(project, gpus):
     gpus(A)
-    fault, after = drive(project, {"on": [A], "write": {"xids": "31"}}, IDLE)
-    assert (fault["status"], fault["signature"], fault["gpu"]["xids"]) == ("crash", "Xid 31", [31])
+    beside, after = drive(project, {"on": [A], "write": {"xids": "31"}}, IDLE)
+    assert (beside["status"], beside["gpu"]["xids"]) == ("done", [31])
     assert (after["status"], after["gpu"]["xids"], after["in_doubt"]) == ("done", [], False)
 
 
-def test_an_informational_xid_is_only_recorded(project, gpus):
+def test_an_xid_changes_no_status_or_signature(project, gpus):
+    gpus(A, devices={"fresh_workers": True})
+    fault = IDLE | {"raises": "CUDA_ERROR_ILLEGAL_ADDRESS"}
+    quiet, loud = drive(project, fault, fault | {"on": [A], "write": {"xids": "31"}})
+    for step in (quiet, loud):
+        assert (step["status"], step["signature"]) == ("crash", "CUDA_ERROR_ILLEGAL_ADDRESS")
+    assert "Xid 31" in loud["message"] and "Xid 31" in loud["diagnostic"]
+
+
+def test_harmless_xids_quarantine_nothing(project, gpus):
     gpus(A)
-    (step,) = drive(project, {"on": [A], "write": {"xids": "63"}})
-    assert (step["status"], step["gpu"]["xids"]) == ("done", [63])
+    harmless = [11, 25, 37, 38, 39, 40, 41, 44, 63, 66, 67, 69, 80, 92, 93, 106, 107, 121, 137, 141]
+    seen = [*harmless, 154, 999, *[8] * 5]
+    step, after = drive(project, {"on": [A], "write": {"xids": " ".join(map(str, seen))}}, IDLE)
+    assert (step["status"], step["gpu"]["xids"], after["status"]) == ("done", seen, "done")
+
+
+def test_a_card_on_which_job_after_job_fails_with_an_unexplained_xid_is_quarantined(project, gpus):
+    gpus(A)
+    steps = drive(project, *[{"on": [A], "write": {"xids": "109"}, "abort": True}] * 5)
+    assert [step["status"] for step in steps] == ["crash"] * 4 + ["broken"]
+    assert steps[0]["in_doubt"] and "Xid 109" in steps[-1]["message"]
+
+
+def test_a_driver_that_is_older_than_the_ptx_is_the_hosts_trouble(project, gpus):
+    gpus(A)
+    (step,) = drive(project, IDLE | {"raises": "'CUDA_ERROR_UNSUPPORTED_PTX_VERSION' (222)"})
+    assert (step["status"], step["signature"]) == ("broken", "CUDA_ERROR_UNSUPPORTED_PTX_VERSION")
+
+
+@pytest.mark.parametrize("trouble", ["forbidden", "unopenable"])
+def test_a_card_that_cannot_be_opened_is_passed_over(project, gpus, trouble):
+    gpus(A, B)
+    project.write(f"nvml/0/{trouble}", "")
+    assert [step["value"]["uuid"] for step in drive(project, IDLE, IDLE)] == [B, B]
+
+
+def test_a_card_that_nvml_cannot_open_is_named(project, gpus):
+    gpus(A)
+    project.write("nvml/0/forbidden", "")
+    project.suite(DOUBLE | {"name": "c", "targets": ["iree-cpu", "iree-cuda"]})
+    assert project.run("--config", "config.yaml").code == 0
+    assert "NVML cannot open GPU 0" in project.run("--require", "cuda").err
+
+
+def test_an_exclusive_card_is_never_kept_from_the_next_worker(project, gpus):
+    gpus(A, readings=HEALTHY | {"mode": "3"}, workers=2, devices={"slots": 2})
+    runs = [driving(project, *[IDLE | {"seconds": 0.1}] * 3) for _ in range(2)]
+    steps = [step for run in runs for step in json.loads(run.communicate()[0])]
+    assert [step["status"] for step in steps] == ["done"] * 6
+
+
+def test_a_worker_that_idles_or_keeps_much_memory_retires(project, gpus):
+    gpus(A)
+    keeps = {"on": [A], "write": {"process": f"{{pid}} {2 << 30}"}}
+    steps = drive(project, IDLE, keeps, IDLE, IDLE | {"after": 7})
+    first, bloated, second, third = (step["value"]["pid"] for step in steps)
+    assert first == bloated and len({first, second, third}) == 3
+
+
+def test_a_workers_start_and_its_libraries_are_not_a_jobs_memory(project, gpus):
+    size = 200 << 20
+    gpus(A, readings=HEALTHY | {"context": str(size)}, limits={"memory": "100MiB"})
+    first, second, hungry = drive(
+        project,
+        {"on": [A], "write": {"process": f"{{pid}} {size + 900}"}, "maps": size, "seconds": 0.2},
+        {"on": [A], "write": {"process": f"{{pid}} {size + 950}"}},
+        IDLE | {"takes": size, "seconds": 600},
+    )
+    assert [step["status"] for step in (first, second, hungry)] == ["done", "done", "oom"]
+    assert [step["gpu"]["peak_bytes"] for step in (first, second)] == [900, 50]
+
+
+@pytest.mark.parametrize(("mask", "used"), [(None, "ab"), ("0", "ab"), ("MIG-b", "b")])
+def test_mig_instances_are_leased_in_place_of_their_gpu(project, gpus, mask, used):
+    gpus(A)
+    project.write("nvml/0/mig", "100 101")
+    for number, name in ((100, "a"), (101, "b")):
+        project.write(f"nvml/{number}/uuid", f"MIG-{name}")
+    project.env |= {} if mask is None else {"CUDA_VISIBLE_DEVICES": mask}
+    project.write("config.yaml", "workers: 2\ndevices: {lease_dir: leases}")
+    steps = drive(project, *[IDLE | {"seconds": 1}] * 2)
+    assert {step["value"]["uuid"] for step in steps} == {f"MIG-{name}" for name in used}
+
+
+def test_a_gpu_with_mig_on_and_no_instance_is_refused_by_name(project, gpus):
+    gpus(A, readings=HEALTHY | {"mig": ""})
+    project.suite(DOUBLE | {"name": "c"})
+    run = project.run("--require", "cuda")
+    assert run.code == 3 and "MIG is on" in run.err
 
 
 @pytest.mark.parametrize("fault", [{"xids": "79"}, {"lost": ""}, {"ecc": "2"}])

@@ -41,19 +41,23 @@ class Inventory:
 
     @cached_property
     def driver(self) -> "Driver":
-        from farm.devices.nvml import Driver
+        from farm.devices.nvml import shared_driver
 
-        return Driver()
+        return shared_driver()
 
     def of(self, kind: str) -> list[Device]:
         """Quarantined ones too: a host whose cards are all sick is not a host without any."""
         with self._lock:
             if kind not in self._found:
-                self._found[kind] = self._cuda() if kind == "cuda" else self._vulkan()
+                finders = {"cuda": self._cuda, "vulkan": self._vulkan, "cuda-sim": self._software}
+                self._found[kind] = finders[kind]()
             return self._found[kind]
 
     def _cuda(self) -> list[Device]:
         return [Device("cuda", card.uuid, card.name or "GPU", card) for card in self.driver.cards]
+
+    def _software(self) -> list[Device]:
+        return [Device("cuda-sim", "software", "software CUDA device", None)]
 
     def _vulkan(self) -> list[Device]:
         cards = {_bare(card.uuid): card for card in self.driver.cards}
@@ -62,9 +66,10 @@ class Inventory:
             if (bare := _bare(entry["path"])) not in map(_bare, self.driver.hidden):
                 card = cards.get(bare)
                 name = re.sub(r"^(llvmpipe \(.*?\)) .*", r"\1", entry["name"])
-                devices[bare] = Device("vulkan", card.uuid if card else entry["path"], name, card)
+                devices[bare] = Device("vulkan", card.uuid if card else f"GPU-{bare}", name, card)
         return [d for d in devices.values() if not d.is_software] or list(devices.values())
 
 
 def _bare(uuid: str) -> str:
-    return uuid.replace("-", "")
+    """IREE writes a UUID with dashes up to 3.11, and as `GPU-` and bare digits from 3.12 on."""
+    return uuid.removeprefix("GPU-").replace("-", "")

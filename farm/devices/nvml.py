@@ -2,6 +2,7 @@
 
 import os
 import threading
+from functools import cache
 from typing import Any
 
 import pynvml
@@ -16,17 +17,21 @@ _THROTTLES = {
     0x40: "thermal",
     0x80: "power brake",
 }
+_MOST_UNEXPLAINED_FAILURES = 5
+_OF_AN_INSTANCE = {"GetName", "GetMemoryInfo", "GetComputeRunningProcesses"}
 
 
 class Card:
-    def __init__(self, handle: Any, uuid: str) -> None:
-        self.uuid, self._handle = uuid, handle
+    """A GPU, or one of its MIG instances, which has its own memory and shares the GPU's health."""
+
+    def __init__(self, handle: Any, uuid: str, whole: Any = None) -> None:
+        self.uuid, self._handle, self._whole = uuid, handle, handle if whole is None else whole
         self._lock = threading.RLock()
         self.fault: str | None = None  # why it is quarantined
         self.xids: list[int] = []
+        self._unexplained_failures = 0
         self.name: str | None = self._ask("GetName")
-        whole = self._ask("GetDeviceHandleFromMigDeviceHandle") if uuid[:4] == "MIG-" else handle
-        capability = _call("nvmlDeviceGetCudaComputeCapability", whole)
+        capability = self._ask("GetCudaComputeCapability")
         self.capability: int | None = capability and capability[0] * 10 + capability[1]
         self._ecc_errors = self._uncorrected_errors()
         self._events = _call("nvmlEventSetCreate")
@@ -34,11 +39,16 @@ class Card:
             self._ask("RegisterEvents", pynvml.nvmlEventTypeXidCriticalError, self._events)
         if (rows := self._ask("GetRemappedRows")) and rows[3]:
             self.fault = "it has failed to remap a row of its memory"
+        if self._ask("GetComputeMode") == pynvml.NVML_COMPUTEMODE_PROHIBITED:
+            self.fault = "its compute mode prohibits every process"
+        if whole is None and _has_mig_on(handle):
+            self.fault = "MIG is on, and it has no instance that this user may open"
         self.check()
 
     def _ask(self, what: str, *arguments: Any) -> Any:
+        handle = self._handle if what in _OF_AN_INSTANCE else self._whole
         try:
-            return getattr(pynvml, f"nvmlDevice{what}")(self._handle, *arguments)
+            return getattr(pynvml, f"nvmlDevice{what}")(handle, *arguments)
         except Exception as error:  # NVML's trouble must never be a job's
             if getattr(error, "value", None) in _LOST:
                 self.fault = self.fault or "it is lost to the driver"
@@ -57,12 +67,27 @@ class Card:
                     break
                 self.xids.append(int(event.eventData))
                 wait_ms = 0
-            if (xid := xids.against_the_card(self.xids)) is not None:
-                self.fault = self.fault or f"it reported Xid {xid}"
+            if fatal := xids.FATAL.intersection(self.xids):
+                self.fault = self.fault or f"it reported Xid {min(fatal)}"
             self.memory()  # which finds out a lost card
             errors = self._uncorrected_errors()
             if errors is not None and self._ecc_errors is not None and errors > self._ecc_errors:
                 self.fault = self.fault or "its count of uncorrected ECC errors rose"
+
+    def note_job(self, failed: bool, seen: tuple[int, ...]) -> None:
+        """A card under which job after job fails, with Xids that no program explains, is sick."""
+        with self._lock:
+            if not failed:
+                self._unexplained_failures = 0
+            elif xid := xids.unexplained(seen):
+                self._unexplained_failures += 1
+                if self._unexplained_failures >= _MOST_UNEXPLAINED_FAILURES:
+                    self.fault = self.fault or f"job after job failed on it with Xid {xid}"
+
+    @property
+    def is_exclusive(self) -> bool:
+        """Whether it admits one process at a time."""
+        return bool(self._ask("GetComputeMode") == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS)
 
     @property
     def reports_xids(self) -> bool:
@@ -95,22 +120,38 @@ class Driver:
     """`cards` are those within the user's CUDA_VISIBLE_DEVICES, which NVML itself ignores."""
 
     def __init__(self) -> None:
-        self.trouble: str | None = None
+        troubles: list[str] = []
         try:
             pynvml.nvmlInit()
         except pynvml.NVMLError as error:
-            self.trouble = f"NVML: {error}"
+            troubles.append(f"NVML: {error}")
         self.version: str | None = _call("nvmlSystemGetDriverVersion")
-        count = _call("nvmlDeviceGetCount") or 0
-        handles = [_call("nvmlDeviceGetHandleByIndex", index) for index in range(count)]
-        uuids = [None if h is None else _call("nvmlDeviceGetUUID", h) for h in handles]
-        visible = _visible(uuids, os.environ.get("CUDA_VISIBLE_DEVICES"))
+        uuids: list[str | None] = []
+        cards: dict[str, list[Card]] = {}  # by each UUID that names them
+        for index in range(_call("nvmlDeviceGetCount") or 0):
+            try:
+                handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+                uuids.append(uuid := pynvml.nvmlDeviceGetUUID(handle))
+            except Exception as error:
+                uuids.append(None)
+                troubles.append(f"NVML cannot open GPU {index}: {error}")
+                continue
+            instances = _mig_instances(handle)
+            cards |= {instance.uuid: [instance] for instance in instances}
+            cards[uuid] = instances or [Card(handle, uuid)]
+        mask = os.environ.get("CUDA_VISIBLE_DEVICES")
+        visible = _visible(uuids, list(cards), mask)
         self.hidden: list[str] = [uuid for uuid in uuids if uuid and uuid not in visible]
-        by_uuid = dict(zip(uuids, handles, strict=True))
-        by_uuid |= {u: _call("nvmlDeviceGetHandleByUUID", u) for u in visible if u not in by_uuid}
-        self.cards = [Card(by_uuid[uuid], uuid) for uuid in visible if by_uuid[uuid] is not None]
+        self.cards = list(dict.fromkeys(card for uuid in visible for card in cards[uuid]))
         if not self.cards and self.hidden:
-            self.trouble = "CUDA_VISIBLE_DEVICES hides every GPU"
+            troubles.append(f"CUDA_VISIBLE_DEVICES={mask} names no GPU or MIG instance here")
+        self.trouble = "; ".join(troubles) or None
+
+
+@cache
+def shared_driver() -> Driver:
+    """One for the process, so that a quarantine lasts for as long as a cluster's worker does."""
+    return Driver()
 
 
 def _call(function: str, *arguments: Any) -> Any:
@@ -120,19 +161,32 @@ def _call(function: str, *arguments: Any) -> Any:
         return None
 
 
-def _visible(uuids: list[str | None], mask: str | None) -> list[str]:
+def _has_mig_on(handle: Any) -> bool:
+    modes = _call("nvmlDeviceGetMigMode", handle)
+    return bool(modes and modes[0] == pynvml.NVML_DEVICE_MIG_ENABLE)
+
+
+def _mig_instances(whole: Any) -> list[Card]:
+    count = _has_mig_on(whole) and _call("nvmlDeviceGetMaxMigDeviceCount", whole)
+    handles = (_call("nvmlDeviceGetMigDeviceHandleByIndex", whole, at) for at in range(count or 0))
+    return [
+        Card(handle, uuid, whole)
+        for handle in handles
+        if handle is not None and (uuid := _call("nvmlDeviceGetUUID", handle))
+    ]
+
+
+def _visible(by_index: list[str | None], uuids: list[str], mask: str | None) -> list[str]:
     """As CUDA reads the mask: indices or UUID prefixes, up to the first that is no good."""
     if mask is None:
-        return list(filter(None, uuids))
+        return list(filter(None, by_index))
     chosen: list[str | None] = []
     for entry in (entry.strip() for entry in mask.split(",")):
         if entry.isdecimal():
-            found = uuids[int(entry) : int(entry) + 1]
-        elif entry.startswith("MIG-"):
-            found = [entry]
+            found = by_index[int(entry) : int(entry) + 1]
         else:
-            found = [u for u in uuids if u and entry.startswith("GPU-") and u.startswith(entry)]
-        if len(found) != 1 or found[0] in chosen:
+            found = [u for u in uuids if entry[:4] in ("GPU-", "MIG-") and u.startswith(entry)]
+        if len(found) != 1 or (found[0] and found[0] in chosen):
             break
         chosen += found
     return list(filter(None, chosen))

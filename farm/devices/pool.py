@@ -1,6 +1,7 @@
 """Runs a step on a leased device, and tells the program's faults from the card's."""
 
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from farm.devices import xids
 from farm.devices.inventory import Device, Inventory
 from farm.devices.leases import Leases
 from farm.devices.watch import Watch
-from farm.devices.workers import Worker
+from farm.devices.workers import IdleWorkers, Worker
 from farm.isolation.child import Limits
 from farm.isolation.templates import Templates
 from farm.runs.results import GpuUse
@@ -36,33 +37,77 @@ class Pool:
         self._config, self._inventory = config, inventory
         self._templates, self._python = templates, python
         self._leases = Leases(config.devices.lease_dir, config.devices.slots, templates.cancelled)
-        self._idle: dict[tuple[str, str, int, str], Worker] = {}  # each is its lease holder's
+        self._idle = IdleWorkers()
+        self._unopenable: set[tuple[str, str]] = set()  # each a device, and a runner's module
 
     def perform(
         self, step: Step, request: dict[str, Any], limits: Limits, log: CappedLog, afresh: bool
     ) -> tuple[Outcome, Visit | None]:
         """`afresh` asks for a new worker, and the whole device for it."""
         devices = {device.uuid: device for device in self._inventory.of(step.device)}
+        module = step.call.partition(":")[0]
+        refusals: dict[str, Outcome] = {}  # of the devices that this step's worker could not open
 
         def usable() -> list[str]:
-            return [uuid for uuid, device in devices.items() if not device.fault]
+            healthy = [u for u, d in devices.items() if not d.fault and u not in refusals]
+            return [uuid for uuid in healthy if (uuid, module) not in self._unopenable] or healthy
 
         for _ in range(len(devices) + _MOST_CONTAINED_FAULTS):
-            with self._leases.take(usable, alone=afresh) as lease:
+            with self._lease(step, devices, usable, afresh) as lease:
                 if lease is None:
                     break
                 device = devices[lease[0]]
-                if answer := self._visit(device, lease[1], step, request, limits, log, afresh):
+                worker = self._worker(device, step, limits, log, afresh)
+                if isinstance(worker, Outcome):
+                    refusals[device.uuid] = worker
+                elif worker and (answer := self._visit(worker, step, request, limits, log, afresh)):
+                    self._unopenable |= {(uuid, module) for uuid in refusals}
                     return answer
-                log.write(f"\n[{device.uuid} was at fault, so the step is run again]\n".encode())
+                # The step's own words would be mistaken for those of the try that follows.
+                if usable():
+                    log.clear()
+                    log.write(f"[{device.uuid} could not serve, so this is another try]\n".encode())
+        if refusal := next((o for uuid, o in refusals.items() if not devices[uuid].fault), None):
+            return refusal, None
         faults = [f"{uuid} is quarantined: {d.fault}" for uuid, d in devices.items() if d.fault]
         message = "; ".join(faults) or "the card's memory faulted on every try"
         return Outcome("broken", f"no healthy {step.device} device is left", message), None
 
+    def _lease(
+        self, step: Step, devices: dict[str, Device], usable: Callable[[], list[str]], afresh: bool
+    ) -> AbstractContextManager[tuple[str, int] | None]:
+        if step.device == "cuda-sim":  # each worker has a software device of its own
+            return nullcontext(next(((uuid, 0) for uuid in usable()), None))
+        is_exclusive = any(d.card and d.card.is_exclusive for d in devices.values())
+        return self._leases.take(usable, alone=afresh or is_exclusive)
+
+    def _worker(
+        self, device: Device, step: Step, limits: Limits, log: CappedLog, afresh: bool
+    ) -> Worker | Outcome | None:
+        """Or what kept one from starting, which the program did not. None on a sick card."""
+        if device.card:
+            device.card.check()  # so that what came before the lease is not laid on this step
+        if worker := self._idle.take(device, step.call.partition(":")[0]):
+            if not afresh and not device.fault and worker.env == step.env and worker.child.alive:
+                return worker
+            worker.retire()
+        if device.fault:
+            return None
+        worker = Worker(self._templates, device, step)
+        with ExitStack() as retirement:
+            retirement.callback(worker.retire)
+            ending = worker.start(self._python, limits.memory, log)
+            outcome = judge_step(replace(step, under_test=False), ending, log.text(), True)
+            if outcome.status != "done":
+                if device.card:
+                    device.card.check()
+                return outcome
+            retirement.pop_all()
+        return worker
+
     def _visit(
         self,
-        device: Device,
-        slot: int,
+        worker: Worker,
         step: Step,
         request: dict[str, Any],
         limits: Limits,
@@ -70,45 +115,29 @@ class Pool:
         afresh: bool,
     ) -> tuple[Outcome, Visit | None] | None:
         """None if the card was at fault."""
-        settings, card = self._config.devices, device.card
-        key = (device.kind, device.uuid, slot, step.call.partition(":")[0])
-        if card:
-            card.check()  # so that what came before the lease is not laid on this step
-        worker = self._idle.pop(key, None)
-        if worker and (afresh or device.fault or worker.env != step.env or not worker.child.alive):
-            worker.retire()
-            worker = None
-        if device.fault:
-            return None
-
-        alone = afresh or settings.slots == 1
-        watch = Watch(card, self._config.limits.gpu_memory, alone) if card else None
-        worker = worker or Worker(self._templates, device, step)
+        settings, device, card = self._config.devices, worker.device, worker.device.card
+        is_exclusive = bool(card and card.is_exclusive)
+        alone = afresh or is_exclusive or settings.slots == 1 or device.kind == "cuda-sim"
+        in_doubt = bool(worker.served) or not alone
         with ExitStack() as retirement:
             retirement.callback(worker.retire)
-            in_doubt = bool(worker.served) or not alone
-            if not worker.served and (trouble := self._start(worker, step, limits, log)):
-                if watch:
-                    watch.finish(failed=True)
-                return None if device.fault else (trouble, None)
-
+            watch = card and Watch(card, worker.child.pid, self._config.limits.gpu_memory, alone)
             outcome = self._watched(worker, watch, step, request, limits, log)
             gpu = watch.finish(outcome.failed) if watch else None
             seen = (gpu and gpu.xids) or ()
             if device.fault or xids.CONTAINED in seen:
                 return None
-            if (xid := xids.against_the_job(seen)) and outcome.status not in ("timeout", "oom"):
-                outcome, in_doubt = _crashed(outcome, xid), in_doubt or xid in xids.UNCLEAR
-            if outcome.status == "done" and not settings.fresh_workers:
-                self._idle[key] = worker
+            if outcome.failed and xids.may_spoil_a_context(seen):
+                outcome, in_doubt = (
+                    _with_xids(outcome, seen),
+                    in_doubt or bool(xids.unexplained(seen)),
+                )
+            # On an exclusive card, an idle worker would lock out the lease's next holder.
+            must_go = settings.fresh_workers or is_exclusive or xids.may_spoil_a_context(seen)
+            if outcome.status == "done" and not must_go and not worker.is_bloated:
+                self._idle.put(worker)
                 retirement.pop_all()
             return outcome, Visit(device.label, gpu, in_doubt and not afresh)
-
-    def _start(self, worker: Worker, step: Step, limits: Limits, log: CappedLog) -> Outcome | None:
-        """What kept it from starting, which is no fault of the program's."""
-        ending = worker.start(self._python, limits.memory, log)
-        outcome = judge_step(replace(step, under_test=False), ending, log.text(), True)
-        return None if outcome.status == "done" else outcome
 
     @staticmethod
     def _watched(
@@ -120,18 +149,16 @@ class Pool:
         log: CappedLog,
     ) -> Outcome:
         if watch:
-            limits = replace(limits, device_memory=lambda: watch.sample(worker.child.pid))
+            limits = replace(limits, device_memory=watch.sample)
         ending = worker.perform(request, limits, log)
         if not ending.limit and (words := limits.device_memory()):  # a short step has had no sample
             ending = Ending(limit="oom", limit_text=words)
         return judge_step(step, ending, log.text(), True)
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.popitem()[1].retire()
+        self._idle.close()
 
 
-def _crashed(outcome: Outcome, xid: int) -> Outcome:
-    signature = f"Xid {xid}" + (f": {outcome.signature}" if outcome.signature else "")
-    message = f"the GPU reported Xid {xid}\n{outcome.message}".strip()
-    return replace(outcome, status="crash", signature=signature, message=message)
+def _with_xids(outcome: Outcome, seen: tuple[int, ...]) -> Outcome:
+    line = f"\nmeanwhile the GPU reported {', '.join(f'Xid {xid}' for xid in dict.fromkeys(seen))}"
+    return replace(outcome, message=outcome.message + line, diagnostic=outcome.diagnostic + line)

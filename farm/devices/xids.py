@@ -1,23 +1,25 @@
-"""Whose fault each of the driver's Xid errors is. Any that is not named here is the card's."""
+"""What each of the driver's Xid errors says of a card, after NVIDIA's catalogue.
 
-from collections import Counter
-from collections.abc import Sequence
+An Xid names no process, so it never decides a job's status or signature: a program that causes one
+loses its context, and fails by itself.
+"""
 
-PROGRAM = {13, 31, 43}
-UNCLEAR = {8, 32, 45, 68, 109}  # perhaps the program, or another's end, or the card
-CONTAINED = 94  # a memory fault of the card's, which spoils only the work in progress
-_INFORMATIONAL = {63, 92, 154}
-_MOST_REPEATS = 5  # of one unclear Xid, before the card is blamed; 45 follows any kill
+from collections.abc import Iterable
 
+# A memory fault of the card's, which spoils only the work in progress.
+CONTAINED = 94
 
-def against_the_card(seen: Sequence[int]) -> int | None:
-    for xid, count in Counter(seen).items():
-        if xid not in PROGRAM | UNCLEAR | _INFORMATIONAL | {CONTAINED}:
-            return xid
-        if xid in UNCLEAR and xid != 45 and count >= _MOST_REPEATS:
-            return xid
-    return None
+# The card needs a reset, or service.
+FATAL = {48, 62, 64, 74, 79, 95, 119, 120, 140, 143}
+
+_INFORMATIONAL = {37, 38, 44, 63, 66, 67, 92, 93, 106, 107, 121, 137, 141, 154}
+_FROM_A_PROGRAM = {11, 13, 25, 31, 39, 40, 41, 43, 45, 69, 80}
 
 
-def against_the_job(seen: Sequence[int]) -> int | None:
-    return next((xid for kind in (PROGRAM, UNCLEAR) for xid in seen if xid in kind), None)
+def may_spoil_a_context(seen: Iterable[int]) -> bool:
+    return bool(set(seen) - _INFORMATIONAL)
+
+
+def unexplained(seen: Iterable[int]) -> int | None:
+    """One that either the program or the card may have caused, such as 8, 32, 68 or 109."""
+    return min(set(seen) - _INFORMATIONAL - _FROM_A_PROGRAM - {CONTAINED}, default=None)

@@ -32,6 +32,7 @@ class Limits:
     memory: int
     # Called as the step runs. It returns words for what was exceeded, if anything was.
     device_memory: Callable[[], str | None] = lambda: None
+    memory_of: Callable[[int], int] = resident_bytes
 
 
 class Child:
@@ -95,7 +96,7 @@ class Child:
                     return ending
 
     def _exceeded(self, limits: Limits, late: bool) -> Ending | None:
-        if resident_bytes(self.pid) > limits.memory:
+        if limits.memory_of(self.pid) > limits.memory:
             return Ending(limit="oom", limit_text=f"took more than {limits.memory >> 20} MiB")
         if words := limits.device_memory():
             return Ending(limit="oom", limit_text=words)

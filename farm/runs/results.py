@@ -1,6 +1,7 @@
 """A line of results.jsonl."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
@@ -67,7 +68,8 @@ class Result:
     @property
     def fault(self) -> tuple[Status, Stage | None, str | None]:
         """Equal for jobs that failed in the same way."""
-        return self.status, self.stage, self.signature
+        # The first release led a signature with any Xid that the card had reported.
+        return self.status, self.stage, self.signature and re.sub(r"^Xid \d+: ", "", self.signature)
 
     @property
     def label(self) -> str:

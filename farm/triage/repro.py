@@ -89,7 +89,7 @@ def steps_record(trail: Trail, seconds: float, memory: int) -> str:
     outcome = trail[-1].outcome
     record = {
         "status": outcome.status,
-        "signature": re.sub(r"^Xid \d+: ", "", outcome.signature),  # nothing watches the card there
+        "signature": outcome.signature,
         "timeout": seconds,
         "memory": memory,
         "steps": {step.name: asdict(step) for step in steps},

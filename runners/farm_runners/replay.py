@@ -25,7 +25,7 @@ from farm_runners.protocol import signatures
 from farm_runners.protocol.blame import judge_step
 from farm_runners.protocol.logs import CappedLog
 from farm_runners.protocol.plain_paths import plain_paths
-from farm_runners.protocol.processes import resident_bytes, tree
+from farm_runners.protocol.processes import private_bytes, resident_bytes, tree
 from farm_runners.protocol.steps import FAULT_LASTS, Ending, Outcome, Step
 
 GONE, CANNOT_TELL = 0, 125
@@ -83,12 +83,14 @@ def _perform(step: Step, command: list[str], record: dict[str, Any]) -> Outcome:
             )
         except OSError as error:
             return Outcome("broken", f"cannot start {step.tool}", str(error))
-        ending = _watch(process, log, seconds, record["memory"])
+        ending = _watch(process, log, seconds, record["memory"], bool(step.device))
     sys.stderr.buffer.write(log.content())
     return judge_step(step, ending, log.text(), product.is_file() and product.stat().st_size > 0)
 
 
-def _watch(process: subprocess.Popen[bytes], log: CappedLog, seconds: float, memory: int) -> Ending:
+def _watch(
+    process: subprocess.Popen[bytes], log: CappedLog, seconds: float, memory: int, on_device: bool
+) -> Ending:
     assert process.stdout is not None
     deadline, pipe = time.monotonic() + seconds, process.stdout.fileno()
     while True:
@@ -99,7 +101,7 @@ def _watch(process: subprocess.Popen[bytes], log: CappedLog, seconds: float, mem
         if ended and (late or not data):
             reply = json.loads(_REPLY.read_text()) if _REPLY.exists() else None
             return Ending(reply, process.returncode)
-        if late or resident_bytes(process.pid) > memory:
+        if late or (private_bytes if on_device else resident_bytes)(process.pid) > memory:
             for pid in tree(process.pid):
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)

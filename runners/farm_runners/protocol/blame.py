@@ -25,6 +25,12 @@ _DEVICE_FAULT = re.compile(
 _FATAL = re.compile(r"^LLVM ERROR: |^Stack dump|^=+\d+=+ERROR: \w+Sanitizer", re.MULTILINE)
 _HOST_TROUBLE = re.compile(
     r"No space left on device|Disk quota exceeded|error while loading shared libraries.*"
+    # A driver that is older than the code, or that will not serve this process.
+    r"|CUDA_ERROR_(?:UNSUPPORTED_PTX_VERSION|JIT_COMPILER_NOT_FOUND|JIT_COMPILATION_DISABLED"
+    r"|NO_BINARY_FOR_GPU|SYSTEM_DRIVER_MISMATCH|COMPAT_NOT_SUPPORTED_ON_DEVICE|DEVICE_UNAVAILABLE"
+    r"|CALL_REQUIRES_NEWER_DRIVER|SYSTEM_NOT_READY)"
+    r"|Unsupported \.version \S+ current version is \S+"
+    r"|the provided PTX was compiled with an unsupported toolchain"
 )
 _FATAL_SIGNALS = (
     *(signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS),

@@ -6,6 +6,9 @@ class CappedLog:
 
     def __init__(self, limit: int) -> None:
         self._half = limit // 2
+        self.clear()
+
+    def clear(self) -> None:
         self._head = bytearray()
         self._tail = bytearray()
         self._dropped = 0

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,8 +25,16 @@ def tree(pid: int) -> list[int]:
 
 def resident_bytes(pid: int) -> int:
     """Of a process and all below it. Address space is no guide: a small jit reserves gigabytes."""
-    pages = 0
+    return sum(resident for resident, _ in _memory(pid))
+
+
+def private_bytes(pid: int) -> int:
+    """The same, without mapped files such as libraries."""
+    return sum(resident - shared for resident, shared in _memory(pid))
+
+
+def _memory(pid: int) -> Iterator[tuple[int, int]]:
     for member in tree(pid):
-        with suppress(OSError, IndexError):
-            pages += int(Path(f"/proc/{member}/statm").read_bytes().split()[1])
-    return pages * mmap.PAGESIZE
+        with suppress(OSError, ValueError):
+            resident, shared = Path(f"/proc/{member}/statm").read_bytes().split()[1:3]
+            yield int(resident) * mmap.PAGESIZE, int(shared) * mmap.PAGESIZE
