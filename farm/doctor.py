@@ -88,7 +88,7 @@ def _target(host: Host, target: str) -> str:
         device=device,
     )
     if (outcome := host.call(opening)).status != "done":
-        return f"cannot run: {' '.join(outcome.message.split())[:300]}"
+        return f"cannot run: {' '.join(outcome.message.split())}"
     return "runs" if can_compile else f"runs bundles only: {how_to_install(IREE_COMPILER)}"
 
 

@@ -23,6 +23,7 @@ BASE_ENV = {
     "JAX_ENABLE_COMPILATION_CACHE": "false",
     "JAX_DISABLE_JIT": "0",  # left on in a shell, it unrolls the loops under test
     "JAX_DISABLE_MOST_OPTIMIZATIONS": "0",
+    "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",  # older CUDA plugins fail it aloud, even for the CPU
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",

@@ -20,6 +20,7 @@ def warm(template: str) -> None:
         INTERPRETER,
     ]
     modules = [runner.module for runner in runners if runner and runner.template == template]
+    modules += [".jax_plugins"] * (template == "jax")
     load(*dict.fromkeys([*_EVERYWHERE, *(_PLAIN if template == "plain" else ()), *modules]))
 
 

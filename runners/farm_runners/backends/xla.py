@@ -10,7 +10,7 @@ from jax._src.lib import lapack, xla_client
 from jax.experimental import topologies
 from jaxlib.mlir import ir as mlir
 
-from farm_runners import fit, stablehlo, tensors
+from farm_runners import fit, jax_plugins, stablehlo, tensors
 from farm_runners.protocol.steps import Broken
 
 _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
@@ -36,10 +36,10 @@ def connect(device: str) -> None:
 
 @cache
 def _open(device: str) -> Any:
-    try:
+    if device == "cpu":
         return jax.devices(device)[0]
-    except (RuntimeError, AssertionError) as error:  # with no card, JAX fails an empty assertion
-        raise Broken(f"JAX cannot open the {device} device; try `farm doctor`\n{error}") from error
+    with jax_plugins.needed(f"JAX cannot open the {device} device"):
+        return jax.devices(device)[0]
 
 
 def build(ir: str, entry: str, device: str, output: str) -> None:
@@ -55,12 +55,10 @@ def build(ir: str, entry: str, device: str, output: str) -> None:
 def build_without_card(ir: str, entry: str, arch: str) -> str:
     major, minor = divmod(int(arch.removeprefix("sm_")), 10)
     card = _ABSENT_CARD.format(major=major, minor=minor, arch=arch)
-    try:
+    with jax_plugins.needed("JAX's CUDA plugin cannot compile without a card"):
         topology = topologies.get_topology_desc(
             platform="cuda", target_config=card, topology="1x1x1"
         )
-    except RuntimeError as error:
-        raise Broken(f"JAX's CUDA plugin cannot compile without a card\n{error}") from error
     target = topology.devices[0]
     target.client.compile(_prepare(ir, entry, "cuda"), *_placement(target))
     return f"compiled for {arch}, with nothing autotuned"
