@@ -1,6 +1,7 @@
 """The terminal: a progress bar, or plain lines where there is none, and then the summary."""
 
 import os
+import shlex
 import sys
 import textwrap
 from collections import Counter
@@ -101,6 +102,10 @@ def _explain(run: Run, result: Result, brief: bool) -> None:
         "known": result.reason,
         "attempts": result.attempts > 1 and str(result.attempts),
         "folder": result.dir and shown(run.path / result.dir),
+        # With `sh`, since a folder that went through a CI artifact has lost its run bits.
+        "reproduce": result.dir
+        and result.failed
+        and shlex.join(["sh", shown(run.path / result.dir / "repro.sh")]),
         "rerun": result.rerun,
     }
     lines += [f"{name}: {value}" for name, value in facts.items() if value]

@@ -35,8 +35,8 @@ def write(folder: Path, case: Case, trail: Trail, result: Result) -> str:
     parts += [
         "## To reproduce",
         fenced("\n".join(map(_command, steps)), "sh"),
-        "The attached folder has the inputs and the expected outputs as `.npy` files. Its"
-        " `repro.sh` runs these steps, and exits 1 while the fault lasts.",
+        "The attached folder has the inputs and the expected outputs as `.npy` files. There,"
+        " `sh repro.sh` runs these steps, and exits 1 while the fault lasts.",
         "## Environment",
         "\n".join(f"- {name}: {code(value)}" for name, value in facts.items() if value),
     ]
