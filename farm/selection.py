@@ -24,10 +24,19 @@ class Selection(Model):
     targets: tuple[str, ...] = ()
     ids: tuple[str, ...] = ()
     shard: tuple[int, int] | None = None
+    also: tuple[str, ...] = ()
 
     def filter(self, cases: list[Case]) -> list[Case]:
         """The chosen jobs of all shards. Choosing none is a mistake: it must not pass for green."""
         self._check("--target", self.targets, TARGETS)
+        self._check("--also", self.also, [name for name in TARGETS if TARGETS[name].like])
+        for name in self.also:
+            cases = [
+                case.on(*case.targets, name)
+                if TARGETS[name].like in case.targets and name not in case.targets
+                else case
+                for case in cases
+            ]
         tags = sorted({tag for case in cases for tag in case.tags})
         if not set(self.tags) & set(tags):
             self._check("--tag", self.tags, tags)

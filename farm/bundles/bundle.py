@@ -84,7 +84,12 @@ class Bundle:
         return self._manifest.versions | here
 
     def check_runs_on(self, host: Host, cases: list[Case]) -> None:
-        trails = (self._entries[c.key].trails[target] for c in cases for target in c.targets)
+        trails = (
+            trail
+            for c in cases
+            for t, trail in self._entries[c.key].trails.items()
+            if t in c.targets or t in [TARGETS[own].like for own in c.targets]
+        )
         compiles = (p.step for trail in trails for p in trail if p.step.stage == "compile")
         if flags := {flag for step in compiles for flag in step.argv}:
             self._check_runtime(host)

@@ -36,6 +36,10 @@ Tags = Annotated[
 Targets = Annotated[
     list[str] | None, _choosing("--target", metavar="NAME", help="Only these targets.")
 ]
+Also = Annotated[
+    list[str] | None,
+    _choosing("--also", metavar="NAME", help="Add a target to every case that it can take."),
+]
 Ids = Annotated[list[str] | None, _choosing("--id", metavar="ID", help="Exactly these jobs.")]
 Shard = Annotated[
     str | None, _choosing("--shard", metavar="I/N", help="One part in N, from 1, by case.")
@@ -74,6 +78,7 @@ def select(
     targets: list[str] | None = None,
     ids: list[str] | None = None,
     shard: str | None = None,
+    also: list[str] | None = None,
 ) -> "Selection":
     from farm.selection import Selection, parse_shard
     from farm.suite.loader import default_paths
@@ -85,6 +90,7 @@ def select(
         targets=tuple(targets or ()),
         ids=tuple(ids or ()),
         shard=None if shard is None else parse_shard(shard),
+        also=tuple(also or ()),
     )
 
 

@@ -22,6 +22,7 @@ def run(
     targets: options.Targets = None,
     ids: options.Ids = None,
     shard: options.Shard = None,
+    also: options.Also = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="A new or empty folder for the run.")
     ] = None,
@@ -55,7 +56,7 @@ def run(
     from farm.config import Config, parse_tools
     from farm.runs import folder, session
 
-    selection, stored = options.select(paths, keyword, tags, targets, ids, shard), None
+    selection, stored = options.select(paths, keyword, tags, targets, ids, shard, also), None
     if resume and out and os.path.abspath(resume) != os.path.abspath(out):
         raise Mistake("--resume writes to its own folder, so it takes no --out")
     # With its paths given again, a run that was killed before it wrote anything just starts.
@@ -94,6 +95,7 @@ def pack(
     tags: options.Tags = None,
     targets: options.Targets = None,
     ids: options.Ids = None,
+    also: options.Also = None,
     profile: options.Profile = None,
     config_file: options.ConfigFile = None,
     workers: options.Workers = None,
@@ -125,7 +127,7 @@ def pack(
         toolchain=toolchain,
         devices={"cuda_arch": arch},
     )
-    selection = options.select(paths, keyword, tags, targets, ids)
+    selection = options.select(paths, keyword, tags, targets, ids, also=also)
     cases = [case.sealed() for case in selection.filter(load(selection.paths))]
     check_tool_use(cases, config, parse_tools(tools or []))
     counts = Counter[str]()

@@ -12,11 +12,12 @@ def list_(
     tags: options.Tags = None,
     targets: options.Targets = None,
     shard: options.Shard = None,
+    also: options.Also = None,
 ) -> None:
     """Print the jobs' ids, one a line."""
     from farm.selection import load_cases
 
-    selection = options.select(paths, keyword, tags, targets, shard=shard)
+    selection = options.select(paths, keyword, tags, targets, shard=shard, also=also)
     for case in selection.in_shard(selection.filter(load_cases(selection)[0])):
         print(for_log("\n".join(case.job_ids)))
 

@@ -10,6 +10,7 @@ from farm.core import plan
 from farm.core.host import Host, Performed
 from farm.suite.case import Case
 from farm.triage import culprit
+from farm_runners.protocol.registry import TARGETS
 from farm_runners.protocol.steps import Step
 
 Trail = tuple[Performed, ...]  # a job's steps so far; only the last can be other than `done`
@@ -22,6 +23,9 @@ class Built:
     trails: dict[str, Trail]  # by target
     versions: dict[str, str]
     folder: Path  # what those steps wrote
+
+    def trail(self, target: str) -> Trail:
+        return self.trails.get(target) or self.trails[TARGETS[target].like]
 
 
 class Bench:
@@ -51,7 +55,7 @@ class Bench:
 
     def build(self, target: str) -> Trail:
         """All that needs no device, for a host that may have one."""
-        site = replace(self.host.sites[target], absent="building")
+        site = replace(self.host.sites[TARGETS[target].like or target], absent="building")
         return self._advance((), plan.building(self.case, target, self.host.config, site))
 
     def run(self, target: str, afresh: bool = False) -> Trail:
@@ -61,8 +65,11 @@ class Bench:
         for step in running if afresh else ():
             self._performed.pop(step.name, None)
         if self.built:
-            return self._advance(self.built.trails[target], running, afresh)
-        return self._advance((), plan.building(self.case, target, config, site) + running, afresh)
+            return self._advance(self.built.trail(target), running, afresh)
+        building = plan.building(
+            self.case, target, config, self.host.sites[TARGETS[target].like or target]
+        )
+        return self._advance((), building + running, afresh)
 
     def _advance(self, trail: Trail, steps: list[Step], afresh: bool = False) -> Trail:
         if trail and trail[-1].outcome.status != "done":

@@ -55,7 +55,7 @@ def _run_job(bench: Bench, target: str, out: Path | None) -> Finding:
             finding = _keep(bench, again, trail, out)
 
     # A retry cannot redo another host's steps, and says nothing of a fault known to come and go.
-    foreign = bench.built and trail[-1] in bench.built.trails[target]
+    foreign = bench.built and trail[-1] in bench.built.trail(target)
     entry = foretelling(finding)
     may_retry = finding.result.failed and not foreign and not (entry and not entry.strict)
     performed = bench.unreported
@@ -136,7 +136,7 @@ def _versions(bench: Bench, target: str, trail: Trail) -> Callable[[str], str | 
     toolchain, built = bench.host.toolchain, bench.built
     if built is None:
         return toolchain.version
-    here = {name for p in trail[len(built.trails[target]) :] for name in p.step.packages}
+    here = {name for p in trail[len(built.trail(target)) :] for name in p.step.packages}
     return lambda name: toolchain.version(name) if name in here else built.versions.get(name)
 
 
@@ -148,7 +148,7 @@ def _device(executed: Performed | None) -> str | None:
 
 def _arch(bench: Bench, target: str, trail: Trail) -> str | None:
     compiles = [p.step for p in trail if p.step.stage == "compile" and p.started]
-    if TARGETS[target].device != "cuda" or not compiles:
+    if TARGETS[target].device not in ("cuda", "cuda-sim") or not compiles:
         return None
     flag = re.search(r"--?iree-cuda-target=(\S+)", " ".join(compiles[0].argv))
     return flag[1] if flag else bench.host.sites[target].arch

@@ -38,10 +38,12 @@ class Site:
     arch: str | None = None  # the CUDA card's
     iree_arch: str | None = None  # one that this IREE accepts, and that the card runs
     ptxas: str | None = None
+    env: tuple[tuple[str, str], ...] = ()  # for the steps that run
     packages: tuple[str, ...] = ()  # needed beyond the back end's own
 
 
 def building(case: Case, target: str, config: Config, site: Site) -> list[Step]:
+    target = TARGETS[target].like or target
     inputs = {"specs": _specs(case.inputs), "key": f"{config.seed}/{case.key}"}
     steps = [_own("inputs", "reference", ".inputs:write", inputs, INPUTS, case.requires)]
     if case.expect == "pass":
@@ -61,8 +63,8 @@ def building(case: Case, target: str, config: Config, site: Site) -> list[Step]:
 def running(case: Case, target: str, config: Config, site: Site) -> list[Step]:
     backend, device = TARGETS[target].backend, TARGETS[target].device
     runner = replace(backend.runner, packages=(*backend.runner.packages, *site.packages))
-    built, actual = f"{target}/built", f"{target}/actual"
-    env = {}
+    built, actual = f"{TARGETS[target].like or target}/built", f"{target}/actual"
+    env = dict(site.env)
     if backend is XLA and (flags := (*config.flags.get(target, ()), *case.flags.xla)):
         ambient = case.env.get("XLA_FLAGS", os.environ.get("XLA_FLAGS", ""))
         env = {"XLA_FLAGS": " ".join([ambient, *flags]).strip()}  # of two alike, XLA takes the last

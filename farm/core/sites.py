@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,9 @@ class Sites:
     def __getitem__(self, target: str) -> Site:
         if TARGETS[target].device == "cpu":
             return Site()
+        if like := TARGETS[target].like:
+            env = (("FARM_SOFTWARE_CUDA", str(self._host.config.cache.root / "software-cuda")),)
+            return replace(self[like], absent=None, env=env)
         with self._lock:
             if target not in self._found:
                 self._found[target] = self._survey(target)

@@ -18,6 +18,7 @@ from farm.runs.history import History
 from farm.runs.results import Result
 from farm.selection import Selection
 from farm.suite.case import Case
+from farm_runners.protocol.registry import TARGETS
 
 
 def suite_digests(cases: Sequence[Case]) -> dict[str, str]:
@@ -79,6 +80,7 @@ class Recorder:
             program = os.environ.get("FARM_RUN_COMMAND", "farm run")
             flags = self._config.as_flags(() if self._bundle else finding.tools)
             words = [shown(self._bundle or result.file or "."), "--id", result.id, *flags]
+            words += ["--also", result.target] * bool(TARGETS[result.target].like)
             result = replace(result, rerun=f"{program} {shlex.join(words)}")
         folder.append_result(self._path, result)
         return result

@@ -49,7 +49,7 @@ class Case(CaseSpec):
     def tools(self) -> frozenset[str]:
         """The executables that building it may run."""
         compilers = {TARGETS[target].backend.executable for target in self.targets} - {""}
-        assemblers = {"ptxas"} if "iree-cuda" in self.targets else set()
+        assemblers = {"ptxas"} if {"iree-cuda", "iree-cuda-sim"} & set(self.targets) else set()
         passes = {step.tool for step in self.passes} - PASS_TOOLS.keys()
         return frozenset(compilers | assemblers | passes)
 

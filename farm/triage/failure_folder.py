@@ -24,7 +24,11 @@ def keep_failure(bench: Bench, trail: Trail, result: Result, out: Path) -> str:
     name = f"{FAILURE_FOLDERS}/{words[:80]}-{result.target}-{digest(result.id)[:8]}"
     folder, case, host = out / name, bench.case, bench.host
     forms = FRONTENDS[case.frontend].forms.values()
-    own = {result.target, f"ir-{FRONTENDS[case.frontend].form(result.target)}"}
+    own = {
+        result.target,
+        TARGETS[result.target].like,
+        f"ir-{FRONTENDS[case.frontend].form(result.target)}",
+    }
     unwanted = {"tmp", *TARGETS, *(f"ir-{form}" for form in forms)} - own
 
     def leave_out(parent: str, names: list[str]) -> set[str]:

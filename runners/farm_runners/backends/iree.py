@@ -47,18 +47,62 @@ def _open(device: str) -> Any:
     rt.parse_flags(*shlex.split(os.environ.get("IREE_PY_RUNTIME_FLAGS", "")))
     if device == "cpu":
         return rt.get_cached_hal_driver("local-task").create_default_device()
+    if device == "cuda-sim":
+        _software_driver()  # once it is loaded, IREE finds it in place of the real one
+    driver = device.removesuffix("-sim")
     try:
-        found = list_devices(device)
-        wanted = os.environ.get("FARM_DEVICE", "").replace("-", "")
-        if device == "vulkan" and wanted:  # CUDA's own mask leaves one device to choose from
-            found = [entry for entry in found if entry["path"].replace("-", "") == wanted]
-        return rt.get_cached_hal_driver(device).create_device(found[0]["device_id"])
+        found = list_devices(driver)
+        if driver != "cuda" and (wanted := os.environ.get("FARM_DEVICE")):  # CUDA has its own mask
+            found = [entry for entry in found if _digits(entry["path"]) == _digits(wanted)]
+        return rt.get_cached_hal_driver(driver).create_device(found[0]["device_id"])
     except (RuntimeError, ValueError, IndexError) as error:
         raise Broken(f"IREE cannot open the {device} device; try `farm doctor`\n{error}") from error
 
 
+def _digits(uuid: str) -> str:
+    return uuid.removeprefix("GPU-").replace("-", "")
+
+
+@cache
+def _software_driver() -> Any:
+    from farm_runners.software_cuda import library
+
+    cache = Path(os.environ.get("FARM_SOFTWARE_CUDA", "software-cuda")).absolute()
+    return library.Driver(library.build(cache))
+
+
 def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
-    hal, instance = _open(device), rt.VmInstance()
+    hal = _open(device)
+    try:
+        _execute(hal, built, declared, entry, device, output)
+    except (RuntimeError, ValueError) as error:
+        if device != "cpu" and (fault := _lasting_fault(hal)):
+            raise RuntimeError(f"{fault}\n{error}") from error
+        raise
+    finally:
+        if device == "cuda-sim":
+            _raise_what_it_saw(_software_driver())
+
+
+def _lasting_fault(hal: Any) -> str | None:
+    """IREE tells a kernel's fault only as ABORTED. The driver names it to the next call."""
+    try:
+        _host_buffer(hal, 4)
+    except (RuntimeError, ValueError) as error:
+        return str(error)
+    return None
+
+
+def _raise_what_it_saw(driver: Any) -> None:
+    """The software device knows more than IREE passes on, and is believed first."""
+    if driver.unsupported:
+        raise Broken(driver.unsupported)
+    if driver.fault:
+        raise RuntimeError(driver.fault)
+
+
+def _execute(hal: Any, built: str, declared: str, entry: str, device: str, output: str) -> None:
+    instance = rt.VmInstance()
     module = rt.VmModule.copy_buffer(instance, Path(built, "module.vmfb").read_bytes())
     context = rt.VmContext(instance, [rt.create_hal_module(instance, hal), module])
     types = mlir_text.declared_types(Path(declared).read_text(errors="replace"), entry)
@@ -118,12 +162,16 @@ def _result(hal: Any, device: str, results: Any, index: int, declared: str | Non
     return raw.view(dtype).reshape(view.shape)
 
 
-def _download(hal: Any, buffer: Any) -> Any:
-    host = hal.allocator.allocate_buffer(
+def _host_buffer(hal: Any, size: int) -> Any:
+    return hal.allocator.allocate_buffer(
         memory_type=int(rt.MemoryType.HOST_LOCAL | rt.MemoryType.DEVICE_VISIBLE),
         allowed_usage=int(rt.BufferUsage.TRANSFER_TARGET | rt.BufferUsage.MAPPING),
-        allocation_size=buffer.byte_length(),
+        allocation_size=size,
     )
+
+
+def _download(hal: Any, buffer: Any) -> Any:
+    host = _host_buffer(hal, buffer.byte_length())
     copied = hal.create_semaphore(0)
     hal.queue_copy(buffer, host, wait_semaphores=[(copied, 0)], signal_semaphores=[(copied, 1)])
     rt.HalFence.create_at(copied, 1).wait()

@@ -40,6 +40,7 @@ class Backend:
 class Target:
     backend: Backend
     device: str
+    like: str = ""  # the target whose compiled module it executes
 
 
 _IREE = ("iree-cpu", "iree-cuda")
@@ -87,6 +88,7 @@ TARGETS = {
     "xla-cuda": Target(XLA, "cuda"),
     "iree-cpu": Target(IREE, "cpu"),
     "iree-cuda": Target(IREE, "cuda"),
+    "iree-cuda-sim": Target(IREE, "cuda-sim", like="iree-cuda"),
     "iree-vulkan": Target(IREE, "vulkan"),
     "mlir-cpu": Target(MLIR, "cpu"),
 }
