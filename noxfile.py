@@ -1,73 +1,32 @@
 """The ways to run the farm from a checkout. `nox -l` lists them; arguments go after `--`."""
 
-import hashlib
-import os
 import shutil
 import sys
 from pathlib import Path
 
 import nox
 
-ROOT = Path(__file__).parent
+sys.path.insert(0, str(Path(__file__).parent))  # nox loads this file without its folder
+
+from nox_support import ROOT, arguments
+from nox_support.environment import Environment
+
 nox.options.default_venv_backend = "none"
 nox.options.sessions = ["local"]
 
 
-class Environment:
-    """A venv that the sessions share, since the compilers take gigabytes."""
-
-    def __init__(self, session: nox.Session, *groups: str, newest: bool = False) -> None:
-        self._session = session
-        self._folder = ROOT / ".nox" / ("newest" if newest else "pinned")
-        # FARM_CUDA=cuda12 is for drivers older than 580.
-        cuda = os.environ.get("FARM_CUDA", "cuda13" if shutil.which("nvidia-smi") else "")
-        extras = ",".join(filter(None, ["all", cuda]))
-        project = nox.project.load_toml(ROOT / "pyproject.toml")
-        wanted = ["-e", f"{ROOT}[{extras}]", *nox.project.dependency_groups(project, *groups)]
-        if not (self._folder / "bin/pip").exists():
-            session.run(sys.executable, "-m", "venv", str(self._folder), external=True)
-        if newest:
-            self.run("pip", "install", "--quiet", "--upgrade", "--upgrade-strategy=eager", *wanted)
-            return
-        pins = ROOT / "constraints.txt"
-        digest = hashlib.sha256(repr([wanted, project, pins.read_text()]).encode()).hexdigest()
-        if not (stamp := self._folder / f"installed-{digest[:16]}").exists():
-            self.run("pip", "install", "--quiet", "--constraint", str(pins), *wanted)
-            stamp.touch()
-
-    def run(self, program: str, *arguments: str) -> None:
-        path = os.pathsep.join([str(self._folder / "bin"), os.environ.get("PATH", "")])
-        self._session.run(
-            str(self._folder / "bin" / program), *arguments, env={"PATH": path}, external=True
-        )
-
-    def become_farm(self, *arguments: str, rerun: str = "farm run") -> None:
-        """In place of nox, which would turn every exit status of the farm's into 1."""
-        farm = str(self._folder / "bin/farm")
-        self._session.log(" ".join(["farm", *arguments]))
-        os.chdir(self._session.invoked_from)
-        os.execve(farm, [farm, *arguments], os.environ | {"FARM_RUN_COMMAND": rerun})
+def _run_profile(environment: Environment, profile: str, *words: str) -> None:
+    environment.become("farm", "run", "--profile", profile, *words, rerun=f"nox -s {profile} --")
 
 
-def _run_profile(environment: Environment, profile: str, *arguments: str) -> None:
-    environment.become_farm("run", "--profile", profile, *arguments, rerun=f"nox -s {profile} --")
-
-
-def _nightly_suites(environment: Environment) -> list[str]:
-    """The shipped suites, and the node tests of the onnx release that is installed now."""
+def _nightly_suites(session: nox.Session, environment: Environment) -> list[str]:
+    """Unless others are named: the shipped suites, and the installed onnx release's node tests."""
+    if arguments.paths(session.posargs) or arguments.resumes(session.posargs):
+        return []
     corpus = ROOT / ".nox/onnx-corpus"
     shutil.rmtree(corpus, ignore_errors=True)
     environment.run("farm", "import", "onnx", "--out", str(corpus))
     return [str(ROOT / "suites"), str(corpus)]
-
-
-def _names_a_path(session: nox.Session) -> bool:
-    """Whether the arguments name suites or a bundle: a word that is no option's value."""
-    switches = ("--allow-flaky", "--no-cache")
-    return "--resume" in session.posargs or any(
-        word[:1] != "-" and (before[:1] != "-" or before in switches or "=" in before)
-        for before, word in zip(["", *session.posargs], session.posargs, strict=False)
-    )
 
 
 @nox.session
@@ -86,7 +45,7 @@ def gate(session: nox.Session) -> None:
 def nightly(session: nox.Session) -> None:
     """The suites and the ONNX corpus, or a bundle, on a GPU with the newest releases."""
     environment = Environment(session, newest=True)
-    suites = [] if _names_a_path(session) else _nightly_suites(environment)
+    suites = _nightly_suites(session, environment)
     _run_profile(environment, "nightly", *suites, *session.posargs)
 
 
@@ -94,14 +53,14 @@ def nightly(session: nox.Session) -> None:
 def pack(session: nox.Session) -> None:
     """Compile the nightly's suites into a bundle, on a host without a GPU. Give it `-o FILE`."""
     environment = Environment(session, newest=True)
-    suites = [] if _names_a_path(session) else _nightly_suites(environment)
-    environment.become_farm("pack", "--profile", "nightly", *suites, *session.posargs)
+    suites = _nightly_suites(session, environment)
+    environment.become("farm", "pack", "--profile", "nightly", *suites, *session.posargs)
 
 
 @nox.session
 def farm(session: nox.Session) -> None:
     """Any other command of the farm's, such as `nox -s farm -- doctor`."""
-    Environment(session).become_farm(*session.posargs, rerun="nox -s local --")
+    Environment(session).become("farm", *session.posargs, rerun="nox -s local --")
 
 
 @nox.session

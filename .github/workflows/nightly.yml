@@ -10,6 +10,9 @@ permissions: {}
 
 concurrency: nightly
 
+env:
+  NIGHTLY_PYTHON: "3.13" # nox warns when this holds a compiler back from its newest release
+
 jobs:
   pack:
     if: github.ref == 'refs/heads/main' && !github.event.repository.fork
@@ -23,7 +26,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: ${{ env.NIGHTLY_PYTHON }}
       - run: pip install --constraint constraints.txt nox
       - run: nox -s pack -- --config configs/portable.yaml --arch sm_90 -o nightly.farm
       - uses: actions/upload-artifact@v4
@@ -45,7 +48,7 @@ jobs:
           clean: false # keeps the environment in .nox
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: ${{ env.NIGHTLY_PYTHON }}
       - run: pip install --constraint constraints.txt nox
       - uses: actions/download-artifact@v4
         with:

@@ -1,0 +1,43 @@
+"""Asks pip's index whether the nightly really has each compiler's newest release."""
+
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from packaging.version import Version
+
+COMPILERS = ("jax", "torch", "torch-mlir", "iree-base-compiler", "onnx", "enzyme-ad")
+_MINOR = sys.version_info.minor
+# A Python can be too new for a release's wheels as well as too old, so both sides are asked.
+_MINORS = range(11, _MINOR + 4)
+
+
+def held_back(python: str, installed: Mapping[str, str]) -> Iterator[str]:
+    """A sentence for each compiler that is not at its newest release, or may not be."""
+    for package in filter(installed.__contains__, COMPILERS):
+        with ThreadPoolExecutor() as pool:
+            answers = pool.map(partial(_newest, python, package), _MINORS)
+        newest_for = {minor: found for minor, found in zip(_MINORS, answers, strict=True) if found}
+        if _MINOR not in newest_for:
+            yield f"pip's index does not say whether {package} {installed[package]} is the newest"
+            continue
+        newest = max(newest_for.values())
+        behind = f"{package} is {installed[package]}, and its newest release is {newest}"
+        if Version(installed[package]) >= newest:
+            continue
+        if newest_for[_MINOR] == newest:
+            yield f"{behind}: look for a package or a constraint of pip's that holds it back"
+        else:
+            able = [minor for minor, found in newest_for.items() if found == newest]
+            nearest = min(able, key=lambda minor: abs(minor - _MINOR))
+            yield f"{behind}: Python 3.{_MINOR} holds it back. Run nox with Python 3.{nearest}"
+
+
+def _newest(python: str, package: str, minor: int) -> Version | None:
+    ask = ["index", "versions", f"--python-version=3.{minor}", package]
+    done = subprocess.run([python, "-m", "pip", *ask], capture_output=True, errors="replace")
+    found = re.search(r"^Available versions: ([^,\s]+)", done.stdout, re.MULTILINE)
+    return Version(Version(found[1]).public) if found else None
