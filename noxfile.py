@@ -74,6 +74,13 @@ def gpu(session: nox.Session) -> None:
 
 
 @nox.session
+def kit(session: nox.Session) -> None:
+    """Write a folder that checks a GPU host with no network. Give it that host's `--python 3.N`."""
+    builder = str(ROOT / "nox_support/kit/build.py")
+    Environment(session).become("python", "-P", builder, *session.posargs)
+
+
+@nox.session
 def prove(session: nox.Session) -> None:
     """Run cases on releases that had their faults. Arguments choose proofs by name."""
     Environment(session).run("python", "proofs/prove.py", *session.posargs)

@@ -1,0 +1,274 @@
+"""Checks this host's GPUs with the kit that lies beside this file. It needs no network.
+
+  python run.py [--out DIR]   run everything, and leave one archive in DIR (default: here)
+  python run.py farm ARGS...  run one command of the kit's farm, such as `farm doctor`
+
+Run it with the Python that has the host's NumPy and JAX.
+"""
+
+# Python 3.6 can read this file, so that it gets as far as being told that it is the wrong one.
+# That is why some annotations are quoted, and importlib.metadata is imported late.
+
+import argparse
+import ctypes
+import json
+import os
+import platform
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+import zipfile
+import zlib
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+KIT = Path(__file__).resolve().parent
+FARM = [sys.executable, "-P", "-m", "farm"]
+SOFTWARE = "iree-cuda-sim"
+HELD, FAILED, NO_ANSWER = 0, 1, 3  # the farm's own exit statuses
+
+
+class Unfit(Exception):
+    """The kit cannot run on this host."""
+
+
+class Run(NamedTuple):
+    exit_status: int
+    results: "dict[str, dict[str, Any]]"
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.default_int_handler)
+    try:
+        with tempfile.TemporaryDirectory(prefix="farm-kit-") as scratch:
+            if sys.argv[1:2] == ["farm"]:
+                env = prepare(Path(scratch), read_manifest())
+                return subprocess.call([*FARM, *sys.argv[2:]], env=env)
+            parser = argparse.ArgumentParser(usage=__doc__)
+            parser.add_argument("--out", type=Path, default=Path(), metavar="DIR")
+            return check_and_archive(Path(scratch), parser.parse_args().out)
+    except (Unfit, OSError) as reason:
+        print(f"kit: {reason}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("kit: interrupted", file=sys.stderr)
+    return NO_ANSWER
+
+
+def check_and_archive(scratch: Path, out: Path) -> int:
+    name = f"farm-kit-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    folder, summary, status = scratch / name, [f"{this_python()}: {sys.executable}"], NO_ANSWER
+    folder.mkdir()
+    out.mkdir(parents=True, exist_ok=True)
+    # Opened first, so that a folder that cannot be written is found before the GPU's time is spent.
+    with tarfile.open(out / f"{name}.tar.gz", "x:gz") as archive:
+        try:
+            manifest = read_manifest()
+            status = check(folder, prepare(scratch, manifest), manifest["jobs"], summary)
+        except (Unfit, OSError) as reason:
+            summary.append(str(reason))
+        except KeyboardInterrupt:
+            summary.append("Interrupted.")
+        finally:
+            summary.append("FAILED" if status else "PASSED: everything ran on a GPU, and held.")
+            (folder / "summary.txt").write_bytes(os.fsencode("\n".join(summary) + "\n"))
+            archive.add(folder, name)
+    print("", *summary, f"Bring back {os.path.abspath(out / name)}.tar.gz", sep="\n")
+    return status
+
+
+def read_manifest() -> "dict[str, Any]":
+    try:
+        return dict(json.loads((KIT / "kit.json").read_text()))
+    except (OSError, ValueError):
+        raise Unfit(f"{KIT / 'kit.json'} is missing or damaged: copy the whole kit") from None
+
+
+def this_python() -> str:
+    version = f"{sys.version_info.major}.{sys.version_info.minor}{sys.abiflags}"
+    return f"{platform.python_implementation()} {version} on {platform.machine()}"
+
+
+def prepare(scratch: Path, manifest: "dict[str, Any]") -> "dict[str, str]":
+    """The environment in which the farm runs. All that it adds to the host is in `scratch`."""
+    refuse_unfit_host(manifest)
+    unpack_wheels(scratch / "packages")
+    link_libcuda(scratch / "lib")
+
+    def first_in(variable: str, folder: str) -> str:
+        others = filter(None, os.environ.get(variable, "").split(os.pathsep))
+        return os.pathsep.join([str(scratch / folder), *map(os.path.abspath, others)])
+
+    return {
+        **os.environ,
+        "PYTHONPATH": first_in("PYTHONPATH", "packages"),
+        "LD_LIBRARY_PATH": first_in("LD_LIBRARY_PATH", "lib"),
+        "PYTHONUNBUFFERED": "1",
+        "XDG_CACHE_HOME": str(scratch / "cache"),
+        "FARM_RUN_COMMAND": shlex.join([sys.executable, str(KIT / "run.py"), "farm", "run"]),
+    }
+
+
+def refuse_unfit_host(manifest: "dict[str, Any]") -> None:
+    if this_python() != manifest["python"]:
+        raise Unfit(
+            f"This kit is for {manifest['python']}, and this is {this_python()}. Run it with"
+            " that Python, or make a kit for this one with `nox -s kit -- --python 3.N`."
+        )
+    libc, version = platform.libc_ver()
+    if libc != "glibc" or [int(part) for part in version.split(".")[:2]] < manifest["glibc"]:
+        needed = ".".join(map(str, manifest["glibc"]))
+        raise Unfit(f"The kit needs glibc {needed} or later, and this host has {libc} {version}.")
+    try:
+        import numpy
+    except ImportError as error:
+        raise Unfit(
+            f"NumPy is missing ({error}). The kit uses the host's own NumPy and JAX:"
+            " run it with the Python that has them."
+        ) from None
+    if int(numpy.__version__.split(".")[0]) < 2:
+        raise Unfit(f"The farm needs NumPy 2 or later, and this Python has {numpy.__version__}.")
+
+
+def unpack_wheels(folder: Path) -> None:
+    """Unzipping installs these wheels, so the host needs neither pip nor venv."""
+    hosts_own = needed_by_jax()
+    for wheel in sorted((KIT / "wheels").glob("*.whl")):
+        if wheel.name.partition("-")[0].lower() in hosts_own:
+            continue
+        try:
+            with zipfile.ZipFile(wheel) as opened:
+                for member in opened.infolist():
+                    path = opened.extract(member, folder)
+                    if member.external_attr >> 16 & 0o100:  # zipfile drops the run bit
+                        os.chmod(path, 0o755)
+        except (zipfile.BadZipFile, zlib.error):
+            raise Unfit(f"{wheel} is damaged: copy the kit again.") from None
+
+
+def needed_by_jax() -> "set[str]":
+    """The host's packages that its JAX stands on, named as in a wheel's file name."""
+    from importlib import metadata
+
+    found, waiting = set(), ["jax"]
+    while waiting:
+        name = re.sub(r"[-.]", "_", waiting.pop()).lower()
+        if name in found:
+            continue
+        try:
+            needs = metadata.requires(name) or []
+        except metadata.PackageNotFoundError:
+            continue
+        found.add(name)
+        waiting += [re.split(r"[^\w.-]", need)[0] for need in needs if "extra ==" not in need]
+    return found
+
+
+def link_libcuda(folder: Path) -> None:
+    """IREE opens `libcuda.so`, which many hosts lack, or have only as the toolkit's stub."""
+    folder.mkdir()
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return  # `farm doctor` says that there is no driver
+    loaded = re.search(r"/.*/libcuda\.so.*", Path("/proc/self/maps").read_text())
+    if loaded:
+        (folder / "libcuda.so").symlink_to(loaded[0])
+
+
+def check(
+    folder: Path, env: "dict[str, str]", jobs: "dict[str, list[str]]", summary: "list[str]"
+) -> int:
+    """Each part runs whatever became of the one before, since the host may be hard to revisit."""
+    statuses = []
+
+    def run(name: str, bundle: str, *options: str) -> Run:
+        command = ["run", str(KIT / f"{bundle}.farm"), *options, "--out", name]
+        return Run(call_farm(command, folder / f"{name}.txt", env), read_results(folder / name))
+
+    def record(name: str, done: Run, lacking: str = "") -> None:
+        tally = Counter(result["status"] for result in done.results.values())
+        counts = ", ".join(f"{count} {status}" for status, count in tally.most_common())
+        statuses.append(done.exit_status or (NO_ANSWER if lacking else HELD))
+        verdict = {HELD: "held", FAILED: "FAILED"}.get(statuses[-1], "NO ANSWER")
+        summary.append(f"{name}: " + "; ".join(filter(None, [verdict, counts, lacking])))
+
+    if call_farm(["doctor"], folder / "doctor.txt", env):
+        record("doctor", Run(NO_ANSWER, {}))
+    fault = run("device-fault", "device-fault", "--require", "cuda", "-j", "1")
+    record("device-fault", fault, not_on_a_gpu(fault, jobs["device-fault"]))
+    card = run("suites", "suites", "--require", "cuda")
+    record("suites", card, not_on_a_gpu(card, jobs["suites"]))
+    if any(job.endswith("@iree-cuda") for job in jobs["suites"]):
+        software = run("software", "suites", "--also", SOFTWARE, "--target", SOFTWARE)
+        results = list(software.results.values())
+        skipped = [result for result in results if result["status"] == "skipped"]
+        # Without a C++ compiler, all is skipped but the jobs that ended when they were packed.
+        if skipped and not any(result["device"] for result in results):
+            summary.append(f"software: not run; {skipped[0]['message']}")
+        else:
+            record("software", software)
+            summary.extend(differences(card, software))
+    return FAILED if FAILED in statuses else NO_ANSWER if any(statuses) else HELD
+
+
+def call_farm(arguments: "list[str]", log: Path, env: "dict[str, str]") -> int:
+    """What it prints goes to the screen and to the log."""
+    print("\n$ farm", *arguments, flush=True)
+    farm = subprocess.Popen(
+        [*FARM, *arguments],
+        cwd=log.parent,
+        env=env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    assert farm.stdout
+    with log.open("wb") as file:
+        try:
+            for line in farm.stdout:
+                file.write(line)
+                sys.stdout.buffer.write(line)
+                sys.stdout.flush()
+        except BaseException:
+            farm.terminate()  # it then writes its reports, which the archive must wait for
+            file.write(farm.stdout.read())
+            raise
+        finally:
+            farm.wait()
+    return farm.returncode
+
+
+def read_results(run: Path) -> "dict[str, dict[str, Any]]":
+    file = run / "results.jsonl"
+    # What follows the last line end is empty, or a line that a kill tore.
+    lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
+    return {result["id"]: result for result in map(json.loads, lines)}
+
+
+def not_on_a_gpu(run: Run, jobs: "list[str]") -> str:
+    """The farm's exit status lets a skipped job through, and the kit's must not."""
+    ended = {id for id, got in run.results.items() if got["status"] not in ("skipped", "broken")}
+    left = set(jobs) - ended
+    if left:
+        return f"{len(left)} of {len(jobs)} jobs did not run"
+    return "" if any(result["gpu"] for result in run.results.values()) else "no job ran on a GPU"
+
+
+def differences(card: Run, software: Run) -> "list[str]":
+    lines = []
+    for id, simulated in sorted(software.results.items()):
+        case = id.rpartition("@")[0]
+        real = card.results.get(f"{case}@iree-cuda")
+        if real and real["status"] != simulated["status"]:
+            lines.append(f"  {case}: card {real['status']}, software {simulated['status']}")
+    return lines
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,131 @@
+"""A kit of one small suite, run by Pythons that have no pip, and with no index to reach."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tarfile
+from importlib.metadata import distribution
+
+import pytest
+from stand_in_checkout import PYTHON
+
+from nox_support.kit import build
+from support import DOUBLE
+
+
+def make_kit(project, *words):
+    done = project.call(sys.executable, "-P", build.__file__, *words)
+    assert "Traceback" not in done.err, done.err
+    return done
+
+
+@pytest.fixture(scope="module")
+def kit(module_project):
+    module_project.suite(DOUBLE | {"name": "double", "targets": ["iree-cpu", "iree-cuda"]})
+    done = make_kit(module_project, "suites", "--python", PYTHON, "--out", "made")
+    assert done.code == 0, done.text
+    return (module_project.path / "made").rename(module_project.path / "carried off")
+
+
+def host_python(project, *packages):
+    """It has just these packages, as links to those that are installed here."""
+    venv = project.path / "host"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    for package in map(distribution, packages):
+        for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+            (venv / f"lib/python{PYTHON}/site-packages" / top).symlink_to(package.locate_file(top))
+    return venv / "bin/python"
+
+
+def run_kit(project, python, kit, **env):
+    """What it printed, and the texts in the one archive that it left."""
+    done = project.call(python, kit / "run.py", env={"PIP_NO_INDEX": "1"} | env)
+    assert "Traceback" not in done.text, done.text
+    (file,) = project.path.glob("*.tar.gz")
+    with tarfile.open(file) as archive:
+        files = [member for member in archive if member.isfile()]
+        return done, {
+            member.name.partition("/")[2]: archive.extractfile(member).read().decode("latin-1")
+            for member in files
+        }
+
+
+def test_the_wheels_are_pinned_and_leave_numpy_to_the_host(kit):
+    wheels = dict(wheel.name.split("-")[:2] for wheel in (kit / "wheels").iterdir())
+    assert {"compiler_farm", "iree_base_runtime", "pydantic_core"} <= wheels.keys()
+    assert not wheels.keys() & {"numpy", "jax", "iree_base_compiler", "uv"}
+    assert wheels == {name: distribution(name).version for name in wheels}
+
+
+def test_the_hosts_jax_keeps_its_own_ml_dtypes(project, kit):
+    python = host_python(project, "numpy")
+    site_packages = project.path / f"host/lib/python{PYTHON}/site-packages"
+    for name, version, more in [
+        ("jax", "9", "Requires-Dist: jaxlib\nRequires-Dist: rich; extra == 'pretty'"),
+        ("jaxlib", "9", "Requires-Dist: ml-dtypes>=77"),
+        ("ml_dtypes", "77", ""),
+        ("rich", "1", ""),
+        ("iree_base_runtime", "2", ""),
+    ]:
+        info = site_packages / f"{name}-{version}.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n{more}")
+    doctor = " ".join(project.call(python, kit / "run.py", "farm", "doctor").out.split())
+    assert "ml-dtypes 77" in doctor
+    assert f"iree-base-runtime {distribution('iree-base-runtime').version}" in doctor
+
+
+def test_a_host_without_numpy_is_told_so(project, kit):
+    done, archive = run_kit(project, host_python(project), kit)
+    assert done.code == 3 and "NumPy is missing" in done.out
+    assert "NumPy is missing" in archive["summary.txt"]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"python": "CPython 3.99 on x86_64"}, f"3.99 on x86_64, and this is CPython {PYTHON}"),
+        ({"glibc": [2, 999]}, "needs glibc 2.999 or later"),
+    ],
+)
+def test_a_kit_for_another_host_is_refused(project, kit, change, said):
+    manifest = json.loads((kit / "kit.json").read_text())
+    project.write("kit/kit.json", json.dumps(manifest | change))
+    shutil.copy(kit / "run.py", project.path / "kit")
+    done, archive = run_kit(project, sys.executable, project.path / "kit")
+    assert done.code == 3 and said in archive["summary.txt"]
+
+
+def test_a_damaged_wheel_is_named(project, kit):
+    copy = shutil.copytree(kit, project.path / "kit")
+    (wheel,) = (copy / "wheels").glob("compiler_farm-*")
+    wheel.write_bytes(wheel.read_bytes()[:1000])
+    done, _ = run_kit(project, sys.executable, copy)
+    assert done.code == 3 and f"{wheel.name} is damaged" in done.out
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ([], "required: --python"),
+        (["--python", "3.9"], "from 3.11 on"),
+        (["--python", "3.12", "--out", "suites"], "suites is in the way"),
+        (["--python", "3.12", "--out", "kit", "suites"], "no CUDA jobs to pack"),
+    ],
+)
+def test_a_kit_that_cannot_be_made_leaves_nothing(project, words, said):
+    project.suite(DOUBLE | {"name": "on_the_cpu"})
+    done = make_kit(project, *words)
+    assert done.code and said in done.err
+    assert [path.name for path in project.path.iterdir()] == ["suites"]
+
+
+def test_a_kit_of_50_mb_is_refused(tmp_path):
+    (tmp_path / "run.py").write_text("#")
+    with (tmp_path / "suites.farm").open("wb") as file:
+        file.truncate(49_999_998)
+        assert build.checked_size(tmp_path) == 49_999_999
+        file.truncate(49_999_999)
+    with pytest.raises(build.Refusal, match=r"under 50\.0 MB.*suites\.farm"):
+        build.checked_size(tmp_path)
