@@ -1,0 +1,155 @@
+"""Builds the software CUDA device on first use, and loads it."""
+
+import ctypes
+import fcntl
+import hashlib
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache as memoized
+from importlib import resources
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from farm_runners.protocol.steps import Broken
+
+# The name that IREE opens. A loaded library with this SONAME is found before any file is.
+_NAME = "libcuda.so"
+# Fusing a multiply and an add on the host would change what an instruction computes.
+_COMPILE = ("-std=c++20", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-I.")
+_LINK = ("-shared", "-pthread", f"-Wl,-soname,{_NAME}", "-Wl,-z,defs")
+# Each folder is compiled as one unit, which reads the standard headers once. Only the code that
+# runs for every instruction is worth the time that optimising takes.
+_FOLDERS = {"instructions": "-O2", "machine": "-O2", "ptx": "-O0", "driver": "-O0"}
+_INSTALL = "install one with `apt install g++` or `dnf install gcc-c++`"
+
+
+def obstacle(cache: Path) -> str | None:
+    """Why the library cannot be had, or None if it is built or can be."""
+    if _built(cache).exists() or _compiler():
+        return None
+    return _no_compiler()
+
+
+def build(cache: Path) -> Path:
+    library = _built(cache)
+    if library.exists():
+        return library
+    if not (compiler := _compiler()):
+        raise Broken(_no_compiler())
+    try:
+        library.parent.mkdir(parents=True, exist_ok=True)
+        with (library.parent / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not library.exists():
+                for abandoned in library.parent.glob("build-*"):
+                    shutil.rmtree(abandoned, ignore_errors=True)
+                with tempfile.TemporaryDirectory(prefix="build-", dir=library.parent) as scratch:
+                    _compile(compiler, Path(scratch)).replace(library)
+    except OSError as error:
+        raise Broken(f"the software CUDA device cannot be built: {error}") from error
+    return library
+
+
+class Driver:
+    """The loaded library. From now on, this process gets it when it opens libcuda.so."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            self._library = ctypes.CDLL(str(path.absolute()))
+            by_name = ctypes.CDLL(_NAME, os.RTLD_NOLOAD)
+        except OSError as error:
+            raise Broken(f"the software CUDA device cannot be loaded: {error}") from error
+        if by_name._handle != self._library._handle:
+            raise Broken(f"the software CUDA device is hidden by a {_NAME} that was loaded first")
+
+    @property
+    def unsupported(self) -> str | None:
+        """The first thing that the device was asked for and lacks."""
+        return self._report("software_cuda_unsupported")
+
+    @property
+    def fault(self) -> str | None:
+        """The first fault of a kernel, or the first launch, module or call that was refused."""
+        return self._report("software_cuda_fault")
+
+    def _report(self, name: str) -> str | None:
+        function = self._library[name]
+        function.restype = ctypes.c_char_p
+        words: bytes | None = function()
+        return words.decode(errors="replace") if words else None
+
+
+def _compiler() -> list[str] | None:
+    """A $CXX that cannot be found is not replaced by another compiler."""
+    if chosen := os.environ.get("CXX", "").strip():
+        candidates = [shlex.split(chosen)]
+    else:
+        candidates = [["c++"], ["g++"], ["clang++"]]
+    for program, *arguments in candidates:
+        if found := shutil.which(program):
+            return [os.path.abspath(found), *arguments]
+    return None
+
+
+def _no_compiler() -> str:
+    chosen = os.environ.get("CXX", "").strip()
+    missing = f", and $CXX names `{chosen}`, which is not found" if chosen else ""
+    return f"the software CUDA device needs a C++ compiler{missing}; {_INSTALL}"
+
+
+@memoized
+def _sources() -> dict[str, bytes]:
+    def walk(folder: Traversable, prefix: str) -> Iterator[tuple[str, bytes]]:
+        for entry in folder.iterdir():
+            if entry.is_dir():
+                yield from walk(entry, f"{prefix}{entry.name}/")
+            elif entry.name.endswith((".h", ".cpp")):
+                yield prefix + entry.name, entry.read_bytes()
+
+    return dict(sorted(walk(resources.files("farm_runners.software_cuda") / "src", "")))
+
+
+def _built(cache: Path) -> Path:
+    # Hosts that share a cache may differ in their C library, which the result is linked to.
+    machine = platform.machine(), platform.libc_ver()
+    digest = hashlib.sha256(repr([_sources(), _COMPILE, _LINK, _FOLDERS, machine]).encode())
+    return cache.absolute() / digest.hexdigest()[:16] / _NAME
+
+
+def _compile(compiler: list[str], scratch: Path) -> Path:
+    def run(*arguments: str) -> None:
+        done = subprocess.run(
+            [*compiler, *arguments],
+            cwd=scratch,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if done.returncode:
+            raise Broken(
+                "the software CUDA device does not build; it needs C++20, as in g++ 11 or later\n"
+                f"{shlex.join(done.args)}\n{done.stdout}{done.stderr}"
+            )
+
+    def compile_folder(folder: str) -> str:
+        files = [name for name in _sources() if name.startswith(folder) and name.endswith(".cpp")]
+        (scratch / f"{folder}.cpp").write_text("".join(f'#include "{name}"\n' for name in files))
+        run(*_COMPILE, _FOLDERS[folder], "-c", f"{folder}.cpp")
+        return f"{folder}.o"
+
+    for name, content in _sources().items():
+        (scratch / name).parent.mkdir(exist_ok=True)
+        (scratch / name).write_bytes(content)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        objects = list(pool.map(compile_folder, _FOLDERS))
+    run(*_LINK, *objects, "-o", _NAME)
+    with (scratch / _NAME).open("rb") as written:
+        os.fsync(written.fileno())
+    return scratch / _NAME
