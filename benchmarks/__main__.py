@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import against_lit, scale, soak
-from farm import machine
+from farm.support import machine
 
 PARTS = {"lit": against_lit.measure, "scale": scale.measure, "soak": soak.measure}
 

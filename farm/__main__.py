@@ -8,7 +8,7 @@ from contextlib import suppress
 def main() -> None:
     gc.set_threshold(50_000)  # imports make many objects and little garbage
     if sys.argv[1:2] == ["run"]:
-        from farm.isolation.template import start_ahead
+        from farm.execution.isolation.template import start_ahead
 
         with suppress(OSError):  # the run meets the same trouble, and reports it
             start_ahead()

@@ -11,11 +11,11 @@ import platformdirs
 from pydantic import AfterValidator, ByteSize, Field, NonNegativeInt, ValidationError
 
 from farm import SHIPPED
-from farm.documents import Document, Model, explain
-from farm.exits import Mistake, suggest
-from farm.files import shown
 from farm.suite.schema import IreeFlag, Seconds, TargetName, Tolerance
 from farm.suite.tensors import Dtype
+from farm.support.documents import Document, Model, explain
+from farm.support.exits import Mistake, suggest
+from farm.support.files import shown
 from farm_runners.protocol.registry import IREE, PASS_TOOLS
 
 PROFILES = ("local", "gate", "nightly")

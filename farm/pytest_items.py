@@ -9,23 +9,23 @@ from typing import Any
 import pytest
 
 from farm.config import Config, load_config, parse_tools
-from farm.core.bench import Bench
-from farm.core.host import Host
-from farm.core.pipeline import run_job
-from farm.exits import Exit, Mistake, NoAnswer
-from farm.files import shown
+from farm.execution.toolchains.toolchain import open_toolchain
+from farm.jobs.bench import Bench
+from farm.jobs.host import Host
+from farm.jobs.pipeline import run_job
 from farm.pytest_plugin import RUN_NAME
 from farm.reports import wording
-from farm.reports.text import for_log
 from farm.runs import folder
-from farm.runs.engines import check_required, describe_devices
-from farm.runs.recorder import Recorder, describe_run, finish, read_baseline
 from farm.runs.results import Result
-from farm.selection import Selection
 from farm.suite.case import Case
 from farm.suite.loader import load_suite
-from farm.toolchains.tool_use import check_tool_use
-from farm.toolchains.toolchain import open_toolchain
+from farm.suite.selection import Selection
+from farm.support.exits import Exit, Mistake, NoAnswer
+from farm.support.files import shown
+from farm.support.text import for_log
+from farm.workflows.run.engines import check_required, describe_devices
+from farm.workflows.run.recorder import Recorder, describe_run, finish, read_baseline
+from farm.workflows.tool_use import check_tool_use
 from farm_runners.protocol.registry import TARGETS
 
 _SUITES = pytest.StashKey[dict[str, list[Case]]]()

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from farm.runs import folder
 from farm.runs.results import GpuUse, Result, Timing
-from farm.selection import Selection
+from farm.suite.selection import Selection
 
 STARTED = datetime(2026, 3, 1, 2, 0, tzinfo=UTC)
 TARGETS = ("xla-cpu", "iree-cpu", "xla-cuda", "iree-cuda")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from farm.config import load_config
-from farm.toolchains.toolchain import open_toolchain
+from farm.execution.toolchains.toolchain import open_toolchain
 from support import DOUBLE
 
 COMPILE = "iree-cpu/compile"

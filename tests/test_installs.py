@@ -12,7 +12,7 @@ import pytest
 from uv import find_uv_bin
 
 from farm.config import load_config
-from farm.toolchains.toolchain import open_toolchain
+from farm.execution.toolchains.toolchain import open_toolchain
 from support import DOUBLE, ROOT
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -9,11 +9,11 @@ import pytest
 from ruamel.yaml import YAML
 
 from farm.config import load_config
-from farm.exits import Mistake
-from farm.keywords import matcher
-from farm.selection import Selection
 from farm.suite.json_schema import suite_schema
 from farm.suite.loader import load
+from farm.suite.selection import Selection
+from farm.support.exits import Mistake
+from farm.support.keywords import matcher
 from support import DOUBLE, FARM, ROOT
 
 SUITE = """\

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from farm.suite.loader import load
-from farm.triage.shrinking import shrink_list, shrink_pipeline
-from farm.triage.sweep import Point, show_timelines
+from farm.workflows.triage.shrinking import shrink_list, shrink_pipeline
+from farm.workflows.triage.sweep import Point, show_timelines
 from support import COPY, DOUBLE, ROOT, require
 
 ABORTS = "echo 'LLVM ERROR: {}' >&2; kill -ABRT $$"

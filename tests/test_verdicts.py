@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from farm.core.verdicts import Finding, holds_for, judge
+from farm.jobs.verdicts import Finding, holds_for, judge
 from farm.runs.results import Result
 from farm.suite.schema import Known
 from support import COPY, DOUBLE

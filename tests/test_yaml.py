@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from farm.documents import Document
-from farm.yaml12 import to_yaml
+from farm.support.documents import Document
+from farm.support.yaml12 import to_yaml
 from support import ROOT
 
 WORDS = [

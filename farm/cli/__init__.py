@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from farm import __version__, signals
+from farm import __version__
 from farm.cli import host, importing, running, runs, suites, triage
-from farm.exits import Exit, Interrupted, Mistake, NoAnswer
-from farm.reports.text import for_log
+from farm.support import signals
+from farm.support.exits import Exit, Interrupted, Mistake, NoAnswer
+from farm.support.text import for_log
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from farm.cli import options
-from farm.exits import Mistake, suggest
+from farm.support.exits import Mistake, suggest
 
 
 def doctor(
@@ -17,9 +17,9 @@ def doctor(
     cache_dir: options.CacheDir = None,
 ) -> None:
     """Show what is installed, which targets can run here, and how to get the rest."""
-    from farm.core.host import Host
-    from farm.doctor import examine
-    from farm.toolchains.toolchain import open_toolchain
+    from farm.execution.toolchains.toolchain import open_toolchain
+    from farm.jobs.host import Host
+    from farm.workflows.doctor import examine
 
     config = options.configure(
         profile, config_file, releases, tools, cache_dir, toolchain=toolchain
@@ -35,9 +35,9 @@ def cache(
     cache_dir: options.CacheDir = None,
 ) -> None:
     """Show or clear the cache of compiled modules and installed releases."""
-    from farm.core import cache as store
+    from farm.execution import cache as store
     from farm.reports.console import say
-    from farm.reports.text import size
+    from farm.support.text import size
 
     if action not in ("show", "clear"):
         raise Mistake(f"farm cache {action}: unknown; {suggest(action, ['show', 'clear'])}")

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from farm.cli import options
-from farm.exits import Mistake, NoAnswer
+from farm.support.exits import Mistake, NoAnswer
 
 if TYPE_CHECKING:
     from farm.config import Config
-    from farm.core.host import Host
-    from farm.corpora.sources import Corpus
+    from farm.jobs.host import Host
+    from farm.workflows.corpora.sources import Corpus
 
 app = Typer(no_args_is_help=True, help="Write other projects' tests as suites.")
 
@@ -29,8 +29,8 @@ def onnx(
     toolchain: options.ToolchainName = None,
 ) -> None:
     """Import the node tests of the installed onnx package."""
-    from farm.corpora.sources import onnx_node_tests
-    from farm.keywords import matcher
+    from farm.support.keywords import matcher
+    from farm.workflows.corpora.sources import onnx_node_tests
 
     wanted = matcher(keyword)
     config = options.configure(None, config_file, releases, workers=workers, toolchain=toolchain)
@@ -52,8 +52,8 @@ def stablehlo(
     toolchain: options.ToolchainName = None,
 ) -> None:
     """Import .mlir files in the format of StableHLO's test data."""
-    from farm.corpora.sources import stablehlo_test_data
-    from farm.keywords import matcher
+    from farm.support.keywords import matcher
+    from farm.workflows.corpora.sources import stablehlo_test_data
 
     corpus = stablehlo_test_data(source, matcher(keyword), out.absolute())
     config = options.configure(None, config_file, releases, workers=workers, toolchain=toolchain)
@@ -61,11 +61,11 @@ def stablehlo(
 
 
 def _import(config: "Config", find: Callable[["Host"], "Corpus"], out: Path) -> None:
-    from farm.core.host import Host
-    from farm.corpora.importing import import_corpus
-    from farm.corpora.summary import show
+    from farm.execution.toolchains.toolchain import open_toolchain
+    from farm.jobs.host import Host
     from farm.runs.folder import require_empty
-    from farm.toolchains.toolchain import open_toolchain
+    from farm.workflows.corpora.importing import import_corpus
+    from farm.workflows.corpora.summary import show
 
     require_empty(out)
     with Host(config, open_toolchain(config)) as host:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 if TYPE_CHECKING:
     from farm.config import Config
-    from farm.selection import Selection
+    from farm.suite.selection import Selection
 
 
 def _choosing(*names: str, **settings: Any) -> Any:
@@ -80,8 +80,8 @@ def select(
     shard: str | None = None,
     also: list[str] | None = None,
 ) -> "Selection":
-    from farm.selection import Selection, parse_shard
     from farm.suite.loader import default_paths
+    from farm.suite.selection import Selection, parse_shard
 
     return Selection(
         paths=tuple(Path(os.path.abspath(path)) for path in paths or default_paths()),

@@ -11,8 +11,8 @@ from typer import Option
 
 from farm import new_run_name
 from farm.cli import options
-from farm.exits import Exit, Mistake
-from farm.files import replacing, shown
+from farm.support.exits import Exit, Mistake
+from farm.support.files import replacing, shown
 
 
 def run(
@@ -54,7 +54,8 @@ def run(
 ) -> None:
     """Run suites, or a bundle, and compare every output with its reference."""
     from farm.config import Config, parse_tools
-    from farm.runs import folder, session
+    from farm.runs import folder
+    from farm.workflows.run import session
 
     selection, stored = options.select(paths, keyword, tags, targets, ids, shard, also), None
     if resume and out and os.path.abspath(resume) != os.path.abspath(out):
@@ -107,16 +108,16 @@ def pack(
     no_cache: options.NoCache = False,
 ) -> None:
     """Compile here, for `farm run FILE` on a host that has the device and no compiler."""
-    from farm.bundles.packer import Packer
     from farm.config import parse_tools
-    from farm.core.host import Host, Performed
-    from farm.core.threads import Backlog, run_in_threads
+    from farm.execution.toolchains.toolchain import open_toolchain
+    from farm.jobs.host import Host, Performed
+    from farm.jobs.threads import Backlog, run_in_threads
     from farm.reports.console import say
-    from farm.reports.text import counted, size
     from farm.suite.case import Case
     from farm.suite.loader import SUFFIXES, load
-    from farm.toolchains.tool_use import check_tool_use
-    from farm.toolchains.toolchain import open_toolchain
+    from farm.support.text import counted, size
+    from farm.workflows.bundles.packer import Packer
+    from farm.workflows.tool_use import check_tool_use
 
     if output.suffix.lower() in SUFFIXES or output.is_dir():
         raise Mistake(f"-o {output}: name a file for the bundle, such as suites.farm")

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from farm.cli import options
-from farm.files import shown
+from farm.support.files import shown
 
 
 def diff(
@@ -34,7 +34,7 @@ def merge(
     """Join shards into one run. A missing shard is never green."""
     from farm.reports import console
     from farm.runs.merge import merge_runs
-    from farm.runs.recorder import finish
+    from farm.workflows.run.recorder import finish
 
     config, out = options.configure(profile, config_file), Path(os.path.abspath(out))
     run = finish(out, config, finished=merge_runs(folders, out))
@@ -65,9 +65,9 @@ def history(
     config_file: options.ConfigFile = None,
 ) -> None:
     """Show a job's outcomes over time or, without one, the flakiest and slowest jobs."""
-    from farm.exits import Mistake
     from farm.reports import changes
     from farm.runs.history import History
+    from farm.support.exits import Mistake
 
     config = options.configure(file=config_file, results=results and os.path.abspath(results))
     home = config.results_dir
@@ -89,7 +89,7 @@ def accept(
     reason: Annotated[str | None, Option(help="A link or a sentence, for the new entries.")] = None,
 ) -> None:
     """Write a run's new failures into the suites as known, and remove those that are fixed."""
-    from farm.runs.accept import accept_run
     from farm.runs.folder import read_run
+    from farm.workflows.accept import accept_run
 
     accept_run(read_run(folder), paths or [], reason)

@@ -3,7 +3,7 @@
 import json
 
 from farm.cli import options
-from farm.reports.text import counted, for_log
+from farm.support.text import counted, for_log
 
 
 def list_(
@@ -15,7 +15,7 @@ def list_(
     also: options.Also = None,
 ) -> None:
     """Print the jobs' ids, one a line."""
-    from farm.selection import load_cases
+    from farm.workflows.loading import load_cases
 
     selection = options.select(paths, keyword, tags, targets, shard=shard, also=also)
     for case in selection.in_shard(selection.filter(load_cases(selection)[0])):
@@ -28,8 +28,8 @@ def check(
     config_file: options.ConfigFile = None,
 ) -> None:
     """Name every mistake in the suites and the config."""
-    from farm.exits import Mistake
-    from farm.selection import load_cases
+    from farm.support.exits import Mistake
+    from farm.workflows.loading import load_cases
 
     mistakes: list[str] = []
     try:

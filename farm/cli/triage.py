@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from farm.cli import options
-from farm.exits import Exit
+from farm.support.exits import Exit
 
 
 def sweep(
@@ -34,8 +34,8 @@ def sweep(
     """Run jobs on every release in a range, and show each job's timeline."""
     from farm.config import parse_tools
     from farm.suite.loader import load
-    from farm.toolchains.tool_use import check_tool_use
-    from farm.triage.sweep import show_timelines, sweep_releases
+    from farm.workflows.tool_use import check_tool_use
+    from farm.workflows.triage.sweep import show_timelines, sweep_releases
 
     config = options.configure(
         *(None, config_file, releases, tools, cache_dir, no_cache),
@@ -66,7 +66,7 @@ def reduce(
     cache_dir: options.CacheDir = None,
 ) -> None:
     """Shrink a failure while its status, stage and signature hold. Writes DIR/suite.yaml."""
-    from farm.triage.reduce import read_failure, reduce_failure
+    from farm.workflows.triage.reduce import read_failure, reduce_failure
 
     case, result, stored = read_failure(failure)
     config = options.configure(None, None, releases, tools, cache_dir, no_cache=True, base=stored)

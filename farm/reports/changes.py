@@ -1,10 +1,10 @@
 """What `farm diff` and `farm history` print."""
 
-from farm.exits import Mistake, suggest
 from farm.reports import wording
 from farm.reports.console import say
 from farm.runs.diff import Diff
 from farm.runs.history import History, onset
+from farm.support.exits import Mistake, suggest
 
 _RECENT_RUNS = 30
 _MOST_JOBS = 10

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from farm.files import shown
 from farm.reports import github, wording
-from farm.reports.text import counted, for_log
 from farm.runs.folder import Run
 from farm.runs.results import Result
+from farm.support.files import shown
+from farm.support.text import counted, for_log
 
 _MESSAGE_LINES = 12
 _JOBS_OF_ONE_CAUSE = 20

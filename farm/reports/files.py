@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from farm.exits import Mistake, NoAnswer
-from farm.files import write_whole
 from farm.reports import html, junit, markdown, trace
 from farm.runs.diff import diff_runs
 from farm.runs.folder import Run, read_run
 from farm.runs.history import History, PastRun
+from farm.support.exits import Mistake, NoAnswer
+from farm.support.files import write_whole
 
 _RECENT_RUNS = 30
 

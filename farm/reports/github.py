@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from farm.reports import wording
-from farm.reports.text import printable
 from farm.runs.folder import Run
 from farm.runs.results import Result
+from farm.support.text import printable
 
 _MOST_ANNOTATIONS = 10  # GitHub shows no more of one level for a step
 

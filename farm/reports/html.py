@@ -6,14 +6,14 @@ from base64 import b64encode
 from datetime import UTC
 from pathlib import Path
 
-from farm.exits import Exit
 from farm.reports import wording
 from farm.reports.page import data, plots
 from farm.reports.page.markup import Markup, duration, tag, tone
-from farm.reports.text import counted
 from farm.runs.diff import Diff
 from farm.runs.folder import Run
 from farm.runs.history import PastRun
+from farm.support.exits import Exit
+from farm.support.text import counted
 
 _PARTS = Path(__file__).with_name("page")
 

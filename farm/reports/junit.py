@@ -6,9 +6,9 @@ from collections import defaultdict
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from farm.reports import wording
-from farm.reports.text import printable
 from farm.runs.folder import Run
 from farm.runs.results import Result
+from farm.support.text import printable
 
 
 def render(run: Run) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from farm.reports import wording
-from farm.reports.text import code, counted, fenced
 from farm.runs.diff import Diff
 from farm.runs.folder import Run
+from farm.support.text import code, counted, fenced
 
 # GitHub drops a step's summary whole above 1 MiB, and refuses a comment above 64 KiB.
 LARGEST_BYTES = 60_000

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from farm.exits import Exit
-from farm.reports.text import counted
 from farm.runs.folder import Run
 from farm.runs.results import Result
+from farm.support.exits import Exit
+from farm.support.text import counted
 
 LABELS = (
     *("PASS", "COMPILED", "XFAIL", "SKIPPED", "MISMATCH", "ERROR", "CRASH", "TIMEOUT", "OOM"),

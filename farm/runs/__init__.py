@@ -1,1 +1,1 @@
-"""Runs: conducting one, its folder, and what is done with folders afterwards."""
+"""What is stored: results, run folders, their history, and the differences between them."""

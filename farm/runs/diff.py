@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from farm.exits import Exit
 from farm.runs.folder import Run
 from farm.runs.results import Result
+from farm.support.exits import Exit
 
 Pair = tuple[Result, Result]  # old, then new
 

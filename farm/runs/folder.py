@@ -13,10 +13,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from farm import __version__
-from farm.exits import Exit, Mistake
-from farm.files import shown, write_whole
 from farm.runs.results import Result
-from farm.selection import Selection
+from farm.suite.selection import Selection
+from farm.support.exits import Exit, Mistake
+from farm.support.files import shown, write_whole
 
 FORMAT = 1
 FAILURE_FOLDERS = "failures"

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from farm.exits import Mistake, NoAnswer
-from farm.files import shown
 from farm.runs.folder import FAILURE_FOLDERS, Run, now, read_run
+from farm.support.exits import Mistake, NoAnswer
+from farm.support.files import shown
 from farm_runners.protocol.steps import FAILURES
 
 _SCHEMA = """

@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from farm.exits import Mistake
-from farm.files import shown
 from farm.runs import folder
 from farm.runs.folder import Run
+from farm.support.exits import Mistake
+from farm.support.files import shown
 
 
 def merge_runs(paths: list[Path], out: Path) -> bool:

@@ -5,9 +5,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from farm.files import digest, file_digest
 from farm.suite.matrix import spell
 from farm.suite.schema import CaseSpec, Known, Reference
+from farm.support.files import digest, file_digest
 from farm_runners.protocol.registry import FRONTENDS, PASS_TOOLS, TARGETS
 
 SOURCE = "source"  # in a case's working folder, where what the suite wrote is laid

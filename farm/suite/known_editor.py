@@ -8,8 +8,8 @@ from typing import Any
 
 from yaml import MappingNode, Node, SequenceNode
 
-from farm.documents import Document, entries
-from farm.yaml12 import to_yaml
+from farm.support.documents import Document, entries
+from farm.support.yaml12 import to_yaml
 
 Entry = dict[str, Any]
 _to_json = partial(json.dumps, ensure_ascii=False)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from farm import SHIPPED
-from farm.documents import Document, Keys
-from farm.exits import Mistake, suggest
-from farm.files import files_under, shown
 from farm.suite import matrix
 from farm.suite.case import Case
 from farm.suite.resolve import resolve
 from farm.suite.schema import CaseSpec, Known, SuiteSpec
+from farm.support.documents import Document, Keys
+from farm.support.exits import Mistake, suggest
+from farm.support.files import files_under, shown
 from farm_runners.protocol.registry import TARGETS
 
 SUFFIXES = (".yaml", ".yml")

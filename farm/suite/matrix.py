@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from farm.documents import Keys
-from farm.exits import suggest
+from farm.support.documents import Keys
+from farm.support.exits import suggest
 
 MAX_COMBINATIONS = 100_000
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from farm.documents import explain
 from farm.suite.attachments import Attachments
 from farm.suite.case import Case
 from farm.suite.matrix import Complain, Params, fill, fill_text
 from farm.suite.schema import CaseSpec, Reference
+from farm.support.documents import explain
 from farm_runners.protocol.registry import FRONTENDS, TARGETS, XLA
 
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
 
-from farm.documents import Model
-from farm.exits import suggest
 from farm.suite.tensors import TensorSpec
+from farm.support.documents import Model
+from farm.support.exits import suggest
 from farm_runners.protocol.registry import FRONTENDS, PASS_TOOLS, TARGETS
 from farm_runners.protocol.steps import Failure
 

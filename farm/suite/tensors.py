@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from farm.documents import Model
-from farm.exits import suggest
+from farm.support.documents import Model
+from farm.support.exits import suggest
 from farm_runners.protocol.registry import DTYPE_NAMES, DTYPES
 
 MAX_TENSOR_BYTES = 16 << 30

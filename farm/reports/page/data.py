@@ -12,10 +12,10 @@ from itertools import chain
 from farm.reports import wording
 from farm.reports.page.evidence import Collector, Evidence
 from farm.reports.page.markup import duration, tone
-from farm.reports.text import printable, size
 from farm.runs.diff import Diff
 from farm.runs.folder import Run
 from farm.runs.results import Result
+from farm.support.text import printable, size
 
 Groups = list[list[Result]]
 

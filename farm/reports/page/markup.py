@@ -2,7 +2,7 @@
 
 from html import escape
 
-from farm.reports.text import printable
+from farm.support.text import printable
 
 # Each tone has a colour, a symbol and a texture of its own, in page.css.
 _TONES = {

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from datetime import UTC
 
 from farm.reports.page.markup import Markup, duration, tag, tone
-from farm.reports.text import size
 from farm.runs.folder import Run
 from farm.runs.history import PastRun
+from farm.support.text import size
 from farm_runners.protocol.steps import STAGES
 
 # From the bottom of a column up: what matters most stands on the axis, where it can be compared.

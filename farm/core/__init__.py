@@ -1,1 +1,0 @@
-"""From a case to its results. Threads, pytest and Dask all call `pipeline.run_case`."""

@@ -1,0 +1,1 @@
+"""Performs steps: isolated, limited, cached, and on leased devices. It knows no case."""

@@ -1,0 +1,127 @@
+"""What compilers made from known bytes. Only successes are kept, and a damaged entry is a miss.
+
+An entry is one zip file, named by its key, whose checksums show any damage.
+"""
+
+import os
+import re
+import shutil
+import threading
+import weakref
+import zipfile
+import zlib
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from farm.config import CacheSettings
+from farm.execution.identity import Identities
+from farm.execution.toolchains.toolchain import Toolchain
+from farm.suite.case import SOURCE
+from farm.support import machine
+from farm.support.files import digest, file_digest, replacing
+from farm_runners.protocol.steps import INPUTS, Step
+
+PARTS = ("steps", "digests", "toolchains")
+
+_READ_BY_COMPILERS = re.compile(r"XLA_|JAX_|IREE_|LLVM_|MLIR_|TF_|TORCH|ENZYME|LD_|PYTHONPATH")
+_NAMES_A_FILE = re.compile(rf"(?:^|[=,\s\"'])(?:/|\.\./|{SOURCE}/)")
+
+
+class Cache:
+    def __init__(self, settings: CacheSettings, toolchain: Toolchain) -> None:
+        self._folder, self._max_size = settings.root / "steps", settings.max_size
+        self._identities = Identities(toolchain, settings.root / "digests")
+        self._guard = threading.Lock()
+        self._locks = weakref.WeakValueDictionary[str, threading.Lock]()
+        self._unpruned = 0
+
+    def key(self, step: Step, executable: str | None, folder: Path) -> str | None:
+        """None for a step whose output may depend on more than can be seen from here."""
+        ambient = {k: v for k, v in os.environ.items() if _READ_BY_COMPILERS.match(k)}
+        flags = (ambient | step.env).get("XLA_FLAGS", "") if step.call else ""
+        words = [*step.argv[1:], step.args.get("pipeline", ""), flags, *step.env.values()]
+        if not step.source or any(map(_NAMES_A_FILE.search, words)):
+            return None
+        if not (identity := self._identities.of(step, executable)):
+            return None
+        # XLA compiles dynamic dimensions at the sizes of the inputs, which their headers hold.
+        shapes = (
+            [_header(path) for path in sorted((folder / INPUTS).iterdir())] if step.call else []
+        )
+        source = file_digest(folder / step.source)
+        return digest([asdict(step), source, shapes, identity, ambient, machine.cpu()])
+
+    def turn(self, key: str) -> threading.Lock:
+        """Held while an entry is made, so that equal IR compiles once."""
+        with self._guard:
+            return self._locks.setdefault(key, threading.Lock())
+
+    def restore(self, key: str, folder: Path) -> bool:
+        entry = self._folder / f"{key}.zip"
+        try:
+            with zipfile.ZipFile(entry) as archive:
+                names = archive.namelist()
+                if archive.comment != _seal(key, names) or archive.testzip():
+                    return False
+                archive.extractall(folder)
+        except (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
+            return False
+        with suppress(OSError):
+            os.utime(entry)
+        return True
+
+    def store(self, key: str, step: Step, folder: Path) -> None:
+        output = folder / step.output
+        files = [path for path in [output, *output.rglob("*")] if path.is_file()]
+        with suppress(OSError):  # a cache that cannot be written only makes runs slower
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with replacing(self._folder / f"{key}.zip") as draft:
+                with zipfile.ZipFile(draft, "w") as archive:
+                    for path in files:
+                        archive.write(path, path.relative_to(folder))
+                    archive.comment = _seal(key, archive.namelist())
+                self._unpruned += draft.stat().st_size
+        if self._unpruned > self._max_size // 10:
+            self.prune()
+
+    def prune(self) -> None:
+        """Drop the entries that were used longest ago, down to the size allowed."""
+        if not self._unpruned:
+            return
+        self._unpruned, total = 0, 0
+        for path, status in sorted(_stats(self._folder), key=lambda entry: -entry[1].st_mtime):
+            total += status.st_size
+            if total > self._max_size:
+                with suppress(OSError):
+                    path.unlink()
+
+
+def usage(root: Path, part: str) -> tuple[int, int]:
+    """A part's entries and bytes."""
+    folder = root / part
+    entries = [p for p in folder.glob("[!.]*") if p.suffix not in (".lock", ".draft")]
+    return len(entries), sum(status.st_size for _, status in _stats(folder))
+
+
+def clear(root: Path) -> None:
+    for part in PARTS:  # never the root itself, which --cache-dir may share with other things
+        if (root / part).exists():
+            shutil.rmtree(root / part)
+
+
+def _stats(folder: Path) -> list[tuple[Path, os.stat_result]]:
+    found = []
+    for path in folder.rglob("*"):
+        with suppress(OSError):  # another run may be pruning too
+            found += [(path, path.stat())] if path.is_file() else []
+    return found
+
+
+def _seal(key: str, names: list[str]) -> bytes:
+    return digest([key, names]).encode()
+
+
+def _header(path: Path) -> str:
+    with path.open("rb") as file:
+        return (file.read(10) and file.readline()).hex()

@@ -1,0 +1,1 @@
+"""What a failure leaves behind: its folder, its reproducer and a bug report."""

@@ -1,0 +1,69 @@
+"""A bug report in Markdown, ready to paste."""
+
+import shlex
+from pathlib import Path
+
+from farm.jobs.bench import Trail
+from farm.runs.results import Result
+from farm.suite.case import Case
+from farm.support import machine
+from farm.support.text import code, fenced
+from farm_runners.protocol.steps import Step
+
+_LONGEST_PART = 12_000  # characters; an issue on GitHub holds 65,536
+
+
+def write(folder: Path, case: Case, trail: Trail, result: Result) -> str:
+    steps = [performed.step for performed in trail if performed.step.under_test]
+    fault = trail[-1].step
+    facts = {
+        **result.versions,
+        "cpu": machine.cpu()[0],
+        "device": result.device,
+        "arch": result.arch,
+    }
+    parts = [
+        f"# {result.status.capitalize()} at {result.stage} on {result.target}:"
+        f" {code(result.signature or '')}",
+        fenced(result.message),
+        "## Program",
+        _excerpt(folder, case.program),
+    ]
+    ir = next((_reads(step) for step in reversed(steps) if _reads(step)), case.program)
+    if ir != case.program:
+        parts += [f"The IR that the last tool was given, {code(ir)}:", _excerpt(folder, ir)]
+    parts += [
+        "## To reproduce",
+        fenced("\n".join(map(_command, steps)), "sh"),
+        "The attached folder has the inputs and the expected outputs as `.npy` files. There,"
+        " `sh repro.sh` runs these steps, and exits 1 while the fault lasts.",
+        "## Environment",
+        "\n".join(f"- {name}: {code(value)}" for name, value in facts.items() if value),
+    ]
+    if (log := folder / f"{fault.name}.log").exists() and log.stat().st_size:
+        parts += ["## Log", _excerpt(folder, f"{fault.name}.log")]
+    return "\n\n".join(parts) + "\n"
+
+
+def _reads(step: Step) -> str:
+    return step.argv[0] if step.argv else step.args.get("ir", "")
+
+
+def _command(step: Step) -> str:
+    env = [f"{name}={shlex.quote(value)}" for name, value in step.env.items()]
+    if step.argv:
+        return " ".join([*env, shlex.join([step.culprit, *step.argv])])
+    pipeline = " ".join(str(step.args.get("pipeline", "")).split())
+    return " ".join(
+        filter(None, [f"# {step.stage}, through {step.tool}'s Python API", *env, pipeline])
+    )
+
+
+def _excerpt(folder: Path, name: str) -> str:
+    language = {".py": "python", ".mlir": "mlir", ".log": ""}.get(Path(name).suffix)
+    if language is None:
+        return f"See {code(name)}."
+    with open(folder / name, errors="replace") as file:
+        text = file.read(_LONGEST_PART + 1)
+    cut = f"\n\nCut short here; the whole is {code(name)}." if len(text) > _LONGEST_PART else ""
+    return fenced(text[:_LONGEST_PART], language) + cut

@@ -1,0 +1,56 @@
+"""Keeps the imports of earlier releases working. Nothing in the farm itself uses these names."""
+
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+
+def _within(old: str, new: str, modules: str) -> dict[str, tuple[str, ...]]:
+    return {f"{old}.{name}": (f"{new}.{name}",) for name in modules.split()}
+
+
+# Each old module, and those that hold its names now. The first that has a name gives it.
+_MODULES = {
+    **_within("farm", "farm.support", "documents exits files keywords machine signals yaml12"),
+    **_within("farm", "farm.workflows", "doctor"),
+    **_within("farm.bundles", "farm.workflows.bundles", "bundle manifest packer"),
+    **_within("farm.cluster", "farm.workflows.cluster", "client roster tasks"),
+    **_within("farm.core", "farm.execution", "cache identity"),
+    **_within("farm.core", "farm.jobs", "bench host pipeline plan sites threads verdicts"),
+    **_within("farm.corpora", "farm.workflows.corpora", "importing sources summary"),
+    **_within(
+        "farm.devices", "farm.execution.devices", "inventory leases nvml pool watch workers xids"
+    ),
+    **_within("farm.isolation", "farm.execution.isolation", "child template templates"),
+    **_within("farm.runs", "farm.workflows", "accept"),
+    **_within("farm.runs", "farm.workflows.run", "engines recorder session"),
+    **_within("farm.toolchains", "farm.execution.toolchains", "overlay toolchain"),
+    **_within("farm.toolchains", "farm.workflows", "tool_use"),
+    **_within("farm.triage", "farm.jobs.failures", "bug_report culprit repro"),
+    **_within(
+        "farm.triage", "farm.workflows.triage", "ir_edits reduce reduced_suite shrinking sweep"
+    ),
+    "farm.reports.text": ("farm.support.text",),
+    "farm.selection": ("farm.suite.selection", "farm.workflows.loading"),
+    "farm.triage.failure_folder": ("farm.jobs.failures.folder",),
+}
+_PACKAGES = {name.rpartition(".")[0] for name in _MODULES} - {"farm", "farm.reports", "farm.runs"}
+
+
+class Finder:
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        if name not in _MODULES and name not in _PACKAGES:
+            return None
+        return ModuleSpec(name, self, is_package=name in _PACKAGES)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sources = [import_module(name) for name in _MODULES.get(module.__name__, ())]
+        if len(sources) == 1:
+            sys.modules[module.__name__] = sources[0]
+            return
+        for source in reversed(sources):
+            vars(module).update({k: v for k, v in vars(source).items() if not k.startswith("__")})

@@ -1,0 +1,182 @@
+"""YAML files, read so that every mistake in one can be named by file, line and key."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from yaml import MappingNode, MarkedYAMLError, Node, ScalarNode, SequenceNode, YAMLError
+
+from farm.support import yaml12
+from farm.support.exits import Mistake, suggest
+from farm.support.files import shown
+
+MAX_FILE_BYTES = 8 << 20
+MAX_VALUES = 2_000_000
+
+Keys = Sequence[str | int]
+M = TypeVar("M", bound=BaseModel)
+
+# Under these keys `3.10` and `010` are words, to be passed on as they were typed.
+_TEXT_KEYS = {"args", "case", "description", "entry", "env", "flags", "name", "reason", "tags"}
+_DATA_KEYS = {"matrix", "params"}
+_PASTED = {
+    r"^ *\t": "a tab indents this line; use spaces",
+    r"(^ *-?|:)\xa0": "this line has a no-break space (U+00A0); use a plain one",
+    r"^```": "this line is a Markdown fence; remove it",
+}
+_PLAIN_WORDS = {
+    "tuple_type": "must be a list",
+    "dict_type": "must be a mapping",
+    "model_type": "must be a mapping",
+    "string_type": "must be text",
+    "too_short": "must not be empty",
+    "string_too_short": "must not be empty",
+    "missing": "is required",
+}
+
+
+class Model(BaseModel):
+    """What users write: an unknown key is a mistake, and nothing changes once it is read."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Document:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.mistakes: dict[str, int] = {}  # each with its line
+        try:
+            self.root = self._compose()
+            self.data: Any = self._convert(self.root, None) if self.root else None
+        except MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            problem = " ".join(filter(None, [error.context, error.problem]))
+            line, problem = self._pasted_in(line) or (line, problem)
+            raise Mistake(f"{shown(path)}:{line}: not valid YAML: {problem}") from None
+        except YAMLError as error:
+            problem = str(error).splitlines()[0]
+            raise Mistake(f"{shown(path)}: not UTF-8 text ({problem})") from None
+        except RecursionError:
+            raise Mistake(f"{shown(path)}: nested too deeply, or an alias holds itself") from None
+        except (OSError, ValueError) as error:
+            raise Mistake(f"{shown(path)}: {getattr(error, 'strerror', error)}") from None
+
+    def _pasted_in(self, line: int) -> tuple[int, str] | None:
+        """The parser trips on these, or on the line after, in words that do not name them."""
+        texts = dict(enumerate(self.path.read_text("utf-8-sig", "replace").split("\n"), 1))
+        for at in (line, line - 1):
+            for pattern, cause in _PASTED.items():
+                if re.search(pattern, texts.get(at, "")):
+                    return at, cause
+        return None
+
+    def _compose(self) -> Node | None:
+        if self.path.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB: split it")
+        root = yaml12.compose(self.path.read_bytes())
+        if root and _expanded_size(root, {}) > MAX_VALUES:
+            raise ValueError(f"its aliases expand to more than the limit of {MAX_VALUES:,} values")
+        return root
+
+    def _convert(self, node: Node, as_text: bool | None) -> Any:
+        if isinstance(node, SequenceNode):
+            return [self._convert(item, as_text) for item in node.value]
+        if isinstance(node, MappingNode):
+            seen = set()
+            for key, _ in node.value:
+                if (name := str(key.value)) in seen and name != "<<":
+                    self._note(key.start_mark.line + 1, name, "this key is repeated")
+                seen.add(name)
+            return {
+                name: self._convert(value, _mode(name) if as_text is None else as_text)
+                for name, (_, value) in entries(node).items()
+            }
+        return node.value if as_text and node.value else yaml12.value_of(node)
+
+    def locate(self, keys: Keys) -> tuple[int, str]:
+        """The line of the deepest of these keys that the file has, and their spelling."""
+        node, line, spelling = self.root, 0, ""
+        for key in keys:
+            if isinstance(key, str):
+                spelling += f".{key}"
+                if isinstance(node, MappingNode) and (entry := entries(node).get(key)):
+                    line, node = entry[0].start_mark.line, entry[1]
+            elif isinstance(node, SequenceNode) and key < len(node.value):
+                node, spelling = node.value[key], f"{spelling}[{key}]"
+                line = node.start_mark.line
+        return line + 1, spelling.removeprefix(".")
+
+    def complain(self, keys: Keys, problem: str) -> None:
+        self._note(*self.locate(keys), problem)
+
+    def _note(self, line: int, key: str, problem: str) -> None:
+        self.mistakes[f"{shown(self.path)}:{line}: {f'{key}: ' if key else ''}{problem}"] = line
+
+    def validate(self, model: type[M], data: Any, keys: Keys = ()) -> M | None:
+        try:
+            return model.model_validate(data)
+        except ValidationError as error:
+            for place, problem in explain(error, model):
+                self.complain([*keys, *place], problem)
+            return None
+
+    def raise_mistakes(self) -> None:
+        if self.mistakes:
+            raise Mistake(*sorted(self.mistakes, key=self.mistakes.__getitem__))
+
+
+def entries(mapping: MappingNode) -> dict[str, tuple[Node, Node]]:
+    """A mapping's key and value nodes by name, with those that `<<` merges in."""
+    merged: dict[str, tuple[Node, Node]] = {}
+    for key, value in mapping.value:
+        if key.value != "<<":
+            merged[key.value if isinstance(key, ScalarNode) else "?"] = (key, value)
+            continue
+        for source in value.value if isinstance(value, SequenceNode) else [value]:
+            if not isinstance(source, MappingNode):
+                raise ValueError(f"line {key.start_mark.line + 1}: `<<` takes mappings")
+            merged = entries(source) | merged
+    return merged
+
+
+def explain(error: ValidationError, model: type[BaseModel]) -> list[tuple[Keys, str]]:
+    """Pydantic's findings in plain words, each with the keys that lead to it."""
+    found = error.errors(include_url=False)
+    # A list whose every item is wrong is also reported as too short.
+    real = [f for f in found if f["type"] != "too_short" or not f["input"]]
+    return [([k for k in f["loc"] if k != "[key]"], _problem(f, model)) for f in real]
+
+
+def _problem(finding: Mapping[str, Any], model: type[BaseModel]) -> str:
+    if finding["type"] == "extra_forbidden":
+        for key in finding["loc"][:-1]:
+            if key in model.model_fields:
+                model = _model_in(model.model_fields[key].annotation) or model
+        names = [field.alias or name for name, field in model.model_fields.items()]
+        return f"unknown key; {suggest(finding['loc'][-1], names)}"
+    if finding["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", finding["ctx"]["expected"])
+        return f"`{finding['input']}` is not allowed here; {suggest(finding['input'], choices)}"
+    words = str(finding["msg"]).removeprefix("Value error, ").replace("Input should", "must")
+    return _PLAIN_WORDS.get(finding["type"], words)
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
+
+
+def _mode(key: str) -> bool | None:
+    return True if key in _TEXT_KEYS else False if key in _DATA_KEYS else None
+
+
+def _expanded_size(node: Node, sizes: dict[int, int]) -> int:
+    if isinstance(node, ScalarNode):
+        return 1 + len(node.value) // 256
+    if id(node) not in sizes:
+        items = node.value if isinstance(node, SequenceNode) else [v for _, v in node.value]
+        sizes[id(node)] = 1 + sum(_expanded_size(item, sizes) for item in items)
+    return sizes[id(node)]

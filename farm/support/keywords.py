@@ -1,0 +1,53 @@
+"""pytest's `-k` expressions: words joined by `and`, `or`, `not` and parentheses."""
+
+import re
+from collections.abc import Callable
+
+from farm.support.exits import Mistake
+
+Matcher = Callable[[str], bool]
+
+
+def matcher(expression: str) -> Matcher:
+    """A word matches an id that holds it, in any case."""
+    tokens = re.findall(r"[()]|[^\s()]+", expression)[::-1]
+
+    def fail(wanted: str) -> Mistake:
+        found = f"`{tokens[-1]}`" if tokens else "the end"
+        return Mistake(f"-k {expression!r}: expected {wanted}, found {found}")
+
+    def take(token: str) -> bool:
+        return bool(tokens and tokens[-1] == token and tokens.pop())
+
+    def chain(word: str, operand: Callable[[], Matcher]) -> list[Matcher]:
+        parts = [operand()]
+        while take(word):
+            parts.append(operand())
+        return parts
+
+    def either() -> Matcher:
+        parts = chain("or", both)
+        return lambda text: any(part(text) for part in parts)
+
+    def both() -> Matcher:
+        parts = chain("and", single)
+        return lambda text: all(part(text) for part in parts)
+
+    def single() -> Matcher:
+        if take("not"):
+            inner = single()
+            return lambda text: not inner(text)
+        if take("("):
+            inner = either()
+            if not take(")"):
+                raise fail("`)`")
+            return inner
+        if not tokens or tokens[-1] in ("and", "or", ")"):
+            raise fail("a word")
+        word = tokens.pop().lower()
+        return lambda text: word in text.lower()
+
+    whole = either() if tokens else lambda _: True
+    if tokens:
+        raise fail("`and`, `or` or the end")
+    return whole

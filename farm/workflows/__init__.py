@@ -1,0 +1,1 @@
+"""What the commands do, each put together from the layers below."""

@@ -1,0 +1,174 @@
+"""Sends cases to the workers that can take them, and brings back results and failure folders."""
+
+import io
+import logging
+import tarfile
+import time
+import uuid
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from farm.config import Config
+from farm.execution.toolchains.toolchain import Toolchain
+from farm.jobs.pipeline import broken
+from farm.jobs.verdicts import Finding
+from farm.suite.case import Case
+from farm.support.exits import NoAnswer
+from farm.workflows.cluster import tasks
+from farm.workflows.cluster.roster import Roster
+from farm_runners.protocol.registry import TARGETS
+
+_PATIENCE_SECONDS = 15  # for a scheduler to answer, or a lost worker to be replaced
+
+
+@dataclass(frozen=True)
+class Work:
+    """A case's jobs for one kind of device; with no `device`, those that any builder can finish."""
+
+    case: Case
+    device: str = ""
+    bundle: bytes | None = None  # once built
+
+
+class ClusterEngine:
+    def __init__(self, address: str, config: Config, toolchain: Toolchain) -> None:
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        try:
+            self._client = distributed.Client(
+                address, timeout=_PATIENCE_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise NoAnswer(f"cannot reach the scheduler at {address}: {error}") from None
+        self._config, self._toolchain, self._token = config, toolchain, uuid.uuid4().hex
+        surveying = tasks.Run(f"{self._token}-survey", config.as_data())
+        self._roster = Roster(self._client, surveying, toolchain.versions())
+        self._roster.assemble(_PATIENCE_SECONDS)
+        self.versions = self._roster.versions
+        self._kinds = {kind for survey in self._roster.members.values() for kind in survey.kinds}
+        archs = [survey.cuda_arch for survey in self._roster.members.values() if survey.cuda_arch]
+        if archs and not config.devices.cuda_arch:
+            config = config.overridden(devices={"cuda_arch": f"sm_{min(archs)}"})
+        self._run = tasks.Run(self._token, config.as_data())
+
+    def devices(self, cases: list[Case]) -> list[str]:
+        if not self._roster.builders():
+            raise self._stranded("")
+        if self._config.require and self._config.require not in self._kinds:
+            raise NoAnswer("CUDA is required, and no worker has a usable GPU")
+        return sorted(
+            {device for survey in self._roster.members.values() for device in survey.devices}
+        )
+
+    def findings(
+        self, cases: list[Case], out: Path, seconds: Mapping[str, float]
+    ) -> Generator[Finding, None, None]:
+        longest_first = sorted(
+            cases, key=lambda case: -sum(seconds.get(id, 0) for id in case.job_ids)
+        )
+        waiting = deque(work for case in longest_first for work in self._divide(case))
+        flying: dict[Any, tuple[Work, list[str]]] = {}
+        progressed = looked = time.monotonic()
+        while waiting or flying:
+            # Only a few at a time, so that memory stays small and a new worker is soon put to use.
+            while (
+                waiting
+                and len(flying) < 3 * self._roster.threads
+                and (able := self._able(waiting[0]))
+            ):
+                work = waiting.popleft()
+                flying[self._submit(work, able)] = work, able
+            for future in self._completed(list(flying)):
+                yield from self._receive(future, flying.pop(future)[0], waiting, out)
+            if (now := time.monotonic()) > looked + 1:
+                looked = now
+                self._recall_orphans(flying, waiting)
+            if flying or not waiting or self._able(waiting[0]):
+                progressed = now
+            elif now > progressed + _PATIENCE_SECONDS:
+                raise self._stranded(waiting[0].device if waiting[0].bundle else "")
+
+    def _divide(self, case: Case) -> list[Work]:
+        by_device = defaultdict(list)
+        for target in case.targets:
+            device = TARGETS[target].device
+            by_device[device if device in self._kinds else ""].append(target)
+        return [Work(case.on(*targets), device) for device, targets in by_device.items()]
+
+    def _able(self, work: Work) -> list[str]:
+        return self._roster.having(work.device) if work.bundle else self._roster.builders()
+
+    def _submit(self, work: Work, workers: list[str]) -> Any:
+        # Arguments are bound in, or Dask would search a case's fields for tasks of its own.
+        task: Callable[[], object]
+        if work.bundle:
+            task = partial(tasks.run_bundle, self._run, work.bundle)
+        else:
+            parcel = tasks.Parcel.of(work.case, self._toolchain)
+            task = partial(
+                tasks.build_parcel if work.device else tasks.run_parcel, self._run, parcel
+            )
+        return self._client.submit(task, workers=workers, pure=False)
+
+    @staticmethod
+    def _completed(futures: list[Any]) -> list[Any]:
+        if not any(future.done() for future in futures):
+            time.sleep(0.01)
+        return [future for future in futures if future.done()]
+
+    def _receive(
+        self, future: Any, work: Work, waiting: deque[Work], out: Path
+    ) -> Iterator[Finding]:
+        case = work.case
+        try:
+            answer = future.result(timeout=_PATIENCE_SECONDS * 4)
+        except (TimeoutError, CancelledError):  # its worker, or the scheduler, went just now
+            future.cancel()
+            waiting.appendleft(work)
+            return
+        except Exception as error:  # such as a case that has taken down worker after worker
+            why = f"the worker could not run the case\n{type(error).__name__}: {error}"
+            yield from (broken(case, target, why) for target in case.targets)
+            return
+        if isinstance(answer, bytes):
+            waiting.appendleft(replace(work, bundle=answer))
+            return
+        with tarfile.open(fileobj=io.BytesIO(answer.failures)) as archive:
+            archive.extractall(out, filter="data")
+        for finding in answer.findings:
+            yield replace(finding, result=replace(finding.result, file=str(case.path)))
+
+    def _recall_orphans(
+        self, flying: dict[Any, tuple[Work, list[str]]], waiting: deque[Work]
+    ) -> None:
+        """Dask moves a lost worker's tasks only among those first named for them."""
+        try:
+            if self._client.status != "running":
+                raise OSError
+            self._roster.refresh()
+        except Exception:
+            raise NoAnswer("the scheduler is lost; --resume finishes the run") from None
+        for future, (work, workers) in list(flying.items()):
+            if not self._roster.members.keys() & set(workers):
+                future.cancel()
+                del flying[future]
+                waiting.appendleft(work)
+
+    def _stranded(self, device: str) -> NoAnswer:
+        lack = f"has a {device} device" if device else "has the run's compilers, at its versions"
+        refusals = "".join(f"\n  {address}: {why}" for address, why in self._roster.refused.items())
+        return NoAnswer(f"no worker can take the work: none {lack}{refusals}")
+
+    def close(self) -> None:
+        with suppress(Exception):
+            if self._client.status == "running":
+                self._client.run(tasks.finish, self._token, on_error="ignore", callback_timeout=10)
+        with suppress(Exception):
+            self._client.close(timeout=5)

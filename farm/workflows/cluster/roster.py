@@ -1,0 +1,84 @@
+"""The workers that a run may use. One whose compilers differ from the run's is refused."""
+
+import sys
+import time
+from typing import Any
+
+from farm import __version__
+from farm.support.text import for_log
+from farm.workflows.cluster import tasks
+from farm.workflows.cluster.tasks import Survey
+from farm_runners.protocol.registry import JAX_CUDA_PLUGINS
+
+_NOT_COMPILERS = {"numpy", "ml-dtypes"}
+
+
+class Roster:
+    def __init__(self, client: Any, run: tasks.Run, versions: dict[str, str]) -> None:
+        self._client, self._run = client, run
+        self.versions = dict(versions)
+        self.members: dict[str, Survey] = {}
+        self.refused: dict[str, str] = {}
+        self.threads = 0
+        self._asked: dict[str, Any] = {}
+
+    def assemble(self, patience: float) -> None:
+        """Wait for every present worker's answer, and a while for a first worker to be present."""
+        deadline = time.monotonic() + patience
+        self.refresh()
+        while self._asked or (
+            not self.members and not self.refused and time.monotonic() < deadline
+        ):
+            time.sleep(0.1)
+            self.refresh()
+        # Of what the client has not installed, the workers' versions are the run's.
+        for address, survey in sorted(self.members.items()):
+            if self._admit(address, survey):
+                self.versions = survey.versions | self.versions
+
+    def refresh(self) -> None:
+        alive: dict[str, int] = self._client.nthreads()
+        self.members = {a: survey for a, survey in self.members.items() if a in alive}
+        for address in (
+            alive.keys() - self.members.keys() - self.refused.keys() - self._asked.keys()
+        ):
+            self._asked[address] = self._client.submit(
+                tasks.survey, self._run, workers=[address], pure=False, priority=10
+            )
+        for address, future in list(self._asked.items()):
+            if address not in alive:
+                self._asked.pop(address).cancel()
+            elif future.done():
+                del self._asked[address]
+                try:
+                    self._admit(address, future.result(timeout=10))
+                except Exception as error:
+                    self._refuse(address, f"it cannot run the farm ({error})")
+        self.threads = sum(alive[address] for address in self.members if address in alive)
+
+    def _admit(self, address: str, survey: Survey) -> bool:
+        theirs = survey.versions | {"compiler-farm": survey.farm}
+        ours = self.versions | {"compiler-farm": __version__}
+        differing = [
+            f"{name} {theirs[name]}, not {version}"
+            for name, version in ours.items()
+            if name not in _NOT_COMPILERS and theirs.get(name, version) != version
+        ]
+        self.members[address] = survey
+        if differing:
+            self._refuse(address, f"it has {'; '.join(differing)}")
+        return not differing
+
+    def _refuse(self, address: str, why: str) -> None:
+        self.members.pop(address, None)
+        self.refused[address] = why
+        print(for_log(f"farm: the worker {address} is refused: {why}"), file=sys.stderr)
+
+    def having(self, kind: str) -> list[str]:
+        return [address for address, survey in self.members.items() if kind in survey.kinds]
+
+    def builders(self) -> list[str]:
+        """Those with all of the run's compilers. GPU hosts are spared, if there are others."""
+        needed = self.versions.keys() - set(JAX_CUDA_PLUGINS)
+        able = [a for a, survey in self.members.items() if needed <= survey.versions.keys()]
+        return [address for address in able if address not in self.having("cuda")] or able

@@ -1,0 +1,174 @@
+"""What runs on a Dask worker. Each task is a thin call of what a local run calls."""
+
+import io
+import tarfile
+import tempfile
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from distributed import get_worker
+
+from farm import __version__
+from farm.config import Config
+from farm.execution.toolchains.toolchain import Toolchain, open_toolchain
+from farm.jobs.bench import Built
+from farm.jobs.host import Host
+from farm.jobs.pipeline import run_case
+from farm.jobs.verdicts import Finding
+from farm.suite.case import Case
+from farm.workflows.bundles.bundle import Bundle
+from farm.workflows.bundles.packer import Packer
+from farm.workflows.run.engines import describe_devices
+
+_IDLE_SECONDS = 60  # after which a host is closed, since a killed client cannot ask for that
+
+
+@dataclass(frozen=True)
+class Run:
+    token: str
+    config: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Survey:
+    farm: str
+    versions: dict[str, str]
+    devices: list[str]
+    kinds: frozenset[str]  # of the healthy devices
+    cuda_arch: int | None
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A case with the contents of all its files."""
+
+    case: Case
+    attachments: dict[str, bytes]
+    tools: dict[str, bytes]  # those that lie beside the suite
+
+    @classmethod
+    def of(cls, case: Case, toolchain: Toolchain) -> "Parcel":
+        names = {s.tool for s in case.passes if ".." not in s.tool and not toolchain.find(s.tool)}
+        home = case.path.parent
+        tools = {
+            n: (home / n).read_bytes() for n in names if n[0] != "/" and toolchain.find(n, home)
+        }
+        return cls(
+            case, {name: path.read_bytes() for name, path in case.attachments.items()}, tools
+        )
+
+    @contextmanager
+    def opened(self, scratch: Path) -> Iterator[Case]:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            home, files = Path(folder, "suite"), Path(folder, "files")
+            for root, contents in ((home, self.tools), (files, self.attachments)):
+                for name, content in contents.items():
+                    (root / name).parent.mkdir(parents=True, exist_ok=True)
+                    (root / name).write_bytes(content)
+                    (root / name).chmod(0o755 if root is home else 0o644)
+            attachments = {name: files / name for name in self.attachments}
+            yield self.case.model_copy(
+                update={"path": home / self.case.path.name, "attachments": attachments}
+            )
+
+
+@dataclass(frozen=True)
+class Answer:
+    findings: list[Finding]
+    failures: bytes  # their folders, as a tar file
+
+
+def survey(run: Run) -> Survey:
+    with _hosts.use(run) as host:
+        healthy = [d for kind in ("cuda", "vulkan") for d in host.inventory.of(kind) if not d.fault]
+        archs = [d.card.capability for d in healthy if d.card and d.card.capability]
+        return Survey(
+            __version__,
+            host.toolchain.versions(),
+            describe_devices(host, {"cuda", "vulkan"}),
+            frozenset(device.kind for device in healthy),
+            min(archs, default=None),
+        )
+
+
+def run_parcel(run: Run, parcel: Parcel) -> Answer:
+    with _hosts.use(run) as host, parcel.opened(host.scratch) as case:
+        return _answer(case, host)
+
+
+def build_parcel(run: Run, parcel: Parcel) -> bytes:
+    with (
+        _hosts.use(run) as host,
+        parcel.opened(host.scratch) as case,
+        Packer(bundle := io.BytesIO(), host) as packer,
+    ):
+        packer.add(case)
+    return bundle.getvalue()
+
+
+def run_bundle(run: Run, content: bytes) -> Answer:
+    bundle = Bundle(Path("the cluster's bundle"), io.BytesIO(content))
+    (case,) = bundle.cases
+    with _hosts.use(run) as host, bundle.unpacked(case, host.scratch) as built:
+        return _answer(case, host, built)
+
+
+def finish(token: str) -> None:
+    _hosts.close(token)
+    _hosts.close(f"{token}-survey")
+
+
+def _answer(case: Case, host: Host, built: Built | None = None) -> Answer:
+    with tempfile.TemporaryDirectory(dir=host.scratch) as out:
+        findings = list(run_case(case, host, Path(out), built))
+        with tarfile.open(fileobj=(failures := io.BytesIO()), mode="w") as archive:
+            for folder in filter(None, (finding.result.dir for finding in findings)):
+                archive.add(Path(out, folder), folder)
+    return Answer(findings, failures.getvalue())
+
+
+class _Hosts:
+    """One host for each run, shared by the worker's threads, so that templates stay warm."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._open: dict[str, Host] = {}
+        self._users = Counter[str]()
+        self._timers: dict[str, threading.Timer] = {}
+
+    @contextmanager
+    def use(self, run: Run) -> Iterator[Host]:
+        with self._lock:
+            if timer := self._timers.pop(run.token, None):
+                timer.cancel()
+            if run.token not in self._open:
+                config = Config.model_validate(run.config)
+                scratch = Path(get_worker().local_directory)  # Dask clears a dead worker's
+                self._open[run.token] = Host(config, open_toolchain(config), scratch)
+            host = self._open[run.token]
+            self._users[run.token] += 1
+        try:
+            yield host
+        finally:
+            with self._lock:
+                self._users[run.token] -= 1
+                if not self._users[run.token] and run.token in self._open:
+                    timer = threading.Timer(_IDLE_SECONDS, self.close, [run.token])
+                    self._timers[run.token] = timer
+                    timer.daemon = True
+                    timer.start()
+
+    def close(self, token: str) -> None:
+        with self._lock:
+            if timer := self._timers.pop(token, None):
+                timer.cancel()
+            if host := self._open.pop(token, None):
+                host.close()
+
+
+_hosts = _Hosts()

@@ -1,0 +1,20 @@
+"""What an import tells the terminal."""
+
+from pathlib import Path
+
+from farm.reports.console import say
+from farm.support.files import shown
+from farm.support.text import counted
+from farm.workflows.corpora.importing import REFUSED, Imported
+
+_NAMES_OF_ONE_REASON = 3
+
+
+def show(imported: Imported, home: Path) -> None:
+    if refused := sum(map(len, imported.refused.values())):
+        say(f"Refused {counted(refused, 'test')}, all listed in {shown(home / REFUSED)}:", "yellow")
+    for reason, names in sorted(imported.refused.items(), key=lambda group: -len(group[1])):
+        more = ", ..." if len(names) > _NAMES_OF_ONE_REASON else ""
+        say(f"{len(names):>6}  {reason}\n        {', '.join(names[:_NAMES_OF_ONE_REASON])}{more}")
+    cases = counted(sum(map(len, imported.suites.values())), "case")
+    say(f"Imported {cases} in {counted(len(imported.suites), 'suite')} to {shown(home)}", "bold")

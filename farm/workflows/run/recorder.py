@@ -1,0 +1,104 @@
+"""The one stream: each finding is judged, written down, and at the end reported."""
+
+import os
+import shlex
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from farm.config import Config
+from farm.jobs.verdicts import Finding, judge
+from farm.runs import folder
+from farm.runs.folder import Run, RunInfo
+from farm.runs.history import History
+from farm.runs.results import Result
+from farm.suite.case import Case
+from farm.suite.selection import Selection
+from farm.support.exits import Mistake, NoAnswer
+from farm.support.files import digest, shown
+from farm_runners.protocol.registry import TARGETS
+
+
+def suite_digests(cases: Sequence[Case]) -> dict[str, str]:
+    """Of all that each suite holds, whatever was selected from it."""
+    parts = defaultdict(list)
+    for case in cases:
+        known = [entry.model_dump(exclude={"reason"}) for entry in case.known]
+        parts[case.suite].append(digest([case.job_ids, case.content, case.timeout, known]))
+    return {suite: digest(sorted(digests))[:16] for suite, digests in parts.items()}
+
+
+def describe_run(
+    config: Config,
+    selection: Selection,
+    cases: Sequence[Case],
+    chosen: Sequence[Case],
+    versions: dict[str, str],
+    devices: list[str],
+    baseline: Path | None,
+) -> RunInfo:
+    ids = [id for case in chosen for id in case.job_ids]
+    return RunInfo(
+        command=[Path(sys.argv[0]).name, *sys.argv[1:]],
+        started=folder.now(),
+        seed=config.seed,
+        profile=config.profile,
+        versions=versions,
+        tools=config.chosen_toolchain.tools,
+        devices=devices,
+        suites=suite_digests(cases),
+        planned=[id for case in selection.in_shard(list(chosen)) for id in case.job_ids],
+        unsharded=ids if selection.shard else None,
+        baseline=baseline,
+        selection=selection,
+        config=config.as_data(),
+    )
+
+
+def read_baseline(path: Path | None) -> dict[str, Result]:
+    """Its failures, which are all that a verdict needs."""
+    if path is None:
+        return {}
+    if not (run := folder.read_run(path)).info.finished:
+        raise Mistake(f"the baseline {shown(path)} did not finish")
+    return {result.id: result for result in run.results if result.failed}
+
+
+class Recorder:
+    def __init__(
+        self, path: Path, baseline: Mapping[str, Result], config: Config, bundle: Path | None = None
+    ) -> None:
+        self._path, self._baseline, self._bundle = path, baseline, bundle
+        self._config = config
+
+    def record(self, finding: Finding) -> Result:
+        result = judge(finding, self._baseline.get(finding.result.id))
+        if result.failed or result.needs_attention:
+            # Under nox, `farm` is not on the user's PATH, so the session names itself here.
+            program = os.environ.get("FARM_RUN_COMMAND", "farm run")
+            flags = self._config.as_flags(() if self._bundle else finding.tools)
+            words = [shown(self._bundle or result.file or "."), "--id", result.id, *flags]
+            words += ["--also", result.target] * bool(TARGETS[result.target].like)
+            result = replace(result, rerun=f"{program} {shlex.join(words)}")
+        folder.append_result(self._path, result)
+        return result
+
+
+def finish(path: Path, config: Config, finished: bool) -> Run:
+    from farm.reports.files import write_reports
+
+    info = folder.read_info(path).model_copy(update={"finished": finished, "ended": folder.now()})
+    folder.write_info(path, info)
+    run, history = folder.read_run(path), History(config.results_dir)
+    is_indexed = config.history.record or run.path.parent == config.results_dir
+    try:
+        if is_indexed:
+            history.add(run)
+            if config.history.keep_failures_days is not None:
+                history.prune(config.history.keep_failures_days, spare=run.path)
+    except NoAnswer as trouble:  # the index is a convenience, and the folder is whole without it
+        print(f"farm: {trouble}", file=sys.stderr)
+    write_reports(run, history if is_indexed else None)
+    return run

@@ -1,0 +1,134 @@
+"""Conducts `farm run`: load, select, run, judge, record, report."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from farm.config import Config
+from farm.execution.toolchains.toolchain import Toolchain, open_toolchain
+from farm.reports import console
+from farm.runs import folder
+from farm.runs.folder import RunInfo
+from farm.runs.history import History
+from farm.suite.case import Case
+from farm.suite.selection import Selection
+from farm.support import signals
+from farm.support.exits import Exit, Mistake, NoAnswer
+from farm.support.files import shown
+from farm.workflows.loading import load_cases
+from farm.workflows.run.engines import Engine, LocalEngine
+from farm.workflows.run.recorder import Recorder, describe_run, finish, read_baseline
+from farm.workflows.tool_use import check_tool_use
+
+if TYPE_CHECKING:
+    from farm.workflows.bundles.bundle import Bundle
+
+
+@dataclass(frozen=True)
+class Request:
+    config: Config
+    selection: Selection
+    out: Path
+    resume: bool = False
+    baseline: Path | None = None
+    scheduler: str | None = None
+    typed_tools: tuple[str, ...] = ()
+
+
+def conduct(request: Request) -> Exit:
+    config, selection, out = request.config, request.selection, request.out
+    cases, bundle = load_cases(selection)
+    if bundle:
+        config = bundle.settle(config)
+    else:
+        cases = [case.sealed() for case in cases]
+    chosen = selection.filter(cases)
+    check_tool_use([] if bundle else chosen, config, request.typed_tools)
+    baseline = read_baseline(request.baseline)
+    toolchain = open_toolchain(config)
+
+    with ExitStack() as stack:
+        stack.enter_context(_claim(out, request.resume))
+        engine = stack.enter_context(closing(_engine(request, config, toolchain, bundle)))
+        devices = engine.devices(chosen)
+        info = describe_run(
+            config, selection, cases, chosen, engine.versions, devices, request.baseline
+        )
+        if (out / "run.json").exists():
+            info = _continued(folder.read_info(out), info, out)
+        folder.write_info(out, info)
+        folder.drop_torn_line(out)
+        done = set(folder.read_results(out))
+        recorder = Recorder(out, baseline, config, bundle.path if bundle else None)
+        findings = engine.findings(_rest(selection.in_shard(chosen), done), out, _seconds(config))
+        del cases, chosen  # a large run's reports need their memory
+        finished = False
+        try:
+            with closing(findings), console.progress(len(info.planned), len(done)) as show:
+                for finding in findings:
+                    show(recorder.record(finding))
+            finished = True
+        finally:
+            with signals.deferred(), suppress(*(() if finished else (OSError,))):
+                engine.close()
+                run = finish(out, config, finished)
+                console.summarise(run)
+    return run.exit_status
+
+
+def _engine(
+    request: Request, config: Config, toolchain: Toolchain, bundle: "Bundle | None"
+) -> Engine:
+    if not request.scheduler:
+        return LocalEngine(config, toolchain, request.out, bundle)
+    if bundle:
+        raise Mistake("--scheduler takes suites: a cluster compiles and executes apart by itself")
+    try:
+        from farm.workflows.cluster.client import ClusterEngine
+    except ImportError:
+        raise Mistake(
+            "--scheduler needs Dask: `pip install distributed` (the extra `dask`)"
+        ) from None
+    return ClusterEngine(request.scheduler, config, toolchain)
+
+
+@contextmanager
+def _claim(out: Path, resume: bool) -> Iterator[None]:
+    """Hold the folder against other runs. One that was made for nothing is taken away again."""
+    is_new = not out.exists()
+    if not resume:
+        folder.require_empty(out)
+    out.mkdir(parents=True, exist_ok=True)
+    with folder.locked(out, wait=False):
+        for leftover in [*out.glob(".farm-work-*"), *out.glob(".*.draft")]:
+            shutil.rmtree(leftover, ignore_errors=True) if leftover.is_dir() else leftover.unlink()
+        if not (out / "run.json").exists():
+            folder.require_empty(out)
+        try:
+            yield
+        finally:
+            if is_new and not any(out.iterdir()):
+                out.rmdir()
+
+
+def _continued(earlier: RunInfo, present: RunInfo, out: Path) -> RunInfo:
+    for what in ("seed", "versions", "tools", "suites", "planned"):
+        if getattr(earlier, what) != getattr(present, what):
+            differs = "selected jobs" if what == "planned" else what
+            raise Mistake(f"cannot resume {shown(out)}, which was started with other {differs}")
+    devices = list(dict.fromkeys(earlier.devices + present.devices))
+    return earlier.model_copy(update={"finished": False, "devices": devices})
+
+
+def _rest(cases: list[Case], done: set[str]) -> list[Case]:
+    left = (case.on(*(t for t in case.targets if case.job_id(t) not in done)) for case in cases)
+    return [case for case in left if case.targets]
+
+
+def _seconds(config: Config) -> dict[str, float]:
+    with suppress(NoAnswer):
+        return History(config.results_dir).seconds()
+    return {}

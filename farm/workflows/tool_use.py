@@ -1,0 +1,22 @@
+"""A build that no job runs must not look tested, when the environment's ran in its place."""
+
+import sys
+from collections.abc import Collection, Iterable
+
+from farm.config import Config
+from farm.suite.case import Case
+from farm.support.exits import Mistake, suggest
+
+
+def check_tool_use(cases: Iterable[Case], config: Config, typed: Collection[str]) -> None:
+    """Tools `typed` on the command line are meant for these jobs. A config's may serve others."""
+    if not (named := config.chosen_toolchain.tools):
+        return
+    used = sorted({tool for case in cases for tool in case.tools})
+    idle = [tool for tool in named if tool not in used]
+    if in_vain := [tool for tool in idle if tool in typed]:
+        raise Mistake(
+            *(f"--tool {tool}: no selected job runs it; {suggest(tool, used)}" for tool in in_vain)
+        )
+    for tool in idle:
+        print(f"farm: no selected job runs the toolchain's `{tool}`", file=sys.stderr)

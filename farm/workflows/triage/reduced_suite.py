@@ -1,0 +1,55 @@
+"""Writes a case as a suite of its own, with its files beside it."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+from typing import Any
+
+from farm.jobs.host import Host
+from farm.reports import wording
+from farm.runs.results import Result
+from farm.suite.case import SOURCE, Case
+from farm.suite.schema import CaseSpec
+from farm.support.files import shown
+from farm.support.text import printable
+from farm.support.yaml12 import to_yaml
+from farm_runners.protocol.registry import PASS_TOOLS
+
+
+def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
+    """Returns the command that runs it."""
+    keys = CaseSpec.model_fields.keys() - {"files", "description", "tags"}
+    written = case.model_dump(mode="json", include=keys, exclude_defaults=True)
+    for step in written.get("passes", []):
+        tool, toolchain = step["tool"], host.toolchain
+        # One that --tool named, or that lay beside the old suite, would not be found from `out`.
+        if tool not in PASS_TOOLS and (tool in toolchain.tools or not toolchain.find(tool)):
+            step["tool"] = toolchain.find(tool, case.path.parent) or tool
+    if case.frontend == "onnx":
+        written["file"] = f"{SOURCE}/program.onnx"
+    mentioned = json.dumps(written, ensure_ascii=False)
+    named = [name for name in case.attachments if f"{SOURCE}/{name}" in mentioned]
+    others = [
+        n for n in case.attachments if n not in named and (n.endswith(".py") or n in case.files)
+    ]
+    out.mkdir(parents=True, exist_ok=True)
+    for name in named + others:
+        path = out / (f"{SOURCE}/{name}" if name in named else name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(case.attachments[name], path)
+    if others:
+        written["files"] = others
+    suite = {"description": f"Reduced from {result.id}", "cases": [_escaped(written)]}
+    note = printable(wording.headline(result)).replace("\n", " ")
+    (out / "suite.yaml").write_text(f"# {note}\n{to_yaml(suite)}", encoding="utf-8")
+    tools = case.model_copy(update={"passes": ()}).tools  # the passes' are written by their paths
+    return shlex.join(["farm", "run", shown(out / "suite.yaml"), *host.config.as_flags(tools)])
+
+
+def _escaped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: item if key == "name" else _escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_escaped(item) for item in value]
+    return value.replace("${", "$${") if isinstance(value, str) else value
