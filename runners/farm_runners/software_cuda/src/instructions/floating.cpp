@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kTypes = "f16 f16x2 bf16 bf16x2 f32 f64";
 constexpr std::string_view kPackedTypes = "f16 f16x2 bf16 bf16x2 f32 f32x2 f64";
-constexpr u64 kDefaultNan = 0xFFF8000000000000;
+constexpr u64 kDefaultNan = 0xFFF8000000000000, kUpperWordNan = 0x7FFFFFFF00000000;
 
 enum Mode : unsigned {
   Greatest = 1,
@@ -35,6 +35,7 @@ u64 compute_element(const Lane& x) {
   };
   const double sources[] = {read(x.a), read(x.b), in.sources.size > 2 ? read(x.c) : 0};
   double value = in.arithmetic(in, sources[0], sources[1], sources[2]);
+  if (std::isnan(value) && in.mode & UpperWord) return kUpperWordNan;
   if (std::isnan(value)) value = choose_nan(sources, in.sources.size);
   if (in.sat) value = saturate(value);
   if (in.relu) value = relu(value);
