@@ -19,6 +19,12 @@ def _run_profile(environment: Environment, profile: str, *words: str) -> None:
     environment.become("farm", "run", "--profile", profile, *words, rerun=f"nox -s {profile} --")
 
 
+def _with_software_device(session: nox.Session) -> list[str]:
+    """The arguments, and iree-cuda-sim if the suites are ours: a user's own get it on request."""
+    ours = arguments.run_shipped_suites(session.posargs, Path(session.invoked_from))
+    return [*(["--also", "iree-cuda-sim"] if ours else []), *session.posargs]
+
+
 def _nightly_suites(session: nox.Session, environment: Environment) -> list[str]:
     """Unless others are named: the shipped suites, and the installed onnx release's node tests."""
     if arguments.paths(session.posargs) or arguments.resumes(session.posargs):
@@ -32,13 +38,13 @@ def _nightly_suites(session: nox.Session, environment: Environment) -> list[str]
 @nox.session
 def local(session: nox.Session) -> None:
     """Run whatever this host can, cached."""
-    _run_profile(Environment(session), "local", *session.posargs)
+    _run_profile(Environment(session), "local", *_with_software_device(session))
 
 
 @nox.session
 def gate(session: nox.Session) -> None:
     """The PR gate. Give it `--baseline DIR`."""
-    _run_profile(Environment(session), "gate", *session.posargs)
+    _run_profile(Environment(session), "gate", *_with_software_device(session))
 
 
 @nox.session
