@@ -75,10 +75,10 @@ def _write(kit: Path, options: argparse.Namespace) -> None:
         "suites": [*suites, "--target", "iree-cuda", "--target", "xla-cuda"],
     }
     jobs = {name: _list_jobs(selection) for name, selection in selections.items()}
-    _gather_wheels(kit / "wheels", options.python, options.machine)
     for name, selection in selections.items():
-        pack = ["pack", *selection, "--arch", options.arch, "-o", str(kit / f"{name}.farm")]
-        _run([*_FARM, *pack], f"cannot pack {name}.farm")
+        print(f"Packing {name}.farm", flush=True)
+        _pack(kit / f"{name}.farm", [*selection, "--arch", options.arch])
+    _gather_wheels(kit / "wheels", options.python, options.machine)
     shutil.copy(Path(__file__).with_name("run.py"), kit)
     manifest = {
         "python": f"CPython {options.python} on {options.machine}",
@@ -93,6 +93,16 @@ def _list_jobs(selection: list[str]) -> list[str]:
     if done.returncode:
         raise Refusal("there are no CUDA jobs to pack, as the farm says above")
     return done.stdout.splitlines()
+
+
+def _pack(bundle: Path, options: list[str]) -> None:
+    command = [*_FARM, "pack", *options, "-o", str(bundle)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, errors="replace")
+    if unbuilt := re.findall(r"^(?:SKIPPED|BROKEN) .*", done.stdout, re.MULTILINE):
+        advice = "these jobs could never run, so the kit could never pass. Leave them out with -k:"
+        raise Refusal("\n  ".join([advice, *unbuilt]))
+    if done.returncode:
+        raise Refusal(f"cannot pack {bundle.name}; the reason is above")
 
 
 def _gather_wheels(folder: Path, python: str, machine: str) -> None:

@@ -44,12 +44,14 @@ class Run(NamedTuple):
 
 
 def main() -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.signal(signal.SIGHUP, signal.default_int_handler)
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as SIGHUP is under nohup
+            signal.signal(ending, signal.default_int_handler)
     try:
         with tempfile.TemporaryDirectory(prefix="farm-kit-") as scratch:
             if sys.argv[1:2] == ["farm"]:
                 env = prepare(Path(scratch), read_manifest())
+                signal.signal(signal.SIGINT, lambda *_: None)  # the farm gets Ctrl-C too, and ends
                 return subprocess.call([*FARM, *sys.argv[2:]], env=env)
             parser = argparse.ArgumentParser(usage=__doc__)
             parser.add_argument("--out", type=Path, default=Path(), metavar="DIR")

@@ -121,6 +121,14 @@ def test_a_kit_that_cannot_be_made_leaves_nothing(project, words, said):
     assert [path.name for path in project.path.iterdir()] == ["suites"]
 
 
+def test_a_job_that_cannot_be_built_here_is_not_carried(project):
+    on_cuda = DOUBLE | {"targets": ["iree-cuda"]}
+    project.suite(on_cuda | {"name": "fine"}, on_cuda | {"name": "needy", "requires": ["absent"]})
+    done = make_kit(project, "suites", "--python", PYTHON, "--out", "kit")
+    assert done.code == 1 and "s::needy@iree-cuda" in done.err and "s::fine" not in done.err
+    assert not (project.path / "kit").exists()
+
+
 def test_a_kit_of_50_mb_is_refused(tmp_path):
     (tmp_path / "run.py").write_text("#")
     with (tmp_path / "suites.farm").open("wb") as file:
