@@ -16,6 +16,7 @@ import os
 import platform
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -195,7 +196,7 @@ def check(
         return Run(call_farm(command, folder / f"{name}.txt", env), read_results(folder / name))
 
     def record(name: str, done: Run, lacking: str = "") -> None:
-        tally = Counter(result["status"] for result in done.results.values())
+        tally = Counter(map(outcome, done.results.values()))
         counts = ", ".join(f"{count} {status}" for status, count in tally.most_common())
         statuses.append(done.exit_status or (NO_ANSWER if lacking else HELD))
         verdict = {HELD: "held", FAILED: "FAILED"}.get(statuses[-1], "NO ANSWER")
@@ -207,17 +208,18 @@ def check(
     record("device-fault", fault, not_on_a_gpu(fault, jobs["device-fault"]))
     card = run("suites", "suites", "--require", "cuda")
     record("suites", card, not_on_a_gpu(card, jobs["suites"]))
-    if any(job.endswith("@iree-cuda") for job in jobs["suites"]):
+    if not has_cpp_compiler():
+        summary.append("software: not run, since there is no C++ compiler")
+    elif any(job.endswith("@iree-cuda") for job in jobs["suites"]):
         software = run("software", "suites", "--also", SOFTWARE, "--target", SOFTWARE)
-        results = list(software.results.values())
-        skipped = [result for result in results if result["status"] == "skipped"]
-        # Without a C++ compiler, all is skipped but the jobs that ended when they were packed.
-        if skipped and not any(result["device"] for result in results):
-            summary.append(f"software: not run; {skipped[0]['message']}")
-        else:
-            record("software", software)
-            summary.extend(differences(card, software))
+        record("software", software)
+        summary.extend(differences(card, software))
     return FAILED if FAILED in statuses else NO_ANSWER if any(statuses) else HELD
+
+
+def has_cpp_compiler() -> bool:
+    chosen = shlex.split(os.environ.get("CXX", ""))[:1]
+    return any(map(shutil.which, chosen or ["c++", "g++", "clang++"]))
 
 
 def call_farm(arguments: "list[str]", log: Path, env: "dict[str, str]") -> int:
@@ -253,6 +255,11 @@ def read_results(run: Path) -> "dict[str, dict[str, Any]]":
     return {result["id"]: result for result in map(json.loads, lines)}
 
 
+def outcome(result: "dict[str, Any]") -> str:
+    plain = result["verdict"] in ("ok", "none", "new")
+    return str(result["status"]) + ("" if plain else f" ({result['verdict']})")
+
+
 def not_on_a_gpu(run: Run, jobs: "list[str]") -> str:
     """The farm's exit status lets a skipped job through, and the kit's must not."""
     ended = {id for id, got in run.results.items() if got["status"] not in ("skipped", "broken")}
@@ -268,7 +275,7 @@ def differences(card: Run, software: Run) -> "list[str]":
         case = id.rpartition("@")[0]
         real = card.results.get(f"{case}@iree-cuda")
         if real and real["status"] != simulated["status"]:
-            lines.append(f"  {case}: card {real['status']}, software {simulated['status']}")
+            lines.append(f"  {case}: card {outcome(real)}, software {outcome(simulated)}")
     return lines
 
 

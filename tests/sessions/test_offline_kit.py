@@ -11,7 +11,7 @@ import pytest
 from stand_in_checkout import PYTHON
 
 from nox_support.kit import build
-from support import DOUBLE
+from support import DOUBLE, ROOT, Project
 
 
 def make_kit(project, *words):
@@ -49,6 +49,74 @@ def run_kit(project, python, kit, **env):
             member.name.partition("/")[2]: archive.extractfile(member).read().decode("latin-1")
             for member in files
         }
+
+
+@pytest.fixture(scope="module")
+def without_a_card(kit, tmp_path_factory, cache_home):
+    """A run on a host with NumPy and a C++ compiler, which keeps the software device it builds."""
+    project = Project(tmp_path_factory.mktemp("no-card"), cache_home)
+    library = project.path / "libcuda.so.1"
+    keep = f'for last; do :; done; case $last in *libcuda.so) cp "$last" {library};; esac'
+    compiler = project.tool("keeping-c++", f'c++ "$@" || exit; {keep}')
+    return *run_kit(project, host_python(project, "numpy"), kit, CXX=str(compiler)), library
+
+
+@pytest.fixture
+def stand_in_card(project, without_a_card):
+    """The software device as the driver's libcuda.so.1, with no libcuda.so, and a stand-in NVML."""
+    driver = project.path / "driver"
+    driver.mkdir()
+    shutil.copy(without_a_card[2], driver)
+    nvml = [ROOT / "tests/fixtures/nvml.c", "-o", driver / "libnvidia-ml.so.1"]
+    subprocess.run(["gcc", "-shared", "-fPIC", *nvml], check=True)
+    uuid = "GPU-dddddddd-0000-0000-0000-000000000000"
+    for name, text in {"uuid": uuid, "name": "Stand-in", "capability": "9.0"}.items():
+        project.write(f"nvml/0/{name}", text)
+    del project.env["CUDA_VISIBLE_DEVICES"]
+    project.env |= {"LD_LIBRARY_PATH": str(driver), "FAKE_NVML": str(project.path / "nvml")}
+    project.env["CXX"] = "no-such-compiler"  # the software device has been built once already
+
+
+def test_a_host_without_a_card_fails_whatever_the_software_device_says(without_a_card):
+    done, archive, _ = without_a_card
+    assert done.code == 3
+    assert "suites: NO ANSWER; 1 of 1 jobs did not run" in archive["summary.txt"]
+    assert "software: held; 1 pass" in archive["summary.txt"]
+    assert "iree-base-runtime" in archive["doctor.txt"]
+    assert json.loads(archive["software/results.jsonl"])["id"] == "s::double@iree-cuda-sim"
+
+
+def test_a_host_with_a_card_and_only_libcuda_so_1_passes(project, kit, stand_in_card):
+    done, archive = run_kit(project, host_python(project, "numpy"), kit)
+    assert done.code == 0, done.text
+    assert archive["summary.txt"].splitlines()[1:] == [
+        "device-fault: held; 2 pass, 1 crash (known)",
+        "suites: held; 1 pass",
+        "software: not run, since there is no C++ compiler",
+        "PASSED: everything ran on a GPU, and held.",
+    ]
+    assert json.loads(archive["suites/results.jsonl"])["gpu"]["name"] == "Stand-in"
+
+
+@pytest.mark.parametrize(
+    ("case", "code", "said"),
+    [
+        ({"reference": {"outputs": ["3xi32=0"]}}, 1, "suites: FAILED; 1 mismatch"),
+        ({"targets": ["iree-cuda", "xla-cuda"]}, 3, "1 of 2 jobs did not run"),
+        ({"expect": "compile-only", "reference": None}, 3, "no job ran on a GPU"),
+    ],
+    ids=["a wrong value", "no JAX", "nothing executed"],
+)
+def test_a_host_with_a_card_can_still_fail(project, kit, stand_in_card, case, code, said):
+    written = DOUBLE | {"name": "case", "targets": ["iree-cuda"]} | case
+    project.suite({key: value for key, value in written.items() if value})
+    copy = shutil.copytree(kit, project.path / "kit")
+    assert project.farm("pack", "-o", copy / "suites.farm").code == 0
+    manifest = json.loads((kit / "kit.json").read_text())
+    manifest["jobs"]["suites"] = project.farm("list").out.split()
+    project.write("kit/kit.json", json.dumps(manifest))
+    done, archive = run_kit(project, host_python(project, "numpy"), copy)
+    assert done.code == code and said in archive["summary.txt"], done.text
 
 
 def test_the_wheels_are_pinned_and_leave_numpy_to_the_host(kit):
