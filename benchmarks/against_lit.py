@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks import corpus, meter
 from farm.config import load_config
-from farm.execution.isolation.template import BASE_ENV
 from farm.execution.toolchains.toolchain import open_toolchain
+from farm.targets.environment import BASE_ENV
 
 COLD, WARM = "farm, cold cache", "farm, warm cache"
 _ROUNDS = 3  # of the short ways, which one stall of the host would skew more than it does lit

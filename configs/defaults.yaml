@@ -5,7 +5,7 @@ workers: null        # null: as many as the host's cores and memory allow
 seed: 0
 retries: 0
 allow_flaky: false
-require: null        # cuda: a run without a usable GPU has no answer
+require: null        # cuda, or a list of kinds of device: a run without one has no answer
 results: null        # where runs land and the history lies; null: ./results
 
 limits:
@@ -24,15 +24,26 @@ tolerances:
   complex128: {rtol: 1e-10, atol: 1e-12}
 
 # Compiler flags by target. A case's flag replaces the one of its name. The farm adds those that
-# choose the device.
+# choose the device, and keeps IREE from narrowing f64.
 flags:
-  iree-cpu:
-    - --iree-input-demote-f64-to-f32=false  # IREE would narrow f64, and mostly in silence
-    - --iree-llvmcpu-target-cpu=host
-  iree-cuda: [--iree-input-demote-f64-to-f32=false]
-  iree-vulkan: [--iree-input-demote-f64-to-f32=false]
+  iree-cpu: [--iree-llvmcpu-target-cpu=host]
+  iree-cuda: []
+  iree-vulkan: []
   xla-cpu: []
   xla-cuda: []
+
+# Your own targets and front ends, by name. For example:
+#   targets:
+#     o3: {like: iree-cpu, flags: [--iree-opt-level=O3]}
+#     npu:
+#       accepts: stablehlo
+#       compile: [./npu-compile, "{program}", -o, "{module}"]
+#       run: [./npu-run, "{module}", "{inputs}", "{outputs}"]
+#   frontends:
+#     mine: {command: [./export.sh, "{source}", "{program}"], emits: stablehlo}
+targets: {}
+frontends: {}
+also: []  # targets to add to every case that they can take
 
 devices:
   slots: 1              # jobs on one device at a time, over all runs on the host

@@ -3,20 +3,25 @@
 import difflib
 import os
 import re
-from collections.abc import Collection
+import shutil
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import platformdirs
 from pydantic import AfterValidator, ByteSize, Field, NonNegativeInt, ValidationError
 
 from farm import SHIPPED
-from farm.suite.schema import IreeFlag, Seconds, TargetName, Tolerance
+from farm.suite.catalog import Catalog
+from farm.suite.definitions import TargetName, TargetSpec
+from farm.suite.schema import FrontendSpec, Seconds, Tolerance, Word
 from farm.suite.tensors import Dtype
-from farm.support.documents import Document, Model, explain
+from farm.support.documents import Document, Keys, Model, explain
 from farm.support.exits import Mistake, suggest
 from farm.support.files import shown
-from farm_runners.protocol.registry import IREE, PASS_TOOLS
+from farm.targets import CPU
+from farm.targets.frontends import PASS_TOOLS
+from farm.targets.registry import FRONTENDS, known_tools
 
 PROFILES = ("local", "gate", "nightly")
 
@@ -34,8 +39,9 @@ def _arch(name: str) -> str:
 def _tool_name(name: str) -> str:
     if name in PASS_TOOLS:
         raise ValueError(f"`{name}` is built in, and --with chooses its release")
-    if name != IREE.executable and difflib.get_close_matches(name, [IREE.executable], cutoff=0.9):
-        raise ValueError(f"did you mean `{IREE.executable}`?")
+    compilers = [tool.name for tool in known_tools().values() if tool.version_pattern]
+    if name not in compilers and (near := difflib.get_close_matches(name, compilers, cutoff=0.9)):
+        raise ValueError(f"did you mean `{near[0]}`?")
     return name
 
 
@@ -83,16 +89,28 @@ class Config(Model):
     seed: NonNegativeInt
     retries: NonNegativeInt
     allow_flaky: bool
-    require: Literal["cuda"] | None
+    require: str | tuple[str, ...] | None
     results: Path | None
     limits: Limits
     tolerances: dict[Dtype, Tolerance]
-    flags: dict[TargetName, tuple[IreeFlag, ...]]
+    flags: dict[str, tuple[Word, ...]]
     devices: DeviceSettings
     cache: CacheSettings
     history: HistorySettings
     toolchains: dict[str, ToolchainSettings]
     toolchain: str | None
+    # Stored settings lack what later releases added, so these need defaults here too.
+    targets: dict[TargetName, TargetSpec] = Field(default={})
+    frontends: dict[str, FrontendSpec] = Field(default={})
+    also: tuple[str, ...] = ()
+
+    def catalog(self) -> Catalog:
+        return Catalog(self.targets, self.frontends)
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The kinds of device on which jobs must execute."""
+        return (self.require,) if isinstance(self.require, str) else self.require or ()
 
     @property
     def results_dir(self) -> Path:
@@ -132,9 +150,8 @@ class Config(Model):
             raise Mistake(
                 *(f"{'.'.join(map(str, keys))}: {text}" for keys, text in found)
             ) from None
-        if config.toolchain and config.toolchain not in config.toolchains:
-            advice = suggest(config.toolchain, config.toolchains)
-            raise Mistake(f"no config names a toolchain `{config.toolchain}`; {advice}")
+        if found := list(_wrong_names(config)):
+            raise Mistake(*(f"{'.'.join(map(str, keys))}: {text}" for keys, text in found))
         return config
 
     def with_toolchain(self, releases: list[str], tools: dict[str, str]) -> "Config":
@@ -161,10 +178,8 @@ def load_config(profile: str | None = None, file: Path | None = None) -> Config:
         for key in own.keys() & {"profile", "file"}:
             document.complain([key], "unknown key; did you mean `extends`?")
         config = document.validate(Config, data)
-        if config and config.toolchain and config.toolchain not in config.toolchains:
-            document.complain(
-                ["toolchain"], f"unknown; {suggest(config.toolchain, config.toolchains)}"
-            )
+        for keys, problem in _wrong_names(config) if config else ():
+            document.complain(keys, problem)
         document.raise_mistakes()
     return Config.model_validate(data | {"profile": profile, "file": file and file.absolute()})
 
@@ -181,6 +196,44 @@ def parse_tools(pairs: list[str]) -> dict[str, str]:
             raise Mistake(f"--tool {pair}: {error}") from None
         tools[name] = os.path.abspath(os.path.expanduser(path)) if "/" in path else path
     return tools
+
+
+def _wrong_names(config: Config) -> Iterator[tuple[Keys, str]]:
+    """Settings that name what does not exist, or give a target what it would not use."""
+    catalog = config.catalog()
+    toolchains: list[tuple[Keys, str | None]] = [(["toolchain"], config.toolchain)]
+    toolchains += [
+        (["targets", name, "toolchain"], t.toolchain) for name, t in config.targets.items()
+    ]
+    for keys, name in toolchains:
+        if name and name not in config.toolchains:
+            yield keys, f"no config names a toolchain `{name}`; {suggest(name, config.toolchains)}"
+    for name in config.frontends.keys() & FRONTENDS.built_in.keys():
+        yield ["frontends", name], "is built in; give yours another name"
+    for name in config.targets:
+        try:
+            catalog[name]
+        except Mistake as mistake:
+            yield ["targets", name, "like"], mistake.args[0]
+            return
+    for key, names in (("also", config.also), ("flags", config.flags)):
+        for at, name in enumerate(names):
+            if name not in catalog:
+                keys = [key, name if key == "flags" else at]
+                yield keys, f"`{name}` is not allowed here; {suggest(name, catalog)}"
+    flags: list[tuple[Keys, str, tuple[str, ...]]] = [
+        (["targets", name, "flags"], name, target.flags) for name, target in config.targets.items()
+    ]
+    flags += [(["flags", n], n, words) for n, words in config.flags.items() if n in catalog]
+    for keys, name, words in flags:
+        for at, word in enumerate(words):
+            if objection := catalog.flag_objection(name, word):
+                yield [*keys, at], objection
+    for name in config.required:
+        if name == CPU.name or not catalog.device_kind(name):
+            kinds = {catalog[target].backend.device.name for target in catalog} - {CPU.name}
+            if name not in kinds:
+                yield ["require"], f"`{name}` is no kind of device; {suggest(name, sorted(kinds))}"
 
 
 def _follow(file: Path, documents: list[Document]) -> str | None:
@@ -219,10 +272,36 @@ def _without_none(settings: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _anchored(value: Any, home: Path, key: str = "", parent: str = "") -> Any:
+def _anchored(value: Any, home: Path, keys: tuple[str, ...] = ()) -> Any:
+    """With each relative path made absolute, since it is relative to the file that gives it."""
     if isinstance(value, dict):
-        return {name: _anchored(item, home, name, key) for name, item in value.items()}
-    is_path = key in ("results", "dir", "lease_dir", "python")
-    if isinstance(value, str) and (is_path or (parent == "tools" and "/" in value)):
-        return str(home / os.path.expanduser(value))
-    return value
+        return {name: _anchored(item, home, (*keys, name)) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_anchored(item, home, (*keys, str(at))) for at, item in enumerate(value)]
+    if not isinstance(value, str):
+        return value
+    match keys:
+        case ("results",) | (_, "dir" | "lease_dir") | ("toolchains", _, "python"):
+            is_path = True
+        case ("targets", _, "compiler_files", _):
+            is_path = True
+        case ("toolchains", _, "tools", _):
+            is_path = "/" in value
+        case ("targets" | "frontends", *_, "compile" | "run" | "command", "0") | (
+            "targets",
+            *_,
+            "tool",
+        ):
+            is_path = "/" in value or (not shutil.which(value) and os.path.isfile(home / value))
+        case ("targets" | "frontends", *_, "compile" | "run" | "command" | "flags" | "args", _):
+            return _anchored_argument(value, home)
+        case _:
+            is_path = False
+    return str(home / os.path.expanduser(value)) if is_path else value
+
+
+def _anchored_argument(word: str, home: Path) -> str:
+    """A word, or a flag's value, is a path if it names a file, or has a `/` and names a folder."""
+    flag, equals, name = word.rpartition("=")
+    is_path = os.path.isfile(home / name) or ("/" in name and os.path.isdir(home / name))
+    return f"{flag}{equals}{home / name}" if is_path else word

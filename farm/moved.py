@@ -5,9 +5,11 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+_CORE, _NAMES = "farm.compat.core", "farm.compat.names"
 
-def _within(old: str, new: str, modules: str) -> dict[str, tuple[str, ...]]:
-    return {f"{old}.{name}": (f"{new}.{name}",) for name in modules.split()}
+
+def _within(old: str, new: str, modules: str, *more: str) -> dict[str, tuple[str, ...]]:
+    return {f"{old}.{name}": (f"{new}.{name}", *more) for name in modules.split()}
 
 
 # Each old module, and those that hold its names now. The first that has a name gives it.
@@ -17,23 +19,28 @@ _MODULES = {
     **_within("farm.bundles", "farm.workflows.bundles", "bundle manifest packer"),
     **_within("farm.cluster", "farm.workflows.cluster", "client roster tasks"),
     **_within("farm.core", "farm.execution", "cache identity"),
-    **_within("farm.core", "farm.jobs", "bench host pipeline plan sites threads verdicts"),
-    **_within("farm.corpora", "farm.workflows.corpora", "importing sources summary"),
-    **_within(
-        "farm.devices", "farm.execution.devices", "inventory leases nvml pool watch workers xids"
-    ),
+    **{f"farm.core.{name}": (_CORE,) for name in ("bench", "host", "pipeline", "sites", "threads")},
+    **_within("farm.corpora", "farm.workflows.corpora", "importing summary"),
+    **_within("farm.devices", "farm.execution.devices", "inventory leases nvml watch"),
+    **_within("farm.devices", "farm.execution.devices", "pool workers xids", _NAMES),
     **_within("farm.isolation", "farm.execution.isolation", "child template templates"),
     **_within("farm.runs", "farm.workflows", "accept"),
-    **_within("farm.runs", "farm.workflows.run", "engines recorder session"),
-    **_within("farm.toolchains", "farm.execution.toolchains", "overlay toolchain"),
+    **_within("farm.runs", "farm.workflows.run", "engines", _CORE),
+    **_within("farm.runs", "farm.workflows.run", "recorder session"),
+    **_within("farm.toolchains", "farm.execution.toolchains", "overlay"),
+    **_within("farm.toolchains", "farm.execution.toolchains", "toolchain", _NAMES),
     **_within("farm.toolchains", "farm.workflows", "tool_use"),
-    **_within("farm.triage", "farm.jobs.failures", "bug_report culprit repro"),
+    **_within("farm.triage", "farm.jobs", "culprit"),
+    **_within("farm.triage", "farm.jobs.failures", "bug_report repro"),
     **_within(
         "farm.triage", "farm.workflows.triage", "ir_edits reduce reduced_suite shrinking sweep"
     ),
+    "farm.core.plan": (_CORE, _NAMES),
+    "farm.core.verdicts": ("farm.jobs.verdicts", _CORE),
+    "farm.corpora.sources": (_NAMES,),
     "farm.reports.text": ("farm.support.text",),
     "farm.selection": ("farm.suite.selection", "farm.workflows.loading"),
-    "farm.triage.failure_folder": ("farm.jobs.failures.folder",),
+    "farm.triage.failure_folder": (_CORE,),
 }
 _PACKAGES = {name.rpartition(".")[0] for name in _MODULES} - {"farm", "farm.reports", "farm.runs"}
 

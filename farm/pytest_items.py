@@ -10,33 +10,48 @@ import pytest
 
 from farm.config import Config, load_config, parse_tools
 from farm.execution.toolchains.toolchain import open_toolchain
-from farm.jobs.bench import Bench
 from farm.jobs.host import Host
-from farm.jobs.pipeline import run_job
-from farm.pytest_plugin import RUN_NAME
+from farm.jobs.workspace import Workspace
 from farm.reports import wording
 from farm.runs import folder
 from farm.runs.results import Result
-from farm.suite.case import Case
+from farm.suite.case import Case, packages_of
 from farm.suite.loader import load_suite
-from farm.suite.selection import Selection
+from farm.suite.selection import Selection, with_targets
 from farm.support.exits import Exit, Mistake, NoAnswer
 from farm.support.files import shown
 from farm.support.text import for_log
-from farm.workflows.run.engines import check_required, describe_devices
 from farm.workflows.run.recorder import Recorder, describe_run, finish, read_baseline
 from farm.workflows.tool_use import check_tool_use
-from farm_runners.protocol.registry import TARGETS
 
 _SUITES = pytest.StashKey[dict[str, list[Case]]]()
+_SETTINGS = pytest.StashKey[Config]()
 _FARM = pytest.StashKey["Farm"]()
+
+
+def _settings(pytest_config: pytest.Config) -> Config:
+    if _SETTINGS not in pytest_config.stash:
+        option, here = pytest_config.option, pytest_config.invocation_params.dir
+        config = load_config(option.farm_profile, option.farm_config and here / option.farm_config)
+        pytest_config.stash[_SETTINGS] = config.overridden(
+            seed=option.farm_seed,
+            retries=option.farm_retries,
+            require=option.farm_require,
+            also=[*config.also, *(option.farm_also or ())],
+            allow_flaky=option.farm_allow_flaky or None,
+            cache={"enabled": False if option.farm_no_cache else None},
+            workers=getattr(pytest_config, "workerinput", {}).get("workercount"),
+            results=None if config.results else str(here / "results"),
+        ).with_toolchain(option.farm_with or [], parse_tools(option.farm_tool or []))
+    return pytest_config.stash[_SETTINGS]
 
 
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Collector]:
         suites = self.config.stash.setdefault(_SUITES, {})
         try:
-            cases = [case.sealed() for case in load_suite(self.path)]
+            config = _settings(self.config)
+            cases = [case.sealed() for case in load_suite(self.path, config.catalog())]
         except Mistake as mistakes:
             raise self.CollectError(for_log("\n".join(mistakes.args))) from None
         if (twin := suites.setdefault(self.path.stem, cases)[0].path) != self.path:
@@ -48,7 +63,8 @@ class Suite(pytest.Collector):
     """With this level, a node id is the file and then the farm's id."""
 
     def collect(self) -> Iterator[pytest.Item]:
-        for case in self.config.stash[_SUITES][self.name]:
+        config, cases = _settings(self.config), self.config.stash[_SUITES][self.name]
+        for case in with_targets(cases, config.also, config.catalog()):
             for target in case.targets:
                 name = case.job_id(target).removeprefix(f"{self.name}::")
                 yield Job.from_parent(self, name=name, case=case, target=target)
@@ -95,33 +111,24 @@ class Farm:
 
     def __init__(self, session: pytest.Session) -> None:
         option, here = session.config.option, session.config.invocation_params.dir
-        tools = parse_tools(option.farm_tool or [])
-        config = load_config(option.farm_profile, option.farm_config and here / option.farm_config)
-        config = config.overridden(
-            seed=option.farm_seed,
-            retries=option.farm_retries,
-            require=option.farm_require,
-            allow_flaky=option.farm_allow_flaky or None,
-            cache={"enabled": False if option.farm_no_cache else None},
-            workers=getattr(session.config, "workerinput", {}).get("workercount"),
-            results=None if config.results else str(here / "results"),
-        ).with_toolchain(option.farm_with or [], tools)
+        config, tools = _settings(session.config), parse_tools(option.farm_tool or [])
         chosen = [job.case.on(job.target) for job in session.items if isinstance(job, Job)]
         check_tool_use(chosen, config, tools)
         baseline = option.farm_baseline and here / option.farm_baseline
-        default = config.results_dir / session.config.stash[RUN_NAME]
+        default = config.results_dir / session.config.option.farm_run
         self.out = Path(os.path.abspath(here / (option.farm_out or default)))
-        self._recorder = Recorder(self.out, read_baseline(baseline), config)
-        self._bench: Bench | None = None
-        self._benches = ExitStack()
+        self._recorder = Recorder(
+            self.out, read_baseline(baseline), config, also=option.farm_also or ()
+        )
+        self._workspace: Workspace | None = None
+        self._open = ExitStack()
         self.host = Host(config, open_toolchain(config))
         session.config.add_cleanup(self.host.close)
-        check_required(self.host)
+        devices = self.host.prepare(case.targets[0] for case in chosen)
 
         cases = [case for suite in session.config.stash[_SUITES].values() for case in suite]
-        devices = describe_devices(self.host, {TARGETS[case.targets[0]].device for case in chosen})
         selection = Selection(paths=tuple(dict.fromkeys(case.path for case in chosen)))
-        versions = self.host.toolchain.versions()
+        versions = self.host.toolchain.versions(packages_of(chosen, self.host.catalog))
         self.out.mkdir(parents=True, exist_ok=True)
         with folder.locked(self.out, wait=True):
             if not (self.out / "run.json").exists():
@@ -129,11 +136,11 @@ class Farm:
                 folder.write_info(self.out, info)
 
     def run(self, case: Case, target: str) -> Result:
-        # A case's jobs follow one another, so its bench is kept for the steps that they share.
-        if self._bench is None or self._bench.case is not case:
-            self._benches.close()
-            self._bench = self._benches.enter_context(Bench(self.host, case))
-        return self._recorder.record(run_job(self._bench, target, self.out))
+        # A case's jobs follow one another, so its workspace is kept for the steps that they share.
+        if self._workspace is None or self._workspace.case is not case:
+            self._open.close()
+            self._workspace = self._open.enter_context(Workspace(self.host.executor, case))
+        return self._recorder.record(self.host.runner.run_job(self._workspace, target, self.out))
 
 
 def complete(out: Path) -> tuple[Exit, list[str]]:

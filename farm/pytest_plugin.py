@@ -16,8 +16,6 @@ _SIGNS = (
 )
 _BYTES_TO_TELL = 1 << 20
 
-RUN_NAME = pytest.StashKey[str]()
-
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("farm", "compiler-farm: each is as for `farm run`")
@@ -28,7 +26,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "baseline": "DIR",
     }.items():
         group.addoption(f"--farm-{flag}", metavar=metavar)
-    group.addoption("--farm-require", metavar="cuda")
+    group.addoption("--farm-require", metavar="DEVICE", action="append")
+    group.addoption("--farm-also", metavar="NAME", action="append")
     group.addoption("--farm-seed", metavar="N", type=int)
     group.addoption("--farm-retries", metavar="N", type=int)
     group.addoption("--farm-with", metavar="PKG==V", action="append")
@@ -39,9 +38,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if inherited := getattr(config, "workerinput", None):
-        config.stash[RUN_NAME] = inherited.get("farm_run", "")
+        config.option.farm_run = inherited.get("farm_run", "")
         return
-    config.stash[RUN_NAME] = new_run_name()
+    config.option.farm_run = new_run_name()
     out = config.getoption("farm_out")
     if out and os.path.exists(out) and (not os.path.isdir(out) or os.listdir(out)):
         raise pytest.UsageError(f"--farm-out: {out} is not a new or empty folder")
@@ -50,7 +49,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    node.workerinput["farm_run"] = node.config.stash[RUN_NAME]
+    node.workerinput["farm_run"] = node.config.option.farm_run
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from farm.config import load_config
 from farm_runners import inputs, tensors
 from farm_runners.compare import compare
-from farm_runners.protocol.registry import DTYPES
-from farm_runners.protocol.steps import Broken, Mismatch
+from farm_runners.protocol.dtypes import DTYPES
+from farm_runners.protocol.outcomes import Broken, Mismatch
 
 DEFAULTS = {name: t.model_dump(exclude_none=True) for name, t in load_config().tolerances.items()}
 FLOATS = list(DEFAULTS)

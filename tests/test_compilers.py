@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from farm_runners.protocol.registry import DTYPES, MLIR_SPELLINGS
+from farm_runners.protocol.dtypes import DTYPES, MLIR_SPELLINGS
 from support import DOUBLE, require_vulkan
 
 CPU = ["xla-cpu", "iree-cpu"]

@@ -16,7 +16,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Run": [running.run, running.pack],
-    "Suites": [suites.list_, suites.check, suites.schema],
+    "Suites": [suites.list_, suites.check, suites.schema, importing.import_],
     "After a run": [runs.diff, runs.merge, runs.report, runs.history, runs.accept],
     "Triage": [triage.sweep, triage.reduce],
     "This host": [host.doctor, host.cache],
@@ -24,7 +24,6 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
 for panel, commands in _PANELS.items():
     for command in commands:
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
-app.add_typer(importing.app, name="import", rich_help_panel="Suites")
 
 
 @app.callback(invoke_without_command=True)

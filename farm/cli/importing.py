@@ -1,75 +1,65 @@
-"""farm import onnx, and farm import stablehlo."""
+"""farm import."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
 from farm.cli import options
-from farm.support.exits import Mistake, NoAnswer
-
-if TYPE_CHECKING:
-    from farm.config import Config
-    from farm.jobs.host import Host
-    from farm.workflows.corpora.sources import Corpus
-
-app = Typer(no_args_is_help=True, help="Write other projects' tests as suites.")
+from farm.support.exits import Mistake, NoAnswer, suggest
+from farm.support.files import shown
 
 
-@app.command()
-def onnx(
-    out: options.OutFolder,
-    keyword: Annotated[
-        str, Option("-k", metavar="EXPR", help="Only operators that match, as in pytest.")
-    ] = "",
-    config_file: options.ConfigFile = None,
-    workers: options.Workers = None,
-    releases: options.Releases = None,
-    toolchain: options.ToolchainName = None,
-) -> None:
-    """Import the node tests of the installed onnx package."""
-    from farm.support.keywords import matcher
-    from farm.workflows.corpora.sources import onnx_node_tests
-
-    wanted = matcher(keyword)
-    config = options.configure(None, config_file, releases, workers=workers, toolchain=toolchain)
-    _import(config, lambda host: onnx_node_tests(host, wanted, out.absolute()), out)
-
-
-@app.command()
-def stablehlo(
-    source: Annotated[
-        Path, Argument(metavar="SOURCE_DIR", help="Such as StableHLO's stablehlo/testdata.")
+def import_(
+    name: Annotated[
+        str,
+        Argument(
+            metavar="CORPUS",
+            help="onnx: the installed package's node tests. stablehlo: files in the format of"
+            " StableHLO's test data. Or a plug-in's.",
+        ),
     ],
     out: options.OutFolder,
+    source: Annotated[
+        Path | None,
+        Argument(metavar="[SOURCE_DIR]", help="Such as StableHLO's stablehlo/testdata."),
+    ] = None,
     keyword: Annotated[
-        str, Option("-k", metavar="EXPR", help="Only files that match, as in pytest.")
+        str, Option("-k", metavar="EXPR", help="Only operators or files that match, as in pytest.")
     ] = "",
     config_file: options.ConfigFile = None,
     workers: options.Workers = None,
     releases: options.Releases = None,
     toolchain: options.ToolchainName = None,
 ) -> None:
-    """Import .mlir files in the format of StableHLO's test data."""
-    from farm.support.keywords import matcher
-    from farm.workflows.corpora.sources import stablehlo_test_data
-
-    corpus = stablehlo_test_data(source, matcher(keyword), out.absolute())
-    config = options.configure(None, config_file, releases, workers=workers, toolchain=toolchain)
-    _import(config, lambda _: corpus, out)
-
-
-def _import(config: "Config", find: Callable[["Host"], "Corpus"], out: Path) -> None:
+    """Write another project's tests as suites."""
     from farm.execution.toolchains.toolchain import open_toolchain
     from farm.jobs.host import Host
     from farm.runs.folder import require_empty
+    from farm.support.keywords import matcher
+    from farm.targets import ImportRequest
+    from farm.targets.registry import IMPORTERS, Unloadable
     from farm.workflows.corpora.importing import import_corpus
     from farm.workflows.corpora.summary import show
 
+    if name not in IMPORTERS:
+        raise Mistake(f"farm import {name}: unknown; {suggest(name, IMPORTERS)}")
+    try:
+        importer = IMPORTERS[name]
+    except Unloadable as error:
+        raise NoAnswer(str(error)) from None
+    if importer.takes_source != bool(source):
+        raise Mistake(
+            f"farm import {name} takes {'a' if importer.takes_source else 'no'} SOURCE_DIR"
+        )
+    if source and not source.is_dir():
+        raise Mistake(f"{shown(source)}: no such folder")
+    wanted = matcher(keyword)
+    config = options.configure(None, config_file, releases, workers=workers, toolchain=toolchain)
     require_empty(out)
     with Host(config, open_toolchain(config)) as host:
-        if not (corpus := find(host)).pieces:
+        corpus = importer.find(ImportRequest(host.view(None), source, wanted, out.absolute()))
+        if not corpus.pieces:
             raise Mistake("-k selects nothing to import")
         imported = import_corpus(host, corpus, out)
     show(imported, out)

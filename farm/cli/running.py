@@ -1,8 +1,6 @@
 """farm run, and farm pack."""
 
 import os
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +9,7 @@ from typer import Option
 
 from farm import new_run_name
 from farm.cli import options
-from farm.support.exits import Exit, Mistake
-from farm.support.files import replacing, shown
+from farm.support.exits import Mistake
 
 
 def run(
@@ -38,7 +35,10 @@ def run(
     allow_flaky: Annotated[
         bool, Option("--allow-flaky", help="A flaky job does not block.")
     ] = False,
-    require: Annotated[str | None, Option(metavar="cuda", help="CUDA jobs must execute.")] = None,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="DEVICE", help="Jobs for this kind of device, such as cuda, must execute."),
+    ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster.")
     ] = None,
@@ -73,7 +73,7 @@ def run(
         seed=seed,
         retries=retries,
         allow_flaky=allow_flaky or None,
-        require=require,
+        require=require[0] if require and len(require) == 1 else require or None,
         toolchain=toolchain,
     )
     request = session.Request(
@@ -109,14 +109,9 @@ def pack(
 ) -> None:
     """Compile here, for `farm run FILE` on a host that has the device and no compiler."""
     from farm.config import parse_tools
-    from farm.execution.toolchains.toolchain import open_toolchain
-    from farm.jobs.host import Host, Performed
-    from farm.jobs.threads import Backlog, run_in_threads
-    from farm.reports.console import say
-    from farm.suite.case import Case
-    from farm.suite.loader import SUFFIXES, load
-    from farm.support.text import counted, size
-    from farm.workflows.bundles.packer import Packer
+    from farm.suite.loader import SUFFIXES
+    from farm.workflows.bundles.packing import pack_cases
+    from farm.workflows.loading import load_suites
     from farm.workflows.tool_use import check_tool_use
 
     if output.suffix.lower() in SUFFIXES or output.is_dir():
@@ -129,29 +124,6 @@ def pack(
         devices={"cuda_arch": arch},
     )
     selection = options.select(paths, keyword, tags, targets, ids, also=also)
-    cases = [case.sealed() for case in selection.filter(load(selection.paths))]
+    cases = load_suites(selection, config)
     check_tool_use(cases, config, parse_tools(tools or []))
-    counts = Counter[str]()
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        replacing(output) as draft,
-        Host(config, open_toolchain(config)) as host,
-        Packer(draft, host) as packer,
-    ):
-
-        def build(case: Case) -> Iterator[tuple[str, Performed]]:
-            for target, trail in packer.add(case).trails.items():
-                yield case.job_id(target), trail[-1]
-
-        for id, last in run_in_threads(host, Backlog(cases, host, {}, prebuilt=False), build):
-            status = "built" if last.outcome.status == "done" else last.outcome.status
-            counts[status] += 1
-            detail = last.outcome.signature or last.outcome.message
-            say(f"{status.upper():<8} {id}  {detail}".rstrip())
-    tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-    bundle = f"{shown(output)} ({size(output.stat().st_size)})"
-    say(f"\nPacked {counted(counts.total(), 'job')} into {bundle}: {tally}")
-    say("Nothing is judged until the bundle is run.")
-    raise typer.Exit(
-        Exit.NO_ANSWER if counts["broken"] or counts.keys() == {"skipped"} else Exit.OK
-    )
+    raise typer.Exit(pack_cases(cases, config, output))

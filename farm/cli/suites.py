@@ -13,12 +13,15 @@ def list_(
     targets: options.Targets = None,
     shard: options.Shard = None,
     also: options.Also = None,
+    profile: options.Profile = None,
+    config_file: options.ConfigFile = None,
 ) -> None:
     """Print the jobs' ids, one a line."""
-    from farm.workflows.loading import load_cases
+    from farm.workflows.loading import load_jobs
 
     selection = options.select(paths, keyword, tags, targets, shard=shard, also=also)
-    for case in selection.in_shard(selection.filter(load_cases(selection)[0])):
+    chosen = load_jobs(selection, options.configure(profile, config_file), seal=False).chosen
+    for case in selection.in_shard(chosen):
         print(for_log("\n".join(case.job_ids)))
 
 
@@ -32,12 +35,13 @@ def check(
     from farm.workflows.loading import load_cases
 
     mistakes: list[str] = []
+    catalog = None
     try:
-        options.configure(profile, config_file)
+        catalog = options.configure(profile, config_file).catalog()
     except Mistake as found:
         mistakes += found.args
     try:
-        cases = load_cases(options.select(paths))[0]
+        cases = load_cases(options.select(paths), catalog)[0]
     except Mistake as found:
         mistakes += found.args
     if mistakes:
@@ -46,8 +50,8 @@ def check(
     print(f"No mistakes in {counted(suites, 'suite')} of {counted(jobs, 'job')}.")
 
 
-def schema() -> None:
+def schema(config_file: options.ConfigFile = None) -> None:
     """Print the suite format's JSON Schema, for editors."""
     from farm.suite.json_schema import suite_schema
 
-    print(json.dumps(suite_schema(), indent=1))
+    print(json.dumps(suite_schema(options.configure(file=config_file).catalog()), indent=1))

@@ -13,7 +13,7 @@ from farm.support.exits import Exit
 
 
 def sweep(
-    package: Annotated[str, Option(metavar="NAME", help="Such as iree-base-compiler, or jax.")],
+    package: Annotated[str, Option(metavar="NAME", help="A compiler's, such as jax.")],
     first: Annotated[str, Option("--from", metavar="V", help="The oldest release.")],
     last: Annotated[str, Option("--to", metavar="V", help="The newest, with its patch releases.")],
     paths: options.Paths = None,
@@ -22,6 +22,7 @@ def sweep(
     tags: options.Tags = None,
     targets: options.Targets = None,
     ids: options.Ids = None,
+    also: options.Also = None,
     config_file: options.ConfigFile = None,
     workers: options.Workers = None,
     seed: options.Seed = None,
@@ -33,7 +34,7 @@ def sweep(
 ) -> None:
     """Run jobs on every release in a range, and show each job's timeline."""
     from farm.config import parse_tools
-    from farm.suite.loader import load
+    from farm.workflows.loading import load_suites
     from farm.workflows.tool_use import check_tool_use
     from farm.workflows.triage.sweep import show_timelines, sweep_releases
 
@@ -43,8 +44,8 @@ def sweep(
         seed=seed,
         toolchain=toolchain,
     )
-    selection = options.select(paths, keyword, tags, targets, ids)
-    cases = selection.filter(load(selection.paths))
+    selection = options.select(paths, keyword, tags, targets, ids, also=also)
+    cases = load_suites(selection, config)
     check_tool_use(cases, config, parse_tools(tools or []))
     points = sweep_releases(cases, config, package, first, last)
     if as_json:

@@ -3,6 +3,7 @@
 An entry is one zip file, named by its key, whose checksums show any damage.
 """
 
+import json
 import os
 import re
 import shutil
@@ -17,40 +18,46 @@ from pathlib import Path
 from farm.config import CacheSettings
 from farm.execution.identity import Identities
 from farm.execution.toolchains.toolchain import Toolchain
-from farm.suite.case import SOURCE
 from farm.support import machine
 from farm.support.files import digest, file_digest, replacing
-from farm_runners.protocol.steps import INPUTS, Step
+from farm.targets.environment import FLAG_VARIABLES
+from farm.targets.registry import known_packages
+from farm_runners.protocol.actions import SOURCE, Call, Step, files_at
 
-PARTS = ("steps", "digests", "toolchains")
+PARTS = ("steps", "digests", "toolchains", "built")
 
-_READ_BY_COMPILERS = re.compile(r"XLA_|JAX_|IREE_|LLVM_|MLIR_|TF_|TORCH|ENZYME|LD_|PYTHONPATH")
-_NAMES_A_FILE = re.compile(rf"(?:^|[=,\s\"'])(?:/|\.\./|{SOURCE}/)")
+_NAMES_A_FILE = re.compile(rf"(?:^|[=,\s\"'])(?:/|\.\./|(?:\./)*{SOURCE}/)")
 
 
 class Cache:
-    def __init__(self, settings: CacheSettings, toolchain: Toolchain) -> None:
+    def __init__(self, settings: CacheSettings) -> None:
         self._folder, self._max_size = settings.root / "steps", settings.max_size
-        self._identities = Identities(toolchain, settings.root / "digests")
+        self._digests = settings.root / "digests"
+        self._identities: dict[str | None, Identities] = {}  # by toolchain
         self._guard = threading.Lock()
         self._locks = weakref.WeakValueDictionary[str, threading.Lock]()
         self._unpruned = 0
 
-    def key(self, step: Step, executable: str | None, folder: Path) -> str | None:
+    def key(
+        self, step: Step, toolchain: Toolchain, executable: str | None, folder: Path
+    ) -> str | None:
         """None for a step whose output may depend on more than can be seen from here."""
-        ambient = {k: v for k, v in os.environ.items() if _READ_BY_COMPILERS.match(k)}
-        flags = (ambient | step.env).get("XLA_FLAGS", "") if step.call else ""
-        words = [*step.argv[1:], step.args.get("pipeline", ""), flags, *step.env.values()]
-        if not step.source or any(map(_NAMES_A_FILE.search, words)):
-            return None
-        if not (identity := self._identities.of(step, executable)):
-            return None
-        # XLA compiles dynamic dimensions at the sizes of the inputs, which their headers hold.
-        shapes = (
-            [_header(path) for path in sorted((folder / INPUTS).iterdir())] if step.call else []
+        prefixes = (
+            "LD_",
+            "PYTHONPATH",
+            *(v for p in known_packages().values() for v in p.variables),
         )
-        source = file_digest(folder / step.source)
-        return digest([asdict(step), source, shapes, identity, ambient, machine.cpu()])
+        ambient = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
+        if not step.action.hermetic or _names_an_undeclared_file(step, ambient):
+            return None
+        identities = self._identities.setdefault(
+            step.toolchain, Identities(toolchain, self._digests)
+        )
+        if not (identity := identities.of(step, executable)):
+            return None
+        files = [file for name in step.reads for file in files_at(folder / name)]
+        read = {str(file.relative_to(folder)): file_digest(file) for file in files}
+        return digest([asdict(step), read, identity, ambient, machine.cpu()])
 
     def turn(self, key: str) -> threading.Lock:
         """Held while an entry is made, so that equal IR compiles once."""
@@ -72,8 +79,7 @@ class Cache:
         return True
 
     def store(self, key: str, step: Step, folder: Path) -> None:
-        output = folder / step.output
-        files = [path for path in [output, *output.rglob("*")] if path.is_file()]
+        files = dict.fromkeys(file for name in step.writes for file in files_at(folder / name))
         with suppress(OSError):  # a cache that cannot be written only makes runs slower
             self._folder.mkdir(parents=True, exist_ok=True)
             with replacing(self._folder / f"{key}.zip") as draft:
@@ -122,6 +128,12 @@ def _seal(key: str, names: list[str]) -> bytes:
     return digest([key, names]).encode()
 
 
-def _header(path: Path) -> str:
-    with path.open("rb") as file:
-        return (file.read(10) and file.readline()).hex()
+def _names_an_undeclared_file(step: Step, ambient: dict[str, str]) -> bool:
+    action, words = step.action, list(step.env.values())
+    if isinstance(action, Call):
+        words += [ambient.get(name, "") for name in FLAG_VARIABLES]
+        words += [json.dumps(value) for value in action.args.values() if value not in step.reads]
+    else:
+        declared = {*step.reads, *action.parts}
+        words += [word for word in action.argv if word.rpartition("=")[2] not in declared]
+    return any(map(_NAMES_A_FILE.search, words))

@@ -1,239 +1,187 @@
-"""The steps of a job. Planning reads nothing and runs nothing.
+"""Lists a job's steps. Building needs no device, and one host can do it for another."""
 
-Building needs no device and can be done on one host for another. Running is the rest.
-"""
-
-import os
-import re
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from farm.config import Config
-from farm.suite.case import SOURCE, Case
-from farm.suite.schema import ExpectedError, PassStep, Reference
-from farm.suite.tensors import Tensor
-from farm_runners.protocol.registry import (
-    FRONTENDS,
-    INTERPRETER,
-    PACKAGED_TOOLS,
-    PASS_TOOLS,
-    TARGETS,
-    XLA,
-    Runner,
-)
-from farm_runners.protocol.steps import EXPECTED, INPUTS, Stage, Step
+from farm.execution.devices.inventory import Inventory
+from farm.execution.isolation.templates import Cancelled
+from farm.jobs import steps
+from farm.suite.case import Case
+from farm.suite.catalog import Catalog, NamedTarget, frontend_of
+from farm.suite.schema import ExpectedError, Tolerance
+from farm.targets import CPU, Host, Job
+from farm.targets.protocol.target import overlay_flags
+from farm.targets.registry import PASSES
+from farm_runners.protocol.actions import Call, Refusal, Step
+from farm_runners.protocol.outcomes import Broken, Outcome, Stop
 
-IREE_DEVICE_FLAGS = {
-    "cpu": ("--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"),
-    "cuda": ("--iree-hal-target-device=cuda",),
-    "vulkan": ("--iree-hal-target-device=vulkan",),
-}
+_PASS = Outcome("pass")
 
 
 @dataclass(frozen=True)
-class Site:
-    """What a host can do for one target."""
-
-    absent: str | None = None  # why nothing can execute here, if that is so
-    arch: str | None = None  # the CUDA card's
-    iree_arch: str | None = None  # one that this IREE accepts, and that the card runs
-    ptxas: str | None = None
-    env: tuple[tuple[str, str], ...] = ()  # for the steps that run
-    packages: tuple[str, ...] = ()  # needed beyond the back end's own
+class Plan:
+    building: list[Step] = field(default_factory=list)
+    running: list[Step] = field(default_factory=list)
+    absent: str | None = None  # why it cannot execute on this host
+    ending: Outcome = _PASS  # the job's, if every step is done
+    trouble: Outcome | None = None  # the job's, in place of any step
 
 
-def building(case: Case, target: str, config: Config, site: Site) -> list[Step]:
-    target = TARGETS[target].like or target
-    inputs = {"specs": _specs(case.inputs), "key": f"{config.seed}/{case.key}"}
-    steps = [_own("inputs", "reference", ".inputs:write", inputs, INPUTS, case.requires)]
-    if case.expect == "pass":
-        steps += _reference(case, config.seed)
-    lowering, ir = _lowering(case, target, config.seed)
-    steps += lowering
-    if TARGETS[target].backend.executable:
-        steps.append(_under_test(case, _iree_compile(case, target, ir, config, site)))
-        if site.ptxas and site.absent and not isinstance(case.expect, ExpectedError):
-            args = {"ptxas": site.ptxas, "built": f"{target}/built", "arch": site.arch}
-            steps.append(
-                Step(f"{target}/ptxas", "compile", "ptxas", ".backends.ptx:assemble", args)
+class Planner:
+    def __init__(
+        self,
+        config: Config,
+        catalog: Catalog,
+        inventory: Inventory,
+        host: Callable[[str | None], Host],
+    ) -> None:
+        self._seed, self._flags, self._tolerances = config.seed, config.flags, config.tolerances
+        self._catalog, self._inventory, self._host = catalog, inventory, host
+
+    def plan(
+        self, case: Case, name: str, built: Sequence[Step] | None = None, packing: bool = False
+    ) -> Plan:
+        """`built` are its building steps, if another host did them. `packing` plans for one."""
+        target = self._catalog[name]
+        try:
+            return self._plan(case, target, built, packing)
+        except Stop as stop:
+            return Plan(trouble=stop.outcome)
+        except Exception as error:
+            if not target.plug_in or isinstance(error, Cancelled):
+                raise
+            words = (
+                f"the plug-in `{name}` of {target.plug_in} failed: {type(error).__name__}: {error}"
             )
-    return _preloading(case, steps)
+            return Plan(trouble=Broken(words).outcome)
 
+    def _plan(
+        self, case: Case, target: NamedTarget, built: Sequence[Step] | None, packing: bool
+    ) -> Plan:
+        backend, frontend = target.backend, frontend_of(case.frontend)
+        if not (form := frontend.form_for(backend.accepts, bool(case.passes or target.passes))):
+            raise Broken(f"`{target.name}` accepts nothing that the front end gives")
+        building = list(built) if built else self._lowering(case, target, form)
+        job = self._job(case, target, frontend.entry_in(form, case.entry), building)
+        if not built:
+            building += _under_test(backend.build(replace(job, name=target.builder)), case, target)
+        absent = None if packing else self._absence(target, building, job.host)
+        running = _under_test(backend.run(replace(job, has_device=not absent)), case, target)
 
-def running(case: Case, target: str, config: Config, site: Site) -> list[Step]:
-    backend, device = TARGETS[target].backend, TARGETS[target].device
-    runner = replace(backend.runner, packages=(*backend.runner.packages, *site.packages))
-    built, actual = f"{TARGETS[target].like or target}/built", f"{target}/actual"
-    env = dict(site.env)
-    if backend is XLA and (flags := (*config.flags.get(target, ()), *case.flags.xla)):
-        ambient = case.env.get("XLA_FLAGS", os.environ.get("XLA_FLAGS", ""))
-        env = {"XLA_FLAGS": " ".join([ambient, *flags]).strip()}  # of two alike, XLA takes the last
+        tested = [step for step in building + running if step.under_test]
+        compiles = [step for step in tested if step.stage == "compile"]
+        executes = [step for step in tested if step.stage == "execute"]
+        # A tool that compiles as it runs can refuse a program only by being run.
+        must_execute = case.expect == "pass" or (not compiles and case.expect != "compile-only")
+        if absent or not must_execute:
+            running = [step for step in running if step.stage != "execute"]
+        elif executes and case.expect == "pass":
+            defaults = self._tolerances_of(target)
+            running.append(steps.comparison(case, target.name, job.outputs, defaults))
+        if backend.device is not CPU:
+            running = [
+                replace(step, device=backend.device.name) if step.stage == "execute" else step
+                for step in running
+            ]
+        if isinstance(case.expect, ExpectedError) and tested:
+            last = ([step for step in compiles if step.writes] or compiles or tested)[-1]
+            building, running = (_due_at(last, some) for some in (building, running))
+        ending = _ending(case, target, absent, bool(compiles), bool(executes))
+        return Plan(building, running, absent, ending)
 
-    def on_device(stage: Stage, function: str, output: str, **args: Any) -> Step:
-        args |= {"entry": "main" if FRONTENDS[case.frontend].runner else case.entry}
-        step = _call(f"{target}/{stage}", stage, backend.name, runner, function, args, output)
-        lease = "" if device == "cpu" or site.absent else device
-        return _under_test(case, replace(step, env=env, device=lease))
+    def _lowering(self, case: Case, target: NamedTarget, form: str) -> list[Step]:
+        own = [steps.inputs(case, self._seed)]
+        if case.expect == "pass" and target.name != PASSES:
+            own += steps.reference(case, self._seed)
+        # Targets share these steps, unless one has variables or a toolchain of its own.
+        folder = f"{target.name}/ir" if target.env or target.toolchain else f"ir-{form}"
+        lowering = steps.importing(case, self._seed, form, folder)
+        for number, written in enumerate(case.passes + target.passes, 1):
+            name = f"{folder if number <= len(case.passes) else target.name}/{number}"
+            lowering += steps.passing(written, name, _last_written(case, lowering))
+        return own + _under_test(lowering, case, replace(target, plug_in=""))
 
-    steps = []
-    if not backend.executable:
-        ir = _lowering(case, target, config.seed)[1]
-        if site.absent:
-            steps.append(on_device("compile", "build_without_card", "", ir=ir, arch=site.arch))
-        else:
-            step = on_device("compile", "build", built, ir=ir, device=device)
-            steps.append(step if step.device else replace(step, source=ir))
-    if case.expect != "pass" or site.absent:
-        return steps
-    stated = [tolerance.model_dump(exclude_none=True) for tolerance in case.tolerance] or [{}]
-    comparison = {
-        "actual": actual,
-        "expected": EXPECTED,
-        "defaults": {d: t.model_dump(exclude_none=True) for d, t in config.tolerances.items()},
-        "tolerance": stated[0] if len(stated) == 1 else stated,
-    }
-    declared = _imported(case, target)
-    steps += [
-        on_device("execute", "execute", actual, built=built, declared=declared, device=device),
-        _own(f"{target}/compare", "compare", ".compare:compare", comparison),
-    ]
-    return _preloading(case, steps)
-
-
-def _preloading(case: Case, steps: list[Step]) -> list[Step]:
-    """ml_dtypes takes a second to import, so a template does that only once a case has bf16."""
-    if not re.search("bf16|bfloat16|ml_dtypes", repr([case.source, case.inputs, case.reference])):
-        return steps
-    return [replace(step, preload="ml_dtypes") if step.call else step for step in steps]
-
-
-def _reference(case: Case, seed: int) -> list[Step]:
-    frontend = FRONTENDS[case.frontend]
-    args: dict[str, Any] = {"program": case.program, "entry": case.entry, "seed": seed}
-    if isinstance(case.reference, Reference):
-        call = ".references.function:evaluate"
-        args |= {"program": f"{SOURCE}/reference.py", "entry": "main"}
-        if case.reference.outputs:
-            call, args = ".inputs:write", {"specs": _specs(case.reference.outputs), "key": ""}
-        return [_own("reference", "reference", call, args, EXPECTED)]
-    steps, runner, function = [], INTERPRETER, "evaluate"
-    if frontend.runner and case.reference == "eager":
-        runner, function = frontend.runner, "eager"
-    elif frontend.runner:
-        lower = _import(case, frontend.runner, frontend.form("xla-cpu"), seed, "reference.mlir")
-        steps.append(replace(lower, name="reference-import", stage="reference"))
-        args |= {"program": "reference.mlir", "entry": "main"}
-    steps.append(_call("reference", "reference", "the reference", runner, function, args, EXPECTED))
-    return [replace(step, under_test=False) for step in steps]
-
-
-def _imported(case: Case, target: str) -> str:
-    frontend = FRONTENDS[case.frontend]
-    return f"ir-{frontend.form(target)}/0-import.mlir" if frontend.runner else case.program
-
-
-def _import(case: Case, runner: Runner, form: str, seed: int, output: str) -> Step:
-    dynamic = [list(tensor.dynamic) for tensor in case.inputs]
-    args = {"program": case.program, "entry": case.entry, "seed": seed, "dynamic": dynamic}
-    name = output.removesuffix(".mlir")
-    return _call(name, "import", case.frontend, runner, "lower", args | {"form": form}, output)
-
-
-def _lowering(case: Case, target: str, seed: int) -> tuple[list[Step], str]:
-    """The import and the passes, and the IR that they leave for the compiler."""
-    frontend, ir = FRONTENDS[case.frontend], _imported(case, target)
-    form = frontend.form(target)
-    steps = [_import(case, frontend.runner, form, seed, ir)] if frontend.runner else []
-    for number, written in enumerate(case.passes, 1):
-        name = f"ir-{form}/{number}-{os.path.basename(written.tool)}"
-        steps.append(_pass(name, written, ir))
-        ir = f"{name}.mlir"
-        if written.contains or written.absent:
-            args = {"ir": ir, "tool": os.path.basename(written.tool)}
-            patterns = {"contains": written.contains, "absent": written.absent}
-            steps.append(_own(f"{name}-check", "passes", ".passes.patterns:check", args | patterns))
-    return [_under_test(case, step) if step.under_test else step for step in steps], ir
-
-
-def _pass(name: str, written: PassStep, ir: str) -> Step:
-    output = f"{name}.mlir"
-    if runner := PASS_TOOLS.get(written.tool):
-        args = {"ir": ir, "pipeline": written.pipeline}
-        return replace(
-            _call(name, "passes", written.tool, runner, "apply", args, output), source=ir
+    def _job(self, case: Case, target: NamedTarget, entry: str, building: list[Step]) -> Job:
+        lowering = [step for step in building if step.stage in ("import", "passes")]
+        stated = case.flags.by_key
+        flags = overlay_flags(
+            *(self._flags.get(name, ()) for name in target.lineage),
+            *(stated.get(key, ()) for key in (target.backend.family, *target.lineage)),
+            *target.flags,
         )
-    words = written.args if written.pipeline is None else (f"--pass-pipeline={written.pipeline}",)
-    return _command(name, "passes", written.tool, (ir, *words, "-o", output), ir, output)
+        return Job(
+            host=self._host(target.toolchain),
+            name=target.name,
+            builder=target.builder,
+            source=steps.source_of(case, self._seed),
+            program=_last_written(case, lowering),
+            imported=_last_written(case, [step for step in lowering if step.stage == "import"]),
+            entry=entry,
+            flags=flags,
+            env=case.env | target.env,
+            has_device=False,
+        )
+
+    def _absence(self, target: NamedTarget, building: list[Step], host: Host) -> str | None:
+        if (kind := target.backend.device) is CPU:
+            return None
+        if trouble := self._inventory.trouble(kind.name):
+            raise Stop(trouble)
+        if not self._inventory.of(kind.name):
+            return kind.absence
+        return next(filter(None, (kind.why_not(host, s.arch) for s in building if s.arch)), None)
+
+    def _tolerances_of(self, target: NamedTarget) -> dict[str, Tolerance]:
+        return self._tolerances | {
+            dtype: self._tolerances.get(dtype, own).model_copy(
+                update=own.model_dump(exclude_none=True)
+            )
+            for dtype, own in target.tolerances.items()
+        }
 
 
-def _iree_compile(case: Case, target: str, ir: str, config: Config, site: Site) -> Step:
-    built = f"{target}/built"
-    own = [*IREE_DEVICE_FLAGS[TARGETS[target].device], *config.flags.get(target, ())]
-    if site.iree_arch:
-        own.append(f"--iree-cuda-target={site.iree_arch}")
-        own.append(f"--iree-hal-dump-executable-binaries-to={built}")
-    replaced = {flag.partition("=")[0].lstrip("-") for flag in case.flags.iree}
-    flags = [flag for flag in own if flag.partition("=")[0].lstrip("-") not in replaced]
-    argv = (ir, *flags, *case.flags.iree, "-o", f"{built}/module.vmfb")
-    return _command(f"{target}/compile", "compile", "iree-compile", argv, ir, built)
+def _last_written(case: Case, lowering: list[Step]) -> str:
+    return next((step.writes[0] for step in reversed(lowering) if step.writes), case.program)
 
 
-def _command(
-    name: str, stage: Stage, tool: str, argv: tuple[str, ...], ir: str, output: str
-) -> Step:
-    if tool not in PACKAGED_TOOLS:  # it may read anything, so nothing of it is cached
-        return Step(name, stage, tool, argv=argv, output=output)
-    packages = (PACKAGED_TOOLS[tool][0],)
-    return Step(name, stage, tool, argv=argv, output=output, source=ir, packages=packages)
+def _under_test(planned: list[Step], case: Case, target: NamedTarget) -> list[Step]:
+    """With what the case and the target ask of every step that they test."""
+    refusal = Refusal(case.expect.error) if isinstance(case.expect, ExpectedError) else None
+
+    def tested(step: Step) -> Step:
+        action = step.action
+        if target.plug_in and isinstance(action, Call):
+            action = replace(action, packages=(*action.packages, target.plug_in))
+        env = case.env | target.env | step.env
+        return replace(step, action=action, env=env, toolchain=target.toolchain, refusal=refusal)
+
+    return [tested(step) if step.under_test else step for step in planned]
 
 
-def _call(
-    name: str,
-    stage: Stage,
-    tool: str,
-    runner: Runner,
-    function: str,
-    args: dict[str, Any],
-    output: str,
-) -> Step:
-    return Step(
-        name,
-        stage,
-        tool,
-        f"{runner.module}:{function}",
-        args | ({"output": output} if output else {}),
-        output=output,
-        packages=runner.packages,
-        template=runner.template,
-    )
+def _due_at(last: Step, planned: list[Step]) -> list[Step]:
+    return [
+        replace(step, refusal=replace(step.refusal, is_due=True))
+        if step.refusal and step.name == last.name
+        else step
+        for step in planned
+    ]
 
 
-def _own(
-    name: str,
-    stage: Stage,
-    call: str,
-    args: dict[str, Any],
-    output: str = "",
-    packages: tuple[str, ...] = (),
-) -> Step:
-    """A step of the farm's own, which says nothing of the compiler if it goes wrong."""
-    module, _, function = call.partition(":")
-    step = _call(
-        name,
-        stage,
-        f"the {name.rpartition('/')[2]} step",
-        Runner(module, packages, "plain"),
-        function,
-        args,
-        output,
-    )
-    return replace(step, under_test=False)
-
-
-def _under_test(case: Case, step: Step) -> Step:
-    refusal = case.expect.error if isinstance(case.expect, ExpectedError) else None
-    return replace(step, env=case.env | step.env, refusal=refusal)
-
-
-def _specs(tensors: tuple[Tensor, ...]) -> list[dict[str, Any]]:
-    return [tensor.model_dump(exclude_none=True) for tensor in tensors]
+def _ending(
+    case: Case, target: NamedTarget, absent: str | None, compiles: bool, executes: bool
+) -> Outcome:
+    """A job passes on a comparison, or on the patterns of a case that asks for nothing more."""
+    if target.name == PASSES:
+        if any(step.contains or step.absent for step in case.passes):
+            return Outcome("pass", message="its patterns hold")
+        return Outcome("compiled", message="not run: the case ends after its passes")
+    if executes and not absent and case.expect == "pass":
+        return _PASS
+    if not compiles and absent:
+        return Outcome("skipped", message=f"`{target.name}` compiles only as it runs")
+    if not compiles:
+        return Broken(f"`{target.name}` has no step that only compiles").outcome
+    why = absent or f"`{target.name}` only compiles"
+    why = why if case.expect == "pass" else "the case is compile-only"
+    return Outcome("compiled", message=f"not run: {why}")

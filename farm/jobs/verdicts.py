@@ -12,7 +12,7 @@ from farm.runs.results import Result, Verdict
 from farm.suite.case import Case
 from farm.suite.matrix import spell
 from farm.suite.schema import Known
-from farm_runners.protocol.steps import STAGES
+from farm_runners.protocol.outcomes import STAGES
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,13 @@ class Finding:
     tools: frozenset[str] = frozenset()  # the executables that a rerun of it may name
 
 
-def covers(entry: Known, case: Case, target: str) -> bool:
-    """Whether one of a case's entries is about this job, under some versions."""
-    return fnmatchcase(target, entry.target) and all(
+def covers(entry: Known, case: Case, target: str, builder: str = "") -> bool:
+    """Whether one of a case's entries is about this job, under some versions.
+
+    A job that uses the building steps of the target `builder` fails in them as that one does.
+    """
+    names = [target, builder] if builder and entry.stage not in ("execute", "compare") else [target]
+    return any(fnmatchcase(name, entry.target) for name in names) and all(
         name in case.params and spell(case.params[name]) == spell(value)
         for name, value in entry.params.items()
     )
@@ -45,8 +49,7 @@ def _within(version: str | None, allowed: str) -> bool:
         return False
 
 
-def foretelling(finding: Finding) -> Known | None:
-    """The entry that says the job fails just as it did."""
+def matching_known_failure(finding: Finding) -> Known | None:
     result = finding.result
     texts = (result.signature or "", finding.diagnostic)
     for entry in finding.entries:
@@ -68,12 +71,12 @@ def _verdict(finding: Finding, baseline: Result | None) -> tuple[Verdict, str | 
     if finding.recovered:
         return "flaky", None
     if result.failed:
-        if entry := foretelling(finding):
+        if entry := matching_known_failure(finding):
             return "known", entry.reason
         if baseline and (baseline.fault, baseline.content) == (result.fault, result.content):
             return "known", "it fails in the same way in the baseline"
         return ("changed", entries[0].reason) if entries else ("new", None)
-    reached = STAGES.index("compile" if result.status == "compiled" else "compare")
+    reached = STAGES.index(result.stage if result.status == "compiled" else "compare")
     if later := [entry for entry in entries if STAGES.index(entry.stage) > reached]:
         return "none", later[0].reason
     if strict := [entry for entry in entries if entry.strict]:

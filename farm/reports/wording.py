@@ -12,6 +12,7 @@ LABELS = (
     *("PASS", "COMPILED", "XFAIL", "SKIPPED", "MISMATCH", "ERROR", "CRASH", "TIMEOUT", "OOM"),
     *("CHANGED", "XPASS", "FLAKY", "BROKEN"),
 )
+_TITLES = {"cuda": "CUDA", "hip": "HIP", "vulkan": "Vulkan", "cuda-sim": "the software CUDA device"}
 
 
 def executed(run: Run) -> list[str]:
@@ -19,9 +20,14 @@ def executed(run: Run) -> list[str]:
     lines = [
         f"{counted(n, 'job')} executed on {device}" for device, n in run.executed.most_common()
     ]
-    for kind, name in (("cuda", "CUDA"), ("vulkan", "Vulkan")):
-        planned = [result for result in run.results if result.target.endswith(f"-{kind}")]
-        if planned and not any(result.device for result in planned):
+    by_kind = defaultdict(list)
+    for result in run.results:
+        # The first release stored no kind, and each of its targets ends in one.
+        ending = result.target.rpartition("-")[2]
+        by_kind[result.device_kind or (ending if ending in _TITLES else "cpu")].append(result)
+    for kind in sorted(by_kind.keys() - {"cpu"}):
+        planned, name = by_kind[kind], _TITLES.get(kind, kind)
+        if not any(result.device for result in planned):
             compiled = sum(result.status == "compiled" for result in planned)
             lines.append(
                 f"0 jobs executed on {name} ({len(planned):,} planned, {compiled:,} only compiled)"

@@ -13,7 +13,7 @@ from pathlib import Path
 from farm.runs.folder import FAILURE_FOLDERS, Run, now, read_run
 from farm.support.exits import Mistake, NoAnswer
 from farm.support.files import shown
-from farm_runners.protocol.steps import FAILURES
+from farm_runners.protocol.outcomes import FAILURES
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS runs (

@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
-from farm_runners.protocol.steps import FAILURES, Stage, Status
+from farm_runners.protocol.outcomes import FAILURES, Stage, Status
 
 Verdict = Literal["ok", "known", "none", "new", "changed", "fixed", "flaky"]
 
@@ -49,10 +49,11 @@ class Result:
     seconds: float = 0
     attempts: int = 1
     device: str | None = None
+    device_kind: str | None = None  # that its target needs, whether or not it ran
     gpu: GpuUse | None = None
     dir: str | None = None
     reason: str | None = None  # of the known entry that decided the verdict
-    arch: str | None = None  # what a CUDA job was compiled for
+    arch: str | None = None  # what a GPU's job was compiled for
     cached: tuple[str, ...] = ()
     versions: dict[str, str] = field(default_factory=dict)
     file: str | None = None

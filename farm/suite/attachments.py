@@ -5,12 +5,12 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from farm.suite.case import SOURCE
 from farm.suite.matrix import Complain
 from farm.suite.tensors import Tensor
 from farm.support.documents import Keys
 from farm.support.exits import suggest
 from farm.support.files import files_under
+from farm_runners.protocol.actions import SOURCE
 
 MAX_PROGRAM_BYTES = 256 << 20
 

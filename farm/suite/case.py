@@ -1,16 +1,18 @@
 """A case with one set of parameters: all that its jobs need, and nothing left to look up."""
 
 import os
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+from farm.suite.catalog import Catalog, frontend_of
 from farm.suite.matrix import spell
-from farm.suite.schema import CaseSpec, Known, Reference
+from farm.suite.schema import CaseSpec, FrontendSpec, Known, Reference
 from farm.support.files import digest, file_digest
-from farm_runners.protocol.registry import FRONTENDS, PASS_TOOLS, TARGETS
-
-SOURCE = "source"  # in a case's working folder, where what the suite wrote is laid
+from farm.targets.frontends import PASS_TOOLS
+from farm.targets.registry import FRONTENDS
+from farm_runners.protocol.actions import SOURCE
 
 _CONTENT = {
     *("frontend", "source", "entry", "inputs", "passes", "flags", "env", "reference"),
@@ -43,15 +45,20 @@ class Case(CaseSpec):
 
     @property
     def program(self) -> str:
-        return f"{SOURCE}/program{FRONTENDS[self.frontend].suffix}"
+        return f"{SOURCE}/program{frontend_of(self.frontend).suffix}"
 
     @property
     def tools(self) -> frozenset[str]:
-        """The executables that building it may run."""
-        compilers = {TARGETS[target].backend.executable for target in self.targets} - {""}
-        assemblers = {"ptxas"} if {"iree-cuda", "iree-cuda-sim"} & set(self.targets) else set()
-        passes = {step.tool for step in self.passes} - PASS_TOOLS.keys()
-        return frozenset(compilers | assemblers | passes)
+        return self.tools_under(Catalog())
+
+    def tools_under(self, catalog: Catalog) -> frozenset[str]:
+        """The executables that its jobs may take from the run's toolchain."""
+        targets = [catalog[name] for name in self.targets if not catalog[name].toolchain]
+        names = {tool.name for target in targets for tool in target.backend.tools}
+        names |= {step.tool for target in targets for step in self.passes + target.passes}
+        if targets and isinstance(self.frontend, FrontendSpec):
+            names |= set(self.frontend.command[:1])
+        return frozenset(names - PASS_TOOLS.keys())
 
     def on(self, *targets: str) -> Self:
         return self if targets == self.targets else self.model_copy(update={"targets": targets})
@@ -79,3 +86,12 @@ class Case(CaseSpec):
 @cache
 def _digest(path: Path, modified: int) -> str:
     return file_digest(path)
+
+
+def packages_of(cases: Iterable[Case], catalog: Catalog) -> list[str]:
+    """Those of the cases' targets and front ends, whose versions their run records."""
+    targets = {target for case in cases for target in case.targets}
+    names = {package for target in targets for package in catalog[target].packages}
+    for name in {case.frontend for case in cases if isinstance(case.frontend, str)}:
+        names |= {FRONTENDS.package_of(name), *(p.name for p in frontend_of(name).packages)}
+    return sorted(names - {""})

@@ -4,13 +4,20 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
+from farm.suite.catalog import Catalog
 from farm.suite.schema import CaseSpec, Known
+from farm.targets.registry import FRONTENDS
 
 _PLACEHOLDER = {"type": "string", "pattern": r"\$\{"}
 
 
-def suite_schema() -> dict[str, Any]:
+def suite_schema(catalog: Catalog | None = None) -> dict[str, Any]:
+    catalog = catalog or Catalog()
     _, schema = models_json_schema([(CaseSpec, "validation"), (Known, "validation")])
+    keys, flags = (schema["$defs"][name] for name in ("CaseSpec", "Flags"))
+    keys["properties"]["frontend"]["anyOf"][0]["enum"] = [*FRONTENDS, *catalog.frontends]
+    keys["properties"]["targets"]["items"]["enum"] = list(catalog)
+    flags["propertyNames"] = {"enum": [*flags["properties"], *catalog]}
     definitions = {name: _for_editors(part) for name, part in schema["$defs"].items()}
     case = definitions["CaseSpec"] | {"required": ["name"]}  # the rest may come from `defaults`
     shared = {key: value for key, value in case["properties"].items() if key != "name"}

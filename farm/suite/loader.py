@@ -3,18 +3,20 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from farm import SHIPPED
 from farm.suite import matrix
 from farm.suite.case import Case
+from farm.suite.catalog import Catalog
 from farm.suite.resolve import resolve
 from farm.suite.schema import CaseSpec, Known, SuiteSpec
 from farm.support.documents import Document, Keys
 from farm.support.exits import Mistake, suggest
 from farm.support.files import files_under, shown
-from farm_runners.protocol.registry import TARGETS
+from farm.targets.registry import PASSES
 
 SUFFIXES = (".yaml", ".yml")
 MAX_CASES = 500_000  # in one suite, after its matrices are crossed
@@ -25,7 +27,9 @@ def default_paths() -> list[Path]:
     return [Path("suites").absolute() if Path("suites").is_dir() else SHIPPED / "suites"]
 
 
-def load(paths: Sequence[Path]) -> list[Case]:
+def load(paths: Sequence[Path], catalog: Catalog | None = None) -> list[Case]:
+    """`catalog` is a config's, for suites that name its targets or front ends."""
+    catalog = catalog or Catalog()
     mistakes: list[str] = []
     cases: list[Case] = []
     by_name: dict[str, Path] = {}
@@ -35,7 +39,7 @@ def load(paths: Sequence[Path]) -> list[Case]:
                 mistakes.append(f"{shown(file)}:1: {shown(twin)} is also named `{file.stem}`")
             continue
         try:
-            cases += load_suite(file)
+            cases += load_suite(file, catalog)
         except Mistake as found:
             mistakes += found.args
     if mistakes:
@@ -64,14 +68,14 @@ def _find(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def load_suite(path: Path) -> list[Case]:
-    document = Document(path)
+def load_suite(path: Path, catalog: Catalog | None = None) -> list[Case]:
+    document, catalog = Document(path), catalog or Catalog()
     data = document.data
     if not isinstance(data, dict):
         raise Mistake(f"{shown(path)}:1: a suite is a mapping with a list of `cases`")
     document.validate(SuiteSpec, data)
     written = _with_defaults(document)
-    entries = [_known(document, at, written) for at in range(len(_list(data, "known")))]
+    entries = [_known(document, at, written, catalog) for at in range(len(_list(data, "known")))]
     cases: list[Case] = []
     lines: dict[str, int] = {}
     for at, case in written.items():
@@ -80,7 +84,7 @@ def load_suite(path: Path) -> list[Case]:
             document.complain(["cases", at, "name"], f"line {lines[name]} has a case of this name")
         lines[name] = line
         known = tuple(entry for entry in entries if entry and matches_name(entry, name))
-        for resolved in _expand(document, at, case, line, len(cases)):
+        for resolved in _expand(document, at, case, line, len(cases), catalog):
             cases.append(resolved.model_copy(update={"known": known}) if known else resolved)
     document.raise_mistakes()
     return cases
@@ -114,7 +118,7 @@ def _with_defaults(document: Document) -> dict[int, dict[str, Any]]:
 
 
 def _expand(
-    document: Document, at: int, case: dict[str, Any], line: int, so_far: int
+    document: Document, at: int, case: dict[str, Any], line: int, so_far: int, catalog: Catalog
 ) -> Iterator[Case]:
     def complain(keys: Keys, problem: str) -> None:
         inherited = keys and keys[0] in case and keys[0] not in document.data["cases"][at]
@@ -130,13 +134,15 @@ def _expand(
         document.raise_mistakes()
     before = len(document.mistakes)
     for params in matrix.combinations(grid):
-        if resolved := resolve(case, params, document.path, line, complain):
+        if resolved := resolve(case, params, document.path, line, complain, catalog):
             yield resolved
         if len(document.mistakes) > before + 20:
             return
 
 
-def _known(document: Document, at: int, written: dict[int, dict[str, Any]]) -> Known | None:
+def _known(
+    document: Document, at: int, written: dict[int, dict[str, Any]], catalog: Catalog
+) -> Known | None:
     entry = document.validate(Known, document.data["known"][at], ["known", at])
     if entry is None:
         return None
@@ -144,8 +150,8 @@ def _known(document: Document, at: int, written: dict[int, dict[str, Any]]) -> K
     if not cases:
         advice = suggest(entry.case, (str(case.get("name")) for case in written.values()))
         document.complain(["known", at, "case"], f"`{entry.case}` matches no case; {advice}")
-    if not any(fnmatchcase(target, entry.target) for target in TARGETS):
-        advice = suggest(entry.target, TARGETS)
+    if not any(fnmatchcase(target, entry.target) for target in chain([PASSES], catalog)):
+        advice = suggest(entry.target, catalog)
         document.complain(["known", at, "target"], f"`{entry.target}` matches no target; {advice}")
     names = {name for c in cases if isinstance(c.get("matrix"), dict) for name in c["matrix"]}
     for name in entry.params.keys() - names if cases else ():

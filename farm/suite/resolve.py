@@ -1,6 +1,7 @@
 """From one written case and one set of parameters to a Case."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,43 +9,51 @@ from pydantic import ValidationError
 
 from farm.suite.attachments import Attachments
 from farm.suite.case import Case
+from farm.suite.catalog import Catalog, UnloadableFrontend, frontend_of
 from farm.suite.matrix import Complain, Params, fill, fill_text
-from farm.suite.schema import CaseSpec, Reference
-from farm.support.documents import explain
-from farm_runners.protocol.registry import FRONTENDS, TARGETS, XLA
+from farm.suite.schema import CaseSpec, Flags, FrontendSpec, Reference
+from farm.support.documents import Keys, explain
+from farm.support.exits import suggest
+from farm.targets.protocol.frontend import MLIR_FORMS
+from farm.targets.registry import FRONTENDS, PASSES
 
 
 def resolve(
-    written: dict[str, Any], params: Params, path: Path, line: int, complain: Complain
+    written: dict[str, Any],
+    params: Params,
+    path: Path,
+    line: int,
+    complain: Complain,
+    catalog: Catalog | None = None,
 ) -> Case | None:
+    catalog = catalog or Catalog()
+    filled = _filled(written, params, complain)
+    are_names_known = _check_names(filled, catalog, complain)
     try:
-        spec = CaseSpec.model_validate(_filled(written, params, complain))
+        spec = CaseSpec.model_validate(filled)
     except ValidationError as error:
         for keys, problem in explain(error, CaseSpec):
             complain(keys, problem)
         return None
-    frontend = FRONTENDS[spec.frontend]
+    if not are_names_known:
+        return None
     attachments = Attachments(path.parent, complain)
+    spec = spec.model_copy(update={"frontend": _frontend(spec, catalog, attachments)})
+    spec = spec.model_copy(update={"targets": _targets(spec, catalog, complain)})
     for at, name in enumerate(spec.files):
         attachments.add(name, ["files", at])
+    flags = {key: attachments.add_named_by(words) for key, words in spec.flags.by_key.items()}
     resolved = {
         "source": _program(spec, params, attachments, complain),
         "file": None,
         "inputs": attachments.add_tensors(spec.inputs, ["inputs"]),
         "reference": _reference(spec, params, attachments, complain),
-        "targets": spec.targets or frontend.targets,
         "passes": tuple(
             step.model_copy(update={"args": attachments.add_named_by(step.args)})
             for step in spec.passes
         ),
-        "flags": spec.flags.model_copy(update={"iree": attachments.add_named_by(spec.flags.iree)}),
+        "flags": spec.flags.model_copy(update=flags),
     }
-    for at, target in enumerate(spec.targets):
-        if target in spec.targets[:at]:
-            complain(["targets", at], f"`{target}` is named twice")
-        reaches_xla = target in frontend.targets or target in frontend.forms or spec.passes
-        if TARGETS[target].backend is XLA and not reaches_xla:
-            complain(["targets", at], f"XLA reads StableHLO, which `{spec.frontend}` does not give")
     return Case.model_construct(
         set(),
         **vars(spec) | resolved,
@@ -56,13 +65,74 @@ def resolve(
     )
 
 
+def _check_names(case: dict[str, Any], catalog: Catalog, complain: Complain) -> bool:
+    """Before the case is validated, so that its other mistakes are told in the same go."""
+    unknown: list[tuple[Keys, object, Iterable[str]]] = []
+    frontend, targets, flags = (case.get(key) for key in ("frontend", "targets", "flags"))
+    if (
+        isinstance(frontend, str)
+        and frontend not in catalog.frontends
+        and frontend not in FRONTENDS
+    ):
+        unknown.append((["frontend"], frontend, [*FRONTENDS, *catalog.frontends]))
+    for at, name in enumerate(targets if isinstance(targets, list) else ()):
+        if isinstance(name, str) and name not in catalog:
+            unknown.append((["targets", at], name, catalog))
+    for key in flags if isinstance(flags, dict) else ():
+        if key not in Flags.model_fields and key not in catalog:
+            unknown.append((["flags", key], key, [*Flags.model_fields, *catalog]))
+    for keys, name, choices in unknown:
+        complain(keys, f"`{name}` is not allowed here; {suggest(name, choices)}")
+    return not unknown
+
+
+def _frontend(spec: CaseSpec, catalog: Catalog, files: Attachments) -> str | FrontendSpec:
+    """A config's front end is written into the case, which then needs no config."""
+    written = spec.frontend
+    if isinstance(written := catalog.frontends.get(str(written), written), str):
+        return written
+    usual = ".mlir" if not written.command and written.emits in MLIR_FORMS else ""
+    suffix = written.suffix or Path(spec.file or "").suffix or usual
+    command = (*written.command[:1], *files.add_named_by(written.command[1:]))
+    return written.model_copy(update={"suffix": suffix, "command": command})
+
+
+def _targets(spec: CaseSpec, catalog: Catalog, complain: Complain) -> tuple[str, ...]:
+    frontend = frontend_of(spec.frontend)
+    for key, flags in (spec.flags.model_extra or {}).items():
+        for at, flag in enumerate(flags):
+            if objection := catalog.flag_objection(key, flag):
+                complain(["flags", key, at], objection)
+    if "targets" in spec.model_fields_set and not spec.targets:
+        if not spec.passes and not frontend.imports:
+            complain(["targets"], "must not be empty, as the case has no `passes` to end after")
+        return (PASSES,)
+    if not (targets := spec.targets or catalog.default_targets(frontend)):
+        complain(["frontend"], f"no target accepts `{frontend.emits[0]}`; a config can define one")
+    for at, name in enumerate(targets):
+        target = catalog[name]
+        keys: Keys = ["targets", at] if spec.targets else ["frontend"]
+        has_passes = bool(spec.passes or target.passes)
+        form = frontend.form_for(target.backend.accepts, has_passes)
+        if name in targets[:at]:
+            complain(keys, f"`{name}` is named twice")
+        elif form is None:
+            accepted = f"`{name}` accepts {' or '.join(target.backend.accepts)}"
+            given = f"the front end gives {' or '.join(frontend.emits)}"
+            complain(keys, f"{target.backend.accepts_in_words or accepted}, and {given}")
+        elif has_passes and form == frontend.native:
+            complain(
+                keys, f"`{name}` takes the program as it is written, so no pass can be applied"
+            )
+    return targets
+
+
 def _filled(written: dict[str, Any], params: Params, complain: Complain) -> dict[str, Any]:
     """Python is given Python's spelling of a value: `True`, where MLIR is given `true`."""
     filled = {}
     for key, value in written.items():
         source = value.get("source") if key == "reference" and isinstance(value, dict) else None
-        frontend = key == "source" and FRONTENDS.get(str(written.get("frontend")))
-        if frontend and frontend.suffix == ".py" and isinstance(value, str):
+        if key == "source" and isinstance(value, str) and _is_python(written.get("frontend")):
             filled[key] = fill_text(value, params, [key], complain, python=True)
         elif isinstance(source, str):
             text = fill_text(source, params, [key, "source"], complain, python=True)
@@ -72,15 +142,26 @@ def _filled(written: dict[str, Any], params: Params, complain: Complain) -> dict
     return filled
 
 
+def _is_python(frontend: object) -> bool:
+    if isinstance(frontend, dict):
+        return frontend.get("suffix") == ".py"
+    return (
+        isinstance(frontend, str)
+        and frontend in FRONTENDS
+        and frontend_of(frontend).suffix == ".py"
+    )
+
+
 def _program(spec: CaseSpec, params: Params, files: Attachments, complain: Complain) -> str | None:
-    suffix = FRONTENDS[spec.frontend].suffix
+    frontend = frontend_of(spec.frontend)
+    suffix = frontend.suffix
     if (spec.source is None) == (spec.file is None):
         complain([], "needs exactly one of `source` and `file`")
-    elif suffix == ".onnx":
-        if spec.file is None or spec.entry != "main":
-            complain([], "an ONNX model comes from a `file`, and has no `entry` to choose")
+    elif frontend.is_binary or (spec.file and isinstance(frontend, UnloadableFrontend)):
+        if spec.file is None or (spec.entry != "main" and frontend.runner):
+            complain([], "this front end's model comes from a `file`, and has no `entry` to choose")
         else:
-            files.add(spec.file, ["file"], "program.onnx")
+            files.add(spec.file, ["file"], f"program{suffix}")
     else:
         text = spec.source or ""
         if spec.file is not None:
@@ -95,14 +176,17 @@ def _program(spec: CaseSpec, params: Params, files: Attachments, complain: Compl
 def _reference(
     spec: CaseSpec, params: Params, files: Attachments, complain: Complain
 ) -> Reference | str | None:
-    frontend = FRONTENDS[spec.frontend]
+    frontend = frontend_of(spec.frontend)
+    name = f"`{spec.frontend}`" if isinstance(spec.frontend, str) else "a command"
     reference = spec.reference or frontend.reference
-    if reference is None and spec.expect == "pass":
-        complain([], f"`{spec.frontend}` has no reference of its own: give the case a `reference`")
-    if reference == "eager" and not frontend.runner:
-        complain(["reference"], f"`{spec.frontend}` has no eager mode")
-    if reference == "interpreter" and spec.frontend == "onnx":
-        complain(["reference"], "the interpreter reads StableHLO, which `onnx` does not give")
+    if isinstance(frontend, UnloadableFrontend):
+        return None
+    if reference is None and spec.expect == "pass" and spec.targets != (PASSES,):
+        complain([], f"{name} has no reference of its own: give the case a `reference`")
+    if reference == "eager" and frontend.reference != "eager":
+        complain(["reference"], f"{name} has no eager mode")
+    if reference == "interpreter" and not {"stablehlo", "mlir"} & set(frontend.emits):
+        complain(["reference"], f"the interpreter reads StableHLO, which {name} does not give")
     if not isinstance(reference, Reference):
         return reference
     if reference.outputs:

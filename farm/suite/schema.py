@@ -1,31 +1,29 @@
 """The suite format: every key, and what can be checked of each by itself."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    model_validator,
+)
 
 from farm.suite.tensors import TensorSpec
 from farm.support.documents import Model
 from farm.support.exits import suggest
-from farm_runners.protocol.registry import FRONTENDS, PASS_TOOLS, TARGETS
-from farm_runners.protocol.steps import Failure
+from farm.targets.commands import PLACEHOLDER
+from farm.targets.environment import CHOOSES_DEVICE
+from farm.targets.frontends import PASS_TOOLS
+from farm.targets.registry import TARGETS
+from farm_runners.protocol.outcomes import Failure
 
-if TYPE_CHECKING:
-    FrontendName = str
-    TargetName = str
-else:
-    FrontendName, TargetName = Literal[tuple(FRONTENDS)], Literal[tuple(TARGETS)]
-
-_CHOOSES_DEVICE = re.compile(
-    r"\w*_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|JAX_PLATFORMS|JAX_PLATFORM_NAME|JAX_DEFAULT_DEVICE"
-    r"|IREE_DEFAULT_DRIVER|VK_ICD_FILENAMES|VK_(?:ADD_)?DRIVER_FILES|MESA_VK_DEVICE_SELECT|FARM_DEVICE"
-)
-_CHANGES_TARGET = re.compile(
-    r"--?(?:iree-hal-(?:target-device|target-backends|default-device|local-\w+-device-backends)"
-    r"|iree-execution-model|compile-to|compile-mode|o)(?:[= ].*)?|@.*"
-)
+FrontendName = str
+TargetName = str
 
 
 def _regex(pattern: str) -> str:
@@ -52,7 +50,7 @@ def _name(name: str) -> str:
 
 
 def _variable(name: str) -> str:
-    if _CHOOSES_DEVICE.fullmatch(name):
+    if re.fullmatch(CHOOSES_DEVICE, name):
         raise ValueError("this variable chooses the device, which only `targets` may do")
     if not re.fullmatch(r"[^=\0]+", name):
         raise ValueError("not the name of a variable")
@@ -60,8 +58,8 @@ def _variable(name: str) -> str:
 
 
 def _iree_flag(flag: str) -> str:
-    if _CHANGES_TARGET.fullmatch(flag.strip()):
-        raise ValueError(f"`{flag}` would change the target, which only `targets` may do")
+    if objection := TARGETS["iree-cpu"].objection(flag):
+        raise ValueError(objection)
     return flag
 
 
@@ -77,6 +75,40 @@ Regex = Annotated[Word, Field(min_length=1), AfterValidator(_regex)]
 Bound = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 IreeFlag = Annotated[Word, AfterValidator(_iree_flag)]
+Env = dict[Annotated[str, AfterValidator(_variable)], Word]
+
+
+def command_of(*placeholders: str, needs: tuple[str, ...]) -> BeforeValidator:
+    def check(words: Any) -> Any:
+        if isinstance(words, str):
+            raise ValueError("must be a list of words, since no shell will split it")
+        if not isinstance(words, list | tuple) or not words:
+            return words
+        used = [name for word in words for _, name in PLACEHOLDER.findall(str(word)) if name]
+        for name in set(used) - set(placeholders):
+            advice = suggest(name, placeholders)
+            raise ValueError(f"unknown placeholder `{{{name}}}` (doubled braces escape); {advice}")
+        if any(isinstance(word, dict) for word in words):
+            raise ValueError("YAML needs quotes around a word that starts with `{`")
+        if "flags" in used and "{flags}" not in words:
+            raise ValueError("`{flags}` must be a word of its own")
+        if not words[0] or PLACEHOLDER.search(str(words[0])):
+            raise ValueError("must start with the name of an executable")
+        for name in (name for name in needs if name not in used):
+            raise ValueError(f"must use `{{{name}}}`")
+        return words
+
+    return BeforeValidator(check)
+
+
+class FrontendSpec(Model):
+    command: Annotated[
+        tuple[Word, ...],
+        command_of("source", "program", "entry", "inputs", needs=("source", "program")),
+    ] = ()
+    emits: Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
+    suffix: Annotated[str, Field(pattern=r"^(\.\w+)*$")] | None = None  # by default, the file's
+    binary: bool = False
 
 
 class PassStep(Model):
@@ -96,8 +128,17 @@ class PassStep(Model):
 
 
 class Flags(Model):
+    """By a family of targets, or by one target's name."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, tuple[Word, ...]] = Field(init=False)
+
     iree: tuple[IreeFlag, ...] = ()
     xla: tuple[Word, ...] = ()
+
+    @property
+    def by_key(self) -> dict[str, tuple[str, ...]]:
+        return {key: flags for key, flags in self if flags}
 
 
 class Tolerance(Model):
@@ -128,9 +169,13 @@ def _word_or(model: type[Model], *words: str) -> Any:
     """Validates as the one or the other, so that a mistake is not reported once for each."""
 
     def choose(value: Any) -> Any:
-        if isinstance(value, str) and value not in words:
+        if isinstance(value, str) and words and value not in words:
             raise ValueError(f"`{value}` is not allowed here; {suggest(value, words)}")
-        return value if value is None or isinstance(value, str) else model.model_validate(value)
+        return (
+            value
+            if (words and value is None) or isinstance(value, str)
+            else model.model_validate(value)
+        )
 
     return BeforeValidator(choose)
 
@@ -146,7 +191,7 @@ class CaseSpec(Model):
     description: Word | None = None
     link: str | None = None
     tags: tuple[Word, ...] = ()
-    frontend: FrontendName
+    frontend: Annotated[FrontendName | FrontendSpec, _word_or(FrontendSpec)]
     source: str | None = None
     file: str | None = None
     files: tuple[str, ...] = ()
@@ -155,9 +200,9 @@ class CaseSpec(Model):
     inputs: tuple[TensorSpec, ...] = ()
     matrix: dict[str, list[Any]] = Field(default={})
     passes: tuple[PassStep, ...] = ()
-    targets: Annotated[tuple[TargetName, ...], Field(min_length=1)] = ()
+    targets: tuple[TargetName, ...] = ()
     flags: Flags = Field(default_factory=Flags)
-    env: dict[Annotated[str, AfterValidator(_variable)], Word] = Field(default={})
+    env: Env = Field(default={})
     reference: Annotated[
         Reference | Literal["eager", "interpreter"] | None,
         _word_or(Reference, "eager", "interpreter"),

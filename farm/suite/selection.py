@@ -1,15 +1,17 @@
 """Which of the suites' jobs a command is about."""
 
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from farm.suite.case import Case
+from farm.suite.catalog import Catalog, NamedTarget, frontend_of
 from farm.support import keywords
 from farm.support.documents import Model
 from farm.support.exits import Mistake, suggest
 from farm.support.files import digest
-from farm_runners.protocol.registry import TARGETS
+from farm.targets.registry import PASSES
 
 
 class Selection(Model):
@@ -21,17 +23,16 @@ class Selection(Model):
     shard: tuple[int, int] | None = None
     also: tuple[str, ...] = ()
 
-    def filter(self, cases: list[Case]) -> list[Case]:
+    def filter(self, cases: list[Case], catalog: Catalog | None = None) -> list[Case]:
         """The chosen jobs of all shards. Choosing none is a mistake: it must not pass for green."""
-        self._check("--target", self.targets, TARGETS)
-        self._check("--also", self.also, [name for name in TARGETS if TARGETS[name].like])
+        catalog = catalog or Catalog()
+        for flag, names in (("--target", set(self.targets) - {PASSES}), ("--also", self.also)):
+            if not all(name in catalog for name in names):
+                self._check(flag, names, list(catalog))
+        cases = with_targets(cases, self.also, catalog)
         for name in self.also:
-            cases = [
-                case.on(*case.targets, name)
-                if TARGETS[name].like in case.targets and name not in case.targets
-                else case
-                for case in cases
-            ]
+            if not any(name in case.targets for case in cases):
+                print(f"farm: --also {name}: it can take none of these cases", file=sys.stderr)
         tags = sorted({tag for case in cases for tag in case.tags})
         if not set(self.tags) & set(tags):
             self._check("--tag", self.tags, tags)
@@ -64,6 +65,34 @@ class Selection(Model):
             raise Mistake(
                 *(f"{flag} {word}: unknown; {suggest(word, choices)}" for word in unknown)
             )
+
+
+def with_targets(cases: list[Case], also: Iterable[str], catalog: Catalog) -> list[Case]:
+    # A variant comes after what it is like, since that may be among the added too.
+    for target in sorted(
+        (catalog[name] for name in also), key=lambda target: _depth(target, catalog)
+    ):
+        cases = [
+            case.on(*case.targets, target.name) if _can_take(target, case, catalog) else case
+            for case in cases
+        ]
+    return cases
+
+
+def _depth(target: NamedTarget, catalog: Catalog) -> int:
+    return 1 + _depth(catalog[target.like], catalog) if target.like else 0
+
+
+def _can_take(target: NamedTarget, case: Case, catalog: Catalog) -> bool:
+    if target.name in case.targets or case.targets == (PASSES,):
+        return False
+    if target.like:
+        return target.like in case.targets
+    frontend = frontend_of(case.frontend)
+    form = frontend.form_for(target.backend.accepts)
+    # A case's passes are written for the forms that its own targets are given.
+    own = (frontend.form_for(catalog[name].backend.accepts, True) for name in case.targets)
+    return form is not None and (not case.passes or form in own)
 
 
 def parse_shard(text: str) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from pydantic import (
 
 from farm.support.documents import Model
 from farm.support.exits import suggest
-from farm_runners.protocol.registry import DTYPE_NAMES, DTYPES
+from farm_runners.protocol.dtypes import DTYPE_NAMES, DTYPES
 
 MAX_TENSOR_BYTES = 16 << 30
 

@@ -19,7 +19,10 @@ Keys = Sequence[str | int]
 M = TypeVar("M", bound=BaseModel)
 
 # Under these keys `3.10` and `010` are words, to be passed on as they were typed.
-_TEXT_KEYS = {"args", "case", "description", "entry", "env", "flags", "name", "reason", "tags"}
+_TEXT_KEYS = {
+    *("args", "case", "command", "compile", "description", "entry", "env", "flags", "name"),
+    *("reason", "run", "tags"),
+}
 _DATA_KEYS = {"matrix", "params"}
 _PASTED = {
     r"^ *\t": "a tab indents this line; use spaces",

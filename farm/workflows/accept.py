@@ -9,12 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from farm.jobs.verdicts import Finding, covers, foretelling, holds_for
+from farm.config import Config
+from farm.jobs.verdicts import Finding, covers, holds_for, matching_known_failure
 from farm.reports.console import say
 from farm.runs.folder import Run
 from farm.runs.results import Result
 from farm.suite import loader
 from farm.suite.case import Case
+from farm.suite.catalog import Catalog
 from farm.suite.known_editor import Entry, edited
 from farm.suite.schema import Known
 from farm.support.documents import Document
@@ -37,10 +39,11 @@ def accept_run(run: Run, paths: list[Path], reason: str | None) -> None:
     for result in run.results:
         if result.verdict in ("new", "changed", "fixed"):
             by_suite[result.suite].append(result)
-    moved = {case.suite: case.path for case in loader.load(paths)} if paths else {}
+    catalog = Config.model_validate(run.info.config).catalog()
+    moved = {case.suite: case.path for case in loader.load(paths, catalog)} if paths else {}
     why = reason or f"accepted from the run {run.name}"
     changes = [
-        _plan(moved.get(suite) or Path(results[0].file or suite), results, run, why)
+        _plan(moved.get(suite) or Path(results[0].file or suite), results, run, why, catalog)
         for suite, results in by_suite.items()
     ]
     for change in changes:
@@ -54,9 +57,12 @@ def accept_run(run: Run, paths: list[Path], reason: str | None) -> None:
             say(f"Not accepted: {counted(count, f'{label.lower()} job')}", "yellow")
 
 
-def _plan(path: Path, results: list[Result], run: Run, reason: str) -> Change:
-    cases, document = loader.load_suite(path), Document(path)
-    jobs = {case.job_id(target): (case, target) for case in cases for target in case.targets}
+def _plan(path: Path, results: list[Result], run: Run, reason: str, catalog: Catalog) -> Change:
+    cases, document = loader.load_suite(path, catalog), Document(path)
+    # With the targets that --also added, which the suite does not name.
+    ran = {(result.id.rpartition("@")[0], result.target) for result in results}
+    by_key = {case.key: case for case in cases}
+    jobs = {f"{key}@{target}": (by_key[key], target) for key, target in ran if key in by_key}
     written = document.data.get("known") or []
     entries = [Known.model_validate(entry) for entry in written]
     added: list[Entry] = []
@@ -67,7 +73,7 @@ def _plan(path: Path, results: list[Result], run: Run, reason: str) -> Change:
         case, target = jobs[result.id]
         versions = run.info.versions | result.versions
         applying = [e for e in case.known if covers(e, case, target) and holds_for(e, versions.get)]
-        if result.failed and foretelling(Finding(result, tuple(applying))):
+        if result.failed and matching_known_failure(Finding(result, tuple(applying))):
             continue  # accepted before
         for at, entry in enumerate(entries):
             if entry in applying and entry.strict:

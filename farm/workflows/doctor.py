@@ -1,27 +1,31 @@
 """What a host has, and what it lacks."""
 
-import re
-import subprocess
-import sys
+from dataclasses import replace
+from pathlib import Path
 
 from farm import __version__
-from farm.execution.toolchains.toolchain import EXTRAS, Toolchain, how_to_install, series
 from farm.jobs.host import Host
 from farm.reports.console import say
+from farm.suite.case import Case
+from farm.suite.schema import FrontendSpec
 from farm.support import machine
 from farm.support.text import size
-from farm_runners.protocol.registry import IREE_COMPILER, IREE_RUNTIME, PACKAGED_TOOLS, TARGETS
-from farm_runners.protocol.steps import Step
-
-_TOOLS = {
-    **dict.fromkeys(PACKAGED_TOOLS, "comes with its package"),
-    "ptxas": "`pip install nvidia-cuda-nvcc-cu12` lets a host without a GPU assemble PTX",
-    "llvm-symbolizer": "with it (Debian: llvm), the signatures of crashes name functions",
-}
+from farm.targets import CPU, CUDA, Call
+from farm.targets.protocol.software import series
+from farm.targets.registry import (
+    FRONTENDS,
+    IMPORTERS,
+    Unloadable,
+    how_to_install,
+    known_packages,
+    known_tools,
+)
 
 
 def examine(host: Host) -> None:
     toolchain = host.toolchain
+    targets = {name: _target(host, name) for name in host.catalog}  # which loads the plug-ins
+    problems = _problems(host)
     sections = {
         f"compiler-farm {__version__}": {
             "python": toolchain.python,
@@ -30,23 +34,24 @@ def examine(host: Host) -> None:
         },
         "Packages": {
             name: toolchain.version(name) or how_to_install(name).removeprefix(f"{name} is ")
-            for name in EXTRAS
+            for name in sorted(known_packages())
         },
         "Tools": {
-            name: toolchain.find(name) or f"not found: {hint}" for name, hint in _TOOLS.items()
+            name: toolchain.find(name) or f"not found: {tool.hint}"
+            for name, tool in known_tools().items()
         },
-        "Devices": _devices(host),
-        "Targets": {target: _target(host, target) for target in TARGETS},
+        "Devices": _cards(host) | _other_devices(host),
+        "Targets": targets,
     }
     for heading, rows in sections.items():
         say(heading, "bold")
         for name, text in rows.items():
             say(f"  {name:<19} {text}")
-    for problem in _problems(host):
+    for problem in problems:
         say(f"Problem: {problem}", "red")
 
 
-def _devices(host: Host) -> dict[str, str]:
+def _cards(host: Host) -> dict[str, str]:
     driver = host.inventory.driver
     rows = {"NVIDIA driver": "; ".join(filter(None, [driver.version, driver.trouble])) or "unknown"}
     for card in driver.cards:
@@ -56,70 +61,73 @@ def _devices(host: Host) -> dict[str, str]:
             card.capability and f"sm_{card.capability}",
             memory and f"{size(memory[0])} of {size(memory[1])} used",
             degrees and f"{degrees} °C",
+            card.is_exclusive and "exclusive-process mode",
             *(f"throttled ({reason})" for reason in sorted(card.throttles() or ())),
             f"quarantined: {card.fault}" if card.fault else "healthy",
         ]
         rows[card.uuid] = ", ".join(str(fact) for fact in facts if fact)
-    vulkan = ", ".join(
-        device.label.removeprefix("vulkan: ") for device in host.inventory.of("vulkan")
-    )
-    return rows | {"Vulkan": vulkan or "none (Debian's mesa-vulkan-drivers has a software device)"}
+    return rows
 
 
-def _target(host: Host, target: str) -> str:
-    backend, kind, site = TARGETS[target].backend, TARGETS[target].device, host.sites[target]
-    needs = [*backend.runner.packages, *site.packages]
-    missing = [how_to_install(package) for package in needs if not host.toolchain.has(package)]
-    can_compile = host.toolchain.find(backend.executable) if backend.executable else not missing
-    if site.absent and can_compile:
-        return f"only compiles: {site.absent}"
-    if backend.executable and not can_compile and (missing or site.absent):
-        return f"skipped: {how_to_install(IREE_COMPILER)}"
-    if missing:
-        return f"skipped: {missing[0]}"
-    # The device is really opened, as a job would open it.
-    call, device = f"{backend.runner.module}:connect", "" if kind == "cpu" else kind
-    opening = Step(
-        "open",
-        "execute",
-        backend.name,
-        call,
-        {"device": kind},
-        template=backend.runner.template,
-        device=device,
+def _other_devices(host: Host) -> dict[str, str]:
+    rows = {}
+    for name, kind in host.catalog.device_kinds().items():
+        if kind not in (CPU, CUDA):
+            labels = [device.label.removeprefix(f"{name}: ") for device in host.inventory.of(name)]
+            rows[kind.title] = ", ".join(labels) or "none" + f" ({kind.hint})" * bool(kind.hint)
+    return rows
+
+
+def _target(host: Host, name: str) -> str:
+    """Plans a job for it, and opens its device as the job would."""
+    frontend = FrontendSpec(emits="mlir").model_copy(
+        update={"emits": host.catalog[name].backend.accepts[0]}
     )
-    if (outcome := host.call(opening)).status != "done":
-        return f"cannot run: {' '.join(outcome.message.split())}"
-    return "runs" if can_compile else f"runs bundles only: {how_to_install(IREE_COMPILER)}"
+    where = {"suite": "doctor", "params": {}, "path": Path(), "line": 0, "attachments": {}}
+    case = Case.model_construct(name="any", frontend=frontend, **where)  # type: ignore[arg-type]
+    plan = host.planner.plan(case, name)
+    if plan.trouble:
+        return f"{plan.trouble.status}: {_one_line(plan.trouble.message)}"
+    lacks_to_build, lacks_to_run = (
+        next(
+            filter(None, (host.executor.precheck(step) for step in steps if step.under_test)), None
+        )
+        for steps in (plan.building, plan.running)
+    )
+    executes = [step for step in plan.running if step.stage == "execute"]
+    if lack := lacks_to_run or (not executes and lacks_to_build):
+        return f"{lack.status}: {f'{plan.absent}, and ' * bool(plan.absent)}{lack.message}"
+    if not executes:
+        return f"only compiles: {plan.absent}" if plan.absent else "only compiles"
+    if isinstance(call := executes[0].action, Call):
+        args = {"device": host.catalog[name].backend.device.name}
+        connect = replace(call, function=f"{call.module}:connect", args=args)
+        opening = replace(executes[0], name="open", action=connect, reads=(), writes=())
+        if (outcome := host.executor.call(opening)).status != "done":
+            return f"cannot run: {_one_line(outcome.message)}"
+    return f"runs bundles only: {lacks_to_build.message}" if lacks_to_build else "runs"
 
 
 def _problems(host: Host) -> list[str]:
-    toolchain, problems = host.toolchain, []
-    if toolchain.has("jax-cuda12-plugin") and _has_cuda13_torch(toolchain):
-        problems.append(
-            "jax[cuda12] is beside a CUDA 13 torch, and their cuDNN and NCCL files overwrite each"
-            " other. Use jax[cuda13], or the CPU build of torch, which is all that the farm needs."
-        )
-    if host.inventory.of("cuda") and not _loads("libcuda.so"):
-        problems.append(
-            "libcuda.so is missing, and IREE opens it by that name. Link it to the driver's"
-            " libcuda.so.1, in a folder on LD_LIBRARY_PATH."
-        )
-    compiler, runtime = toolchain.version(IREE_COMPILER), toolchain.version(IREE_RUNTIME)
-    if compiler and runtime and series(compiler) != series(runtime):
-        problems.append(
-            f"IREE's compiler is {compiler} and its runtime {runtime}: modules will not load."
-        )
-    return problems
+    view = host.view(None)
+    problems = [
+        problem for name in host.catalog for problem in host.catalog[name].backend.problems(view)
+    ]
+    for registry in (FRONTENDS, IMPORTERS):
+        for name in registry:
+            try:
+                registry[name]
+            except Unloadable as error:
+                problems.append(str(error))
+    for package in known_packages().values():
+        compiler, runtime = view.version(package.runs_modules_of), view.version(package.name)
+        if compiler and runtime and series(compiler) != series(runtime):
+            problems.append(
+                f"{package.runs_modules_of} is {compiler} and {package.name} {runtime}:"
+                " modules will not load."
+            )
+    return list(dict.fromkeys(problems))
 
 
-def _has_cuda13_torch(toolchain: Toolchain) -> bool:
-    torch = toolchain.distributions.get("torch")
-    words = " ".join([torch.version, *(torch.requires or [])]) if torch else ""
-    return bool(re.search(r"cu13|cuda-toolkit\S*==13", words))
-
-
-def _loads(library: str) -> bool:
-    """Tried in another process, since the supervisor must never touch CUDA."""
-    script = f"import ctypes; ctypes.CDLL({library!r})"
-    return subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+def _one_line(message: str) -> str:
+    return " ".join(message.split())

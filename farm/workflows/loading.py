@@ -1,16 +1,42 @@
-"""Loads the cases that a command is about, from suites or from a bundle."""
+"""Loads the cases that a command is about, from suites or from a bundle, and chooses their jobs."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from farm.config import Config
 from farm.suite import loader
 from farm.suite.case import Case
+from farm.suite.catalog import Catalog
 from farm.suite.selection import Selection
+from farm.support.exits import Mistake
+from farm.support.files import shown
 
 if TYPE_CHECKING:
     from farm.workflows.bundles.bundle import Bundle
 
 
-def load_cases(selection: Selection) -> tuple[list[Case], "Bundle | None"]:
+@dataclass(frozen=True)
+class Loaded:
+    config: Config  # with what a bundle settles
+    cases: list[Case]  # all that the paths hold
+    chosen: list[Case]  # of all the shards
+    bundle: "Bundle | None"
+
+
+def load_jobs(selection: Selection, config: Config, seal: bool = True) -> Loaded:
+    cases, bundle = load_cases(selection, config.catalog())
+    if bundle:
+        config = bundle.settle(config)
+    elif seal:
+        cases = [case.sealed() for case in cases]
+    also = tuple(dict.fromkeys([*config.also, *selection.also]))
+    chosen = selection.model_copy(update={"also": also}).filter(cases, config.catalog())
+    return Loaded(config, cases, chosen, bundle)
+
+
+def load_cases(
+    selection: Selection, catalog: Catalog | None = None
+) -> tuple[list[Case], "Bundle | None"]:
     """All that the paths hold, whether they name suites or a bundle."""
     paths = selection.paths
     if len(paths) == 1 and paths[0].is_file() and paths[0].suffix.lower() not in loader.SUFFIXES:
@@ -18,4 +44,11 @@ def load_cases(selection: Selection) -> tuple[list[Case], "Bundle | None"]:
 
         bundle = Bundle(paths[0])
         return bundle.cases, bundle
-    return loader.load(paths), None
+    return loader.load(paths, catalog), None
+
+
+def load_suites(selection: Selection, config: Config) -> list[Case]:
+    """The chosen jobs, for a command that has no use for a bundle."""
+    if (loaded := load_jobs(selection, config)).bundle:
+        raise Mistake(f"{shown(loaded.bundle.path)}: a suite is a .yaml or .yml file")
+    return loaded.chosen

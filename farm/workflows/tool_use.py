@@ -12,7 +12,8 @@ def check_tool_use(cases: Iterable[Case], config: Config, typed: Collection[str]
     """Tools `typed` on the command line are meant for these jobs. A config's may serve others."""
     if not (named := config.chosen_toolchain.tools):
         return
-    used = sorted({tool for case in cases for tool in case.tools})
+    catalog = config.catalog()
+    used = sorted({tool for case in cases for tool in case.tools_under(catalog)})
     idle = [tool for tool in named if tool not in used]
     if in_vain := [tool for tool in idle if tool in typed]:
         raise Mistake(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from farm_runners import tensors
-from farm_runners.protocol.steps import Broken, Mismatch
+from farm_runners.protocol.outcomes import Broken, Mismatch
 from farm_runners.tensors import Array
 
 _CHUNK = 1 << 18  # elements in memory at once, whatever the size of an output
@@ -53,7 +53,11 @@ def compare(
 def _fault(
     got: Path, wanted: Path, defaults: dict[str, dict[str, Any]], stated: dict[str, Any]
 ) -> tuple[str, str] | None:
-    actual, expected = tensors.load(got, mapped=True), tensors.load(wanted, mapped=True)
+    try:
+        tensors.dtype_name(actual := tensors.load(got, mapped=True))
+    except (OSError, ValueError, EOFError, AttributeError, Broken) as error:  # a command wrote it
+        return "file", f"{got.name} is no .npy file of numbers: {error}"
+    expected = tensors.load(wanted, mapped=True)
     if actual.shape != expected.shape or actual.dtype != expected.dtype:
         kind = "shape" if actual.shape != expected.shape else "dtype"
         return (

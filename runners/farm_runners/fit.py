@@ -4,7 +4,7 @@ import re
 
 from farm_runners import tensors
 from farm_runners.protocol import mlir_text
-from farm_runners.protocol.steps import Broken
+from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
 # Of `tensor<2x?xf32>` or a memref, and of `!torch.vtensor<[2,?],f32>`.

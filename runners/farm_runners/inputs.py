@@ -3,13 +3,15 @@
 import hashlib
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import numpy.random
 
 from farm_runners import tensors
-from farm_runners.protocol.steps import Broken
+from farm_runners.protocol.actions import INPUT_TYPES, INPUTS
+from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
 _CHUNK = 1 << 20
@@ -18,6 +20,12 @@ _CHUNK = 1 << 20
 def write(specs: list[dict[str, Any]], key: str, output: str) -> None:
     """Random values depend on `key` and the tensor's position alone."""
     tensors.save_all(output, (_make(spec, f"{key}/{at}") for at, spec in enumerate(specs)))
+
+
+def write_inputs(specs: list[dict[str, Any]], key: str) -> None:
+    write(specs, key, INPUTS)
+    types = map(tensors.mlir_type, tensors.load_inputs(mapped=True))
+    Path(INPUT_TYPES).write_text("".join(f"{kind}\n" for kind in types))
 
 
 def _make(spec: dict[str, Any], key: str) -> Array:

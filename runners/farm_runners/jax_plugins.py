@@ -11,7 +11,7 @@ from logging.handlers import BufferingHandler
 
 from jax._src import xla_bridge
 
-from farm_runners.protocol.steps import Broken
+from farm_runners.protocol.outcomes import Broken
 
 _discover = xla_bridge.discover_pjrt_plugins
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import numpy.random
 
-from farm_runners.protocol.steps import Broken
+from farm_runners.protocol.outcomes import Broken
 
 
 def load_entry(program: str, entry: str, seed: int) -> Any:

@@ -10,7 +10,6 @@ import json
 import os
 import resource
 import select
-import shutil
 import signal
 import subprocess
 import sys
@@ -22,11 +21,13 @@ from typing import Any
 
 from farm_runners import serving
 from farm_runners.protocol import signatures
-from farm_runners.protocol.blame import judge_step
+from farm_runners.protocol.actions import Call, Step
+from farm_runners.protocol.blame import host_trouble, judge_step
 from farm_runners.protocol.logs import CappedLog
+from farm_runners.protocol.messages import CallRequest, Ending, decode_reply, encode
+from farm_runners.protocol.outcomes import FAULT_LASTS, Outcome
 from farm_runners.protocol.plain_paths import plain_paths
 from farm_runners.protocol.processes import private_bytes, resident_bytes, tree
-from farm_runners.protocol.steps import FAULT_LASTS, Ending, Outcome, Step
 
 GONE, CANNOT_TELL = 0, 125
 _REPLY = Path("reply.json")
@@ -34,10 +35,9 @@ _REPLY = Path("reply.json")
 
 def main(role: str, name: str, *command: str) -> None:
     record = json.loads(Path("steps.json").read_text())
-    step = Step(**record["steps"][name])
-    if role == "call":
-        reply = serving.perform({"cwd": ".", "env": {}, "call": step.call, "args": step.args})
-        _REPLY.write_text(json.dumps(reply))
+    step = Step.from_json(record["steps"][name])
+    if role == "call" and isinstance(call := step.action, Call):
+        _REPLY.write_bytes(encode(serving.perform(CallRequest(".", {}, call.function, call.args))))
         sys.stdout.flush()
         os._exit(0)
     outcome = _perform(step, list(command) or [sys.executable, sys.argv[0], "call", name], record)
@@ -66,15 +66,10 @@ def _is_same_fault(outcome: Outcome, status: str, signature: str) -> bool:
 def _perform(step: Step, command: list[str], record: dict[str, Any]) -> Outcome:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     _REPLY.unlink(missing_ok=True)
-    if step.output and Path(step.output).is_dir():
-        shutil.rmtree(step.output)
-    elif step.output:
-        Path(step.output).unlink(missing_ok=True)
-    product = Path(step.argv[-1] if step.argv else step.output)
-    product.parent.mkdir(parents=True, exist_ok=True)
+    step.clear_outputs(Path())
     log = CappedLog(1 << 20)
     # A fresh Python has its imports to do, which the farm's warm one had not.
-    seconds = record["timeout"] + (15 if step.call else 0)
+    seconds = record["timeout"] + (30 if isinstance(step.action, Call) else 0)
     with plain_paths(command[0], Path(tempfile.gettempdir())) as paths:
         env = os.environ | paths | record["env"][step.name]
         try:
@@ -82,10 +77,10 @@ def _perform(step: Step, command: list[str], record: dict[str, Any]) -> Outcome:
                 command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
             )
         except OSError as error:
-            return Outcome("broken", f"cannot start {step.tool}", str(error))
+            return host_trouble(f"cannot start {step.culprit}", str(error))
         ending = _watch(process, log, seconds, record["memory"], bool(step.device))
     sys.stderr.buffer.write(log.content())
-    return judge_step(step, ending, log.text(), product.is_file() and product.stat().st_size > 0)
+    return judge_step(step, ending, log.text(), step.has_written(Path()))
 
 
 def _watch(
@@ -99,7 +94,7 @@ def _watch(
         log.write(data)
         late = time.monotonic() > deadline
         if ended and (late or not data):
-            reply = json.loads(_REPLY.read_text()) if _REPLY.exists() else None
+            reply = decode_reply(_REPLY.read_bytes()) if _REPLY.exists() else None
             return Ending(reply, process.returncode)
         if late or (private_bytes if on_device else resident_bytes)(process.pid) > memory:
             for pid in tree(process.pid):

@@ -1,104 +1,100 @@
-"""Performs requests, which arrive as JSON lines on a channel, and answers each with one line."""
+"""Performs requests, which arrive as lines on a channel, and answers each with one line."""
 
 import faulthandler
 import importlib
-import json
 import os
 import signal
 import socket
 import sys
 import tempfile
 import traceback
-from dataclasses import asdict
-from typing import Any
 
-from farm_runners.protocol.steps import Broken, Outcome, Stop
-
-# Raised by a line of the farm's own, these are its mistakes or the suite's. A compiler's native
-# code also surfaces in the farm's frames, but as RuntimeError, ValueError or a class of its own.
-_OWN_MISTAKES = (
-    AssertionError,
-    AttributeError,
-    LookupError,
-    NameError,
-    OSError,
-    SyntaxError,
-    TypeError,
+from farm_runners.protocol.messages import (
+    CallRequest,
+    ExecRequest,
+    Raised,
+    Reply,
+    decode_request,
+    encode,
 )
+from farm_runners.protocol.outcomes import RAISED_UNDER_TEST, Broken, Outcome, Stop
+
+_SLOW_AND_SAFE_TO_FORK = ("ml_dtypes",)
 
 
 def serve_one(channel_fd: int) -> None:
     """In a template's child: perform one request, or become the program that it names."""
-    os.set_inheritable(channel_fd, False)
-    channel = socket.socket(fileno=channel_fd)
-    request = json.loads(channel.makefile("rb").readline())
-    _answer(channel, _become(request, channel_fd) if "argv" in request else perform(request))
+    channel = _open(channel_fd)
+    _serve(channel, channel.makefile("rb").readline())
 
 
 def main(channel_fd: str) -> None:
     """As a device worker: perform requests until the channel closes."""
-    os.set_inheritable(int(channel_fd), False)
-    channel = socket.socket(fileno=int(channel_fd))
-    _answer(channel, {"outcome": asdict(Outcome("done"))})
+    channel = _open(int(channel_fd))
+    channel.sendall(encode(Reply(Outcome("done"))))
     for line in channel.makefile("rb"):
-        _answer(channel, perform(json.loads(line)))
+        _serve(channel, line)
 
 
-def perform(request: dict[str, Any]) -> dict[str, Any]:
+def perform(request: CallRequest) -> Reply:
     faulthandler.enable()
-    os.chdir(request["cwd"])
-    os.environ.update(request["env"])
+    os.chdir(request.cwd)
+    os.environ.update(request.env)
     tempfile.tempdir = None
-    module, _, function = request["call"].partition(":")
+    module, _, function = request.function.partition(":")
     performer = os.getpid()
     try:
-        call = getattr(importlib.import_module(module, "farm_runners"), function)
-        outcome = Outcome("done", value=call(**request["args"]))
+        runner = importlib.import_module(module, "farm_runners")
+        # A back end with no device to open need not have `connect`.
+        is_spared = function == "connect" and not hasattr(runner, function)
+        value = None if is_spared else getattr(runner, function)(**request.args)
+        outcome = Outcome("done", value=value)
     except Stop as stop:
         outcome = stop.outcome
     except SystemExit as stop:
         os._exit(stop.code if isinstance(stop.code, int) else int(stop.code is not None))
     except BaseException as error:
         traceback.print_exc()
-        text = f"{type(error).__name__}: {error}"
-        if not _is_own_mistake(error):
-            return {"exception": text[:100_000]}
-        outcome = Broken(text[:4000]).outcome
+        return Reply(raised=_describe(error))
     finally:
         if os.getpid() != performer:  # the program forked, and its copy must not answer too
             os._exit(0)
-    return {"outcome": asdict(outcome)}
+    return Reply(outcome, slow_imports=tuple(sys.modules.keys() & _SLOW_AND_SAFE_TO_FORK))
 
 
-def _is_own_mistake(error: BaseException) -> bool:
+def _open(channel_fd: int) -> socket.socket:
+    os.set_inheritable(channel_fd, False)
+    return socket.socket(fileno=channel_fd)
+
+
+def _serve(channel: socket.socket, line: bytes) -> None:
+    request = decode_request(line)
+    reply = _become(request, channel) if isinstance(request, ExecRequest) else perform(request)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    channel.sendall(encode(reply))
+
+
+def _describe(error: BaseException) -> Raised:
+    text = f"{type(error).__name__}: {error}"[:100_000]
+    classes = [kind.__name__ for kind in type(error).__mro__]
     files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
     raiser = next(file for file in reversed(files) if f"{os.sep}numpy{os.sep}" not in file)
-    if isinstance(error, ImportError):
-        return True
-    is_plumbing = isinstance(error, _OWN_MISTAKES) or raiser != files[-1]
-    return (
-        raiser.startswith(os.path.dirname(__file__))
-        and is_plumbing
-        and not isinstance(error, MemoryError)
-    )
+    is_declared = RAISED_UNDER_TEST in getattr(error, "__notes__", ())
+    if is_declared or not raiser.startswith(os.path.dirname(__file__)):
+        return Raised(text, classes, "elsewhere")
+    return Raised(text, classes, "farm" if raiser == files[-1] else "numpy under farm")
 
 
-def _become(request: dict[str, Any], channel_fd: int) -> dict[str, Any]:
-    argv = request["argv"]
-    if request.get("worker"):
-        os.set_inheritable(channel_fd, True)
-        argv = [*argv, str(channel_fd)]
+def _become(request: ExecRequest, channel: socket.socket) -> Reply:
+    argv = request.argv
+    if request.serves:
+        channel.set_inheritable(True)
+        argv = [*argv, str(channel.fileno())]
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
-        os.chdir(request["cwd"])
-        os.execve(argv[0], argv, {**os.environ, **request["env"]})
+        os.chdir(request.cwd)
+        os.execve(argv[0], argv, os.environ | request.env)
     except OSError as error:
-        name = os.path.basename(argv[0])
-        return {"outcome": asdict(Broken(f"cannot start {name}: {error.strerror}").outcome)}
-
-
-def _answer(channel: socket.socket, reply: dict[str, Any]) -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
-    channel.sendall(json.dumps(reply).encode() + b"\n")
+        return Reply(Broken(f"cannot start {os.path.basename(argv[0])}: {error.strerror}").outcome)

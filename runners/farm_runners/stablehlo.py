@@ -11,8 +11,8 @@ from jaxlib.mlir.dialects import stablehlo
 from jaxlib.mlir.passmanager import PassManager
 
 from farm_runners import tensors
-from farm_runners.protocol.registry import DTYPE_NAMES
-from farm_runners.protocol.steps import Broken
+from farm_runners.protocol.dtypes import DTYPE_NAMES
+from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
 stablehlo.register_stablehlo_passes()
@@ -40,7 +40,7 @@ def load_for_inputs(path: str, entry: str) -> Any:
             rename(module, function, "main")
         if "?" not in str(function.attributes["function_type"]):
             return module
-        types = ",".join(map(tensors.mlir_type, tensors.load_inputs(mapped=True)))
+        types = ",".join(tensors.input_types())
         run_passes(module, f"stablehlo-refine-arguments{{types='{types}'}}")
         return jax_mlir.refine_polymorphic_shapes(module)
 

@@ -1,6 +1,6 @@
 """A warm process that forks one child for each request, and outlives none of its descendants.
 
-A request on the control socket is `fork [MODULE]`, naming what to import first, with three
+A request on the control socket is `fork [MODULE...]`, naming what to import first, with three
 descriptors: the child's channel, its log, and a line on which the template reports the child's
 pid and then its return code. Closing the line kills the child. Closing the control socket, as
 the supervisor's death does, kills everything.
@@ -27,14 +27,14 @@ _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl
 
 
-def main(name: str, control_fd: str) -> None:
+def main(control_fd: str, *modules: str) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # Nothing polls during the warm-up, so the end of standard input is made a fatal SIGIO.
     fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
     gc.disable()
-    warmup.warm(name)
+    warmup.warm(*modules)
     gc.freeze()
     gc.enable()
     fcntl.fcntl(0, fcntl.F_SETFL, 0)
@@ -72,7 +72,7 @@ class Template:
             os.read(self._wakeup, 4096)
             self._reap()
         if self._control.fileno() in ready:
-            message, fds, _, _ = socket.recv_fds(self._control, 256, 3)
+            message, fds, _, _ = socket.recv_fds(self._control, 4096, 3)
             if not fds:
                 return False
             warmup.load(*message.decode().split()[1:])

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farm_runners.protocol.registry import DTYPE_NAMES, DTYPES, MLIR_SPELLINGS
-from farm_runners.protocol.steps import INPUTS, Broken
+from farm_runners.protocol.actions import INPUT_TYPES, INPUTS
+from farm_runners.protocol.dtypes import DTYPE_NAMES, DTYPES, MLIR_SPELLINGS
+from farm_runners.protocol.outcomes import Broken
 
 Array = NDArray[Any]
 
@@ -47,7 +48,9 @@ def flatten(value: Any) -> list[Any]:
 
 def load(path: Path | str, mapped: bool = False) -> Array:
     array: Array = np.load(path, mmap_mode="r" if mapped else None)
-    # The .npy format knows bf16 only as two untyped bytes.
+    if array.dtype.names and array.dtype.names[0] in DTYPES and len(array.dtype.names) == 1:
+        return array.view(numpy_dtype(array.dtype.names[0]))
+    # This is all that np.save writes for bf16, in users' files and in the first release's.
     return array.view(numpy_dtype("bf16")) if array.dtype.str[1:] == "V2" else array
 
 
@@ -59,12 +62,20 @@ def load_inputs(mapped: bool = False) -> Iterator[Array]:
     return (load(path, mapped) for path in paths(INPUTS))
 
 
+def input_types() -> list[str]:
+    if not Path(INPUT_TYPES).exists():  # as in a bundle of format 1
+        return [mlir_type(array) for array in load_inputs(mapped=True)]
+    return Path(INPUT_TYPES).read_text().splitlines()
+
+
 def save_all(folder: Path | str, values: Iterable[Any]) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     Path(folder).mkdir(parents=True)
     for index, value in enumerate(values):
         array = np.asarray(value, order="C")
-        native = array.astype(numpy_dtype(dtype_name(array)), casting="equiv", copy=False)
+        native = array.astype(numpy_dtype(name := dtype_name(array)), casting="equiv", copy=False)
+        if native.dtype.kind == "V":  # .npy has no word for it, so a record's one field names it
+            native = native.view([(name, f"u{native.itemsize}")])
         np.save(Path(folder, f"{index}.npy"), native)
 
 

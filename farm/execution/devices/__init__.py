@@ -1,1 +1,1 @@
-"""GPUs and Vulkan devices: finding, leasing, watching and using them."""
+"""Devices other than the CPU: finding, leasing, watching and using them."""

@@ -1,16 +1,20 @@
-"""The CUDA and Vulkan devices of this host, looked for when first asked about."""
+"""This host's devices of each kind, looked for when first asked about."""
 
-import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from farm import targets
+from farm.support import machine
+from farm.support.exits import NoAnswer
+from farm.targets import CPU, DeviceKind
+from farm_runners.protocol.outcomes import Outcome, Stop
 
 if TYPE_CHECKING:
     from farm.execution.devices.nvml import Card, Driver
-
-_SOFTWARE = re.compile(r"llvmpipe|lavapipe|swiftshader", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -18,15 +22,13 @@ class Device:
     kind: str
     uuid: str
     name: str
-    card: "Card | None"  # a Vulkan device has one too, if it is an NVIDIA GPU
-
-    @property
-    def is_software(self) -> bool:
-        return bool(_SOFTWARE.search(self.name))
+    card: "Card | None"  # if NVML knows it, whichever driver it is used through
+    is_software: bool = False
 
     @property
     def label(self) -> str:
-        return f"{self.kind}: {self.name}" + (" [software]" if self.is_software else "")
+        label = self.kind if self.name == self.kind else f"{self.kind}: {self.name}"
+        return label + " [software]" * (self.is_software and "software" not in label)
 
     @property
     def fault(self) -> str | None:
@@ -34,10 +36,14 @@ class Device:
 
 
 class Inventory:
-    def __init__(self, list_vulkan: Callable[[], list[dict[str, Any]]]) -> None:
-        self._list_vulkan = list_vulkan
+    def __init__(
+        self, kinds: Callable[[], dict[str, DeviceKind]], host: Callable[[], targets.Host]
+    ) -> None:
+        self._kinds, self._host = kinds, host
         self._lock = threading.Lock()
+        self._known: dict[str, DeviceKind] = {}
         self._found: dict[str, list[Device]] = {}
+        self._troubles: dict[str, Outcome] = {}
 
     @cached_property
     def driver(self) -> "Driver":
@@ -45,31 +51,58 @@ class Inventory:
 
         return shared_driver()
 
+    def kind(self, name: str) -> DeviceKind:
+        if name not in self._known:
+            self._known = self._kinds()
+        return self._known[name]
+
     def of(self, kind: str) -> list[Device]:
         """Quarantined ones too: a host whose cards are all sick is not a host without any."""
-        with self._lock:
+        with self._lock if kind not in self._found else nullcontext():
             if kind not in self._found:
-                finders = {"cuda": self._cuda, "vulkan": self._vulkan, "cuda-sim": self._software}
-                self._found[kind] = finders[kind]()
+                try:
+                    self._found[kind] = self._find(self.kind(kind))
+                except Stop as stop:
+                    self._troubles[kind], self._found[kind] = stop.outcome, []
             return self._found[kind]
 
-    def _cuda(self) -> list[Device]:
-        return [Device("cuda", card.uuid, card.name or "GPU", card) for card in self.driver.cards]
+    def trouble(self, kind: str) -> Outcome | None:
+        """Why there is none, if that is something other than their absence."""
+        self.of(kind)
+        return self._troubles.get(kind)
 
-    def _software(self) -> list[Device]:
-        return [Device("cuda-sim", "software", "software CUDA device", None)]
-
-    def _vulkan(self) -> list[Device]:
-        cards = {_bare(card.uuid): card for card in self.driver.cards}
+    def _find(self, kind: DeviceKind) -> list[Device]:
+        found = kind.find(self._host())
+        cards = {_digits(card.uuid): card for card in self.driver.cards}
+        hidden = set(map(_digits, self.driver.hidden))
         devices = {}
-        for entry in self._list_vulkan():
-            if (bare := _bare(entry["path"])) not in map(_bare, self.driver.hidden):
-                card = cards.get(bare)
-                name = re.sub(r"^(llvmpipe \(.*?\)) .*", r"\1", entry["name"])
-                devices[bare] = Device("vulkan", card.uuid if card else f"GPU-{bare}", name, card)
-        return [d for d in devices.values() if not d.is_software] or list(devices.values())
+        for device in (device for device in found if _digits(device.id) not in hidden):
+            card = cards.get(_digits(device.id))
+            uuid = card.uuid if card else device.id
+            devices[uuid] = Device(kind.name, uuid, device.name, card, device.is_software)
+        return list(devices.values())
+
+    def describe(self, kinds: Iterable[str]) -> list[str]:
+        found = [device for kind in sorted(set(kinds) - {CPU.name}) for device in self.of(kind)]
+        return [cpu_label(), *(f"{device.label} ({device.uuid})" for device in found)]
+
+    def require(self, kinds: Iterable[str]) -> None:
+        for kind in map(self.kind, kinds):
+            if all(device.fault for device in self.of(kind.name)):
+                faults = "; ".join(
+                    f"{device.uuid}: {device.fault}" for device in self.of(kind.name)
+                )
+                trouble = self.trouble(kind.name)
+                why = faults or (trouble and trouble.message) or kind.why_none(self._host())
+                raise NoAnswer(
+                    f"{kind.title} is required, and there is no usable {kind.noun} ({why})"
+                )
 
 
-def _bare(uuid: str) -> str:
-    """IREE writes a UUID with dashes up to 3.11, and as `GPU-` and bare digits from 3.12 on."""
+def cpu_label() -> str:
+    return f"cpu: {machine.cpu()[0]}"
+
+
+def _digits(uuid: str) -> str:
+    """Drivers write one UUID with or without its dashes, and with or without `GPU-`."""
     return uuid.removeprefix("GPU-").replace("-", "")

@@ -4,57 +4,43 @@ import os
 import threading
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
 
 from farm.execution.devices.inventory import Device
 from farm.execution.isolation.child import Limits, Log
 from farm.execution.isolation.template import launcher
-from farm.execution.isolation.templates import Templates
+from farm.execution.isolation.templates import Recipe, Templates
 from farm.support import machine
+from farm_runners.protocol.messages import CallRequest, Ending, ExecRequest, Request
 from farm_runners.protocol.processes import private_bytes
-from farm_runners.protocol.steps import Ending, Step
 
 _SECONDS_TO_START = 300
 _IDLE_SECONDS = 5
 _MOST_KEPT_BYTES = 1 << 30  # of a card's memory, beyond what the worker started with
 
 
-def device_env(kind: str, uuid: str) -> dict[str, str]:
-    if kind != "cuda":
-        return {"FARM_DEVICE": uuid}
-    return {
-        "CUDA_VISIBLE_DEVICES": uuid,
-        # `cuda` alone: with `cuda,cpu`, JAX takes the CPU in silence when it cannot have the card.
-        "JAX_PLATFORMS": "cuda",
-        "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": os.environ.get("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", ""),
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-        # XLA's own pool would keep one job's memory, and hide the next job's use of it.
-        "XLA_PYTHON_CLIENT_ALLOCATOR": "platform",
-    }
-
-
 class Worker:
-    def __init__(self, templates: Templates, device: Device, step: Step) -> None:
-        self.env, self.served = step.env, 0
-        self.device, self.module = device, step.call.partition(":")[0]
+    def __init__(
+        self, templates: Templates, recipe: Recipe, device: Device, module: str, env: dict[str, str]
+    ) -> None:
+        self.recipe, self.device, self.module, self.env = recipe, device, module, env
+        self.served = self._card_bytes_at_start = 0
         self._held = ExitStack()
-        self.child = self._held.enter_context(templates.fork("plain", {}))
+        self.child = self._held.enter_context(templates.fork(recipe))
 
-    def start(self, python: str, memory: int, log: Log) -> Ending:
+    def start(self, log: Log) -> Ending:
         """Become a new interpreter and open the device. Neither counts against a step's limits."""
-        limits = Limits(_SECONDS_TO_START, max(memory, machine.memory()))
-        env = self.env | device_env(self.device.kind, self.device.uuid)
-        argv = launcher(python, "serving")
-        become = {"argv": argv, "worker": True, "cwd": os.getcwd(), "env": env}
+        limits = Limits(_SECONDS_TO_START, machine.memory())
+        argv = launcher(self.recipe.python, "serving")
+        become = ExecRequest(os.getcwd(), self.env, argv, serves=True)
         ending = self.child.perform(become, limits, log, stay=True)
         if not self.child.alive:
             return ending
-        connect = {"call": f"{self.module}:connect", "args": {"device": self.device.kind}}
-        ending = self.child.perform(connect | {"cwd": "/", "env": {}}, limits, log, stay=True)
+        connect = CallRequest("/", {}, f"{self.module}:connect", {"device": self.device.kind})
+        ending = self.child.perform(connect, limits, log, stay=True)
         self._card_bytes_at_start = self._card_bytes()
         return ending
 
-    def perform(self, request: dict[str, Any], limits: Limits, log: Log) -> Ending:
+    def perform(self, request: Request, limits: Limits, log: Log) -> Ending:
         self.served += 1
         # CUDA's libraries map gigabytes, which are neither the job's doing nor a cost to the host.
         before = private_bytes(self.child.pid)

@@ -1,6 +1,5 @@
 """One isolated process, and the watch that the supervisor keeps on it."""
 
-import json
 import os
 import select
 import socket
@@ -8,10 +7,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
+from farm_runners.protocol.messages import Ending, Request, decode_reply, encode
 from farm_runners.protocol.processes import resident_bytes
-from farm_runners.protocol.steps import Ending
 
 _POLL_SECONDS = 0.025
 _LONGEST_REPLY = 1 << 24
@@ -44,6 +43,7 @@ class Child:
         self._log, far_log = os.pipe()
         os.set_blocking(self._log, False)
         self._returncode: int | None = None
+        self.slow_imports: set[str] = set()
         try:
             with far_channel, far_line, open(far_log, "wb"):
                 descriptors = [far_channel.fileno(), far_log, far_line.fileno()]
@@ -65,13 +65,11 @@ class Child:
         poll.register(self._line, select.POLLIN)
         return self._returncode is None and not poll.poll(0)
 
-    def perform(
-        self, request: dict[str, Any], limits: Limits, log: Log, stay: bool = False
-    ) -> Ending:
+    def perform(self, request: Request, limits: Limits, log: Log, stay: bool = False) -> Ending:
         """Wait for the process's end or, if it is to `stay` for more, for its reply."""
         deadline = time.monotonic() + limits.seconds
         with suppress(ConnectionError):
-            self._channel.sendall(json.dumps(request).encode() + b"\n")
+            self._channel.sendall(encode(request))
         poll = select.poll()
         for fd in (self._channel.fileno(), self._line.fileno(), self._log):
             poll.register(fd, select.POLLIN)
@@ -87,7 +85,9 @@ class Child:
                 self._returncode = self._read_report()
             if self._returncode is not None or (stay and received.endswith(b"\n")):
                 self._drain(log)
-                return Ending(_parse(received), self._returncode)
+                reply = decode_reply(received)
+                self.slow_imports.update(reply.slow_imports if reply else ())
+                return Ending(reply, self._returncode)
             if (now := time.monotonic()) >= next_look:
                 next_look = now + _POLL_SECONDS
                 if ending := self._exceeded(limits, now > deadline):
@@ -139,9 +139,3 @@ class Child:
         for _ in range(32):  # bounded, since a live worker's threads may write for ever
             if not self._pump(log):
                 return
-
-
-def _parse(received: bytearray) -> dict[str, Any] | None:
-    with suppress(ValueError, TypeError):
-        return dict(json.loads(received))
-    return None

@@ -10,27 +10,10 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from farm.targets.environment import BASE_ENV
 from farm_runners import protocol
 
 RUNNERS = Path(protocol.__file__).parent.parent
-
-# In force for every step. CUDA is hidden because a process that has touched it cannot be forked.
-BASE_ENV = {
-    "CUDA_VISIBLE_DEVICES": "",
-    "JAX_PLATFORMS": "cpu",
-    "JAX_ENABLE_X64": "1",
-    "JAX_DEFAULT_MATMUL_PRECISION": "highest",
-    "JAX_ENABLE_COMPILATION_CACHE": "false",
-    "JAX_DISABLE_JIT": "0",  # left on in a shell, it unrolls the loops under test
-    "JAX_DISABLE_MOST_OPTIMIZATIONS": "0",
-    "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",  # older CUDA plugins fail it aloud, even for the CPU
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "PYTHONHASHSEED": "0",
-    "PYTHONUNBUFFERED": "1",
-    "PYTHONUTF8": "1",
-}
 
 
 def launcher(python: str, module: str) -> list[str]:
@@ -38,13 +21,14 @@ def launcher(python: str, module: str) -> list[str]:
 
 
 class Template:
-    def __init__(self, python: str, name: str, env: dict[str, str]) -> None:
+    def __init__(self, python: str, modules: tuple[str, ...], env: dict[str, str]) -> None:
         self.users = 0
+        self.preloads: set[str] = set()  # what its children have found slow to import
         self.control, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (open for as long as the template)
         with far:
             self._process = subprocess.Popen(
-                [*launcher(python, "template"), name, str(far.fileno())],
+                [*launcher(python, "template"), str(far.fileno()), *modules],
                 env=os.environ | BASE_ENV | env,
                 stdin=subprocess.PIPE,
                 stdout=self._log,
@@ -83,7 +67,7 @@ _ahead: list[Template] = []
 
 def start_ahead() -> None:
     """The template that nearly every run needs first warms up while the supervisor loads."""
-    _ahead.append(Template(sys.executable, "plain", {}))
+    _ahead.append(Template(sys.executable, (), {}))
 
 
 @atexit.register
@@ -92,7 +76,7 @@ def _close_unused() -> None:
         template.close()
 
 
-def start(python: str, name: str, env: dict[str, str]) -> Template:
-    if _ahead and (python, name, env) == (sys.executable, "plain", {}):
+def start(python: str, modules: tuple[str, ...], env: dict[str, str]) -> Template:
+    if _ahead and (python, modules, env) == (sys.executable, (), {}):
         return _ahead.pop()
-    return Template(python, name, env)
+    return Template(python, modules, env)

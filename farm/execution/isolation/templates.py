@@ -3,59 +3,78 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from farm.execution.isolation.child import Child, TemplateLost
 from farm.execution.isolation.template import Template, start
 from farm.execution.toolchains.toolchain import Toolchain
+from farm.targets.environment import FLAG_VARIABLES
 
-_READ_AFTER_FORK = {"XLA_FLAGS"}
 _MOST_TEMPLATES = 12
-_SECONDS_TO_WARM = 300
+SECONDS_TO_WARM = 300
 
 
 class Cancelled(Exception):
     """The run is ending, and starts no more steps."""
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """What a template is started from. With no modules it is the plain one."""
+
+    python: str
+    modules: tuple[str, ...] = ()
+    env: frozenset[tuple[str, str]] = frozenset()
+
+    @classmethod
+    def of(
+        cls, toolchain: Toolchain, modules: tuple[str, ...] = (), env: dict[str, str] | None = None
+    ) -> "Recipe":
+        early = {key: value for key, value in (env or {}).items() if key not in FLAG_VARIABLES}
+        return cls(toolchain.python, modules, frozenset(toolchain.env_with(early).items()))
+
+
 class Templates:
-    def __init__(self, toolchain: Toolchain) -> None:
-        self._toolchain = toolchain
+    def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._running: dict[tuple[str, frozenset[tuple[str, str]]], Template] = {}
+        self._running: dict[Recipe, Template] = {}
         self._lost: list[Template] = []
         self.cancelled = threading.Event()
 
-    def is_warm(self, name: str) -> bool:
+    def is_warm(self, recipe: Recipe) -> bool:
         """Starts it, if nothing has."""
-        with self._use(name, {}) as template:
+        with self._use(recipe) as template:
             return template.is_ready()
 
     @contextmanager
-    def fork(self, name: str, env: dict[str, str], preload: str = "") -> Iterator[Child]:
-        with self._use(name, env) as template:
+    def fork(self, recipe: Recipe, *preload: str) -> Iterator[Child]:
+        """The template first imports `preload`, once for all its later children."""
+        with self._use(recipe) as template:
             try:
-                if not template.is_ready(_SECONDS_TO_WARM):
+                if not template.is_ready(SECONDS_TO_WARM):
                     raise TemplateLost
-                with Child(template.control, preload) as child:
+                with Child(template.control, " ".join([*preload, *template.preloads])) as child:
                     yield child
+                    template.preloads = template.preloads | child.slow_imports
             except TemplateLost:
                 if self.cancelled.is_set():
                     raise Cancelled from None
                 self._forget(template)
-                raise TemplateLost(f"the {name} template died\n{template.last_words()}") from None
+                name = " ".join(recipe.modules) or "the farm's own steps"
+                raise TemplateLost(
+                    f"the template for {name} died\n{template.last_words()}"
+                ) from None
 
     @contextmanager
-    def _use(self, name: str, env: dict[str, str]) -> Iterator[Template]:
-        env = {key: value for key, value in env.items() if key not in _READ_AFTER_FORK}
-        key = (name, frozenset(env.items()))
+    def _use(self, recipe: Recipe) -> Iterator[Template]:
         with self._lock:
             if self.cancelled.is_set():
                 raise Cancelled
-            python, env = self._toolchain.python, self._toolchain.env | env
-            template = self._running.pop(key, None) or start(python, name, env)
-            self._running[key] = template  # so the least recently used comes first
+            template = self._running.pop(recipe, None)
+            template = template or start(recipe.python, recipe.modules, dict(recipe.env))
+            self._running[recipe] = template  # so the least recently used comes first
             template.users += 1
-            idle = [key for key, other in self._running.items() if key[1] and not other.users]
+            idle = [key for key, other in self._running.items() if key.env and not other.users]
             if idle and len(self._running) > _MOST_TEMPLATES:
                 self._running.pop(idle[0]).close()
         try:

@@ -14,37 +14,33 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 from uv import find_uv_bin
 
-from farm.execution.toolchains.toolchain import Toolchain
 from farm.support.exits import Mistake
 from farm.support.files import digest
-from farm_runners.protocol.registry import IREE_COMPILER, IREE_RUNTIME, JAX_CUDA_PLUGINS
-
-_RENAMED = {"iree-compiler": IREE_COMPILER, "iree-runtime": IREE_RUNTIME}
+from farm.targets.registry import known_packages
 
 
 class NotInstallable(Mistake):
     pass
 
 
-def install(releases: Sequence[str], base: Toolchain, root: Path) -> Path:
+def install(releases: Sequence[str], present: dict[str, str], python: str, root: Path) -> Path:
     """Only what differs from the environment is installed, once, however many runs ask at once."""
     if ":" in str(root):  # the environment's releases would run, under the names of the others
         raise Mistake(f"--with: PYTHONPATH cannot hold the `:` in {root}; give another --cache-dir")
-    wanted = _with_companions(releases, base)
-    present = {name: dist.version for name, dist in base.distributions.items()}
-    folder = root / digest([wanted, present, base.python])[:20]
+    wanted = _with_companions(releases, present)
+    folder = root / digest([wanted, present, python])[:20]
     root.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.is_dir():
             print(f"farm: installing {' '.join(wanted)}", file=sys.stderr)
-            pins = _resolve(wanted, present, base.python)
+            pins = _resolve(wanted, present, python)
             changed = [f"{name}=={v}" for name, v in pins.items() if present.get(name) != v]
             draft = folder.with_suffix(".draft")
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir()
             if changed:
                 options = ["--no-deps", "--compile-bytecode", "--target", str(draft)]
-                _uv(base.python, "install", *options, *changed, wanted=wanted)
+                _uv(python, "install", *options, *changed, wanted=wanted)
             draft.rename(folder)
     return folder
 
@@ -68,24 +64,22 @@ def releases_between(package: str, first: str, last: str, python: str) -> list[V
         found.append(Version(pins[canonicalize_name(package)]))
 
 
-def _with_companions(releases: Sequence[str], base: Toolchain) -> list[str]:
+def _with_companions(releases: Sequence[str], present: dict[str, str]) -> list[str]:
     """Packages that must match move together. A later release of a package replaces an earlier."""
     try:
         named = {str(canonicalize_name(r.name)): r for r in map(Requirement, releases)}
     except InvalidRequirement as error:
         raise Mistake(f"--with: write a release as 'PACKAGE==VERSION' ({error})") from None
-    for old in named.keys() & _RENAMED.keys():  # it would be installed, and the other would run
-        raise Mistake(f"--with {old}: since IREE 3.0, the package is `{_RENAMED[old]}`")
+    packages = known_packages()
+    for package in packages.values():
+        if package.former_name in named:  # it would be installed, and the other would run
+            raise Mistake(f"--with {package.former_name}: the package is now `{package.name}`")
     wanted = {name: str(requirement) for name, requirement in named.items()}
-    for one, other in ((IREE_COMPILER, IREE_RUNTIME), (IREE_RUNTIME, IREE_COMPILER)):
-        if one in named:
-            # A patch release of the one may have no counterpart in the other.
-            series = re.sub(r"^==(\d+\.\d+)[\d.*]*$", r"==\1.*", str(named[one].specifier))
-            wanted.setdefault(other, f"{other}{series}")
-    if leader := named.get("jaxlib") or named.get("jax"):
-        wanted.setdefault("jax", f"jax{leader.specifier}")  # which brings the jaxlib that suits it
-        for plugin in filter(base.has, JAX_CUDA_PLUGINS):
-            wanted.setdefault(plugin, f"{plugin}{leader.specifier}")
+    for name in sorted(named.keys() & packages.keys(), reverse=True):
+        for companion in packages[name].companions(
+            str(named[name].specifier), present.__contains__
+        ):
+            wanted.setdefault(Requirement(companion).name, companion)
     return sorted(wanted.values())
 
 

@@ -7,7 +7,9 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,27 +18,8 @@ from packaging.utils import canonicalize_name
 
 from farm.config import Config
 from farm.support.exits import Mistake
-from farm_runners.protocol.registry import (
-    IREE_COMPILER,
-    IREE_RUNTIME,
-    JAX_CUDA_PLUGINS,
-    PACKAGED_TOOLS,
-)
-
-# The packages whose versions a run records, each with the extra that installs it.
-EXTRAS = {
-    "jax": "jax",
-    "jaxlib": "jax",
-    **dict(zip(JAX_CUDA_PLUGINS, ("cuda12", "cuda13"), strict=True)),
-    "torch": "torch",
-    "torch-mlir": "mlir",
-    IREE_COMPILER: "iree",
-    IREE_RUNTIME: "iree-runtime",
-    "onnx": "onnx",
-    "enzyme-ad": "enzyme",
-    "numpy": "",
-    "ml-dtypes": "",
-}
+from farm.targets.protocol.software import Tool
+from farm.targets.registry import known_tools, standard_packages
 
 
 @dataclass(frozen=True)
@@ -62,30 +45,32 @@ class Toolchain:
         """The version that really runs, if it can be told."""
         name = canonicalize_name(package)
         if name not in self._versions:
-            if name == IREE_COMPILER and (own_build := self.tools.get("iree-compile")):
-                self._versions[name] = _reported(own_build)
-            else:
-                found = self.distributions.get(name)
-                self._versions[name] = found.version if found else None
+            found = self.distributions.get(name)
+            self._versions[name] = found.version if found else None
+            for tool in known_tools().values():
+                if tool.package == name and tool.version_pattern and tool.name in self.tools:
+                    self._versions[name] = _reported(tool, self.tools[tool.name])
         return self._versions[name]
 
     @cached_property
     def _versions(self) -> dict[str, str | None]:
         return {}
 
-    def versions(self) -> dict[str, str]:
+    def versions(self, more: Iterable[str] = ()) -> dict[str, str]:
+        """Of the packages that every run records, those that `--with` brought, and `more`."""
         laid = self.overlay.glob("*-info") if self.overlay else []
-        names = dict.fromkeys([*EXTRAS, *map(_package_of, laid)])
+        standard = (package.name for package in standard_packages())
+        names = dict.fromkeys([*standard, *map(_package_of, laid), *more])
         return {name: version for name in names if (version := self.version(name))}
 
     @property
-    def cuda_plugin(self) -> str | None:
-        return next(filter(self.has, JAX_CUDA_PLUGINS), None)
-
-    @property
     def env(self) -> dict[str, str]:
-        paths = filter(None, [str(self.overlay or ""), os.environ.get("PYTHONPATH")])
-        return {"PYTHONPATH": os.pathsep.join(paths)} if self.overlay else {}
+        return self.env_with({})
+
+    def env_with(self, env: dict[str, str]) -> dict[str, str]:
+        """The overlay stays first on the path, whatever PYTHONPATH a case sets."""
+        paths = [str(self.overlay), env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))]
+        return env | {"PYTHONPATH": os.pathsep.join(filter(None, paths))} if self.overlay else env
 
     def find(self, tool: str, home: Path | None = None) -> str | None:
         """By --tool, in the environment, on PATH, or else beside the suite at `home`."""
@@ -97,18 +82,31 @@ class Toolchain:
             (str(path) for path in map(Path.absolute, candidates) if shutil.which(path)), None
         )
 
-    def _folders(self, tool: str) -> Iterator[Path]:
-        package, folder = PACKAGED_TOOLS.get(tool, ("", ""))
-        if package in self.distributions:
-            yield Path(str(self.distributions[package].locate_file(folder)))
+    def _folders(self, name: str) -> Iterator[Path]:
+        tool = known_tools().get(name) or Tool(name)
+        if tool.package in self.distributions:
+            yield Path(str(self.distributions[tool.package].locate_file(tool.folder)))
         if self.overlay:
             yield self.overlay / "bin"
         yield Path(self.python).parent
         yield from map(Path, os.get_exec_path())
-        if tool == "ptxas":  # where NVIDIA's wheels put it
-            yield from (
-                found for entry in self.sys_path for found in Path(entry).glob("nvidia/*/bin")
-            )
+        if tool.folder and not tool.package:
+            yield from (found for entry in self.sys_path for found in Path(entry).glob(tool.folder))
+
+
+class Toolchains:
+    """The run's own, and those that its targets name, each opened when it is first needed."""
+
+    def __init__(self, config: Config, own: Toolchain) -> None:
+        self._config = config
+        self._lock = threading.Lock()
+        self._open: dict[str | None, Toolchain] = {None: own}
+
+    def __getitem__(self, name: str | None) -> Toolchain:
+        with self._lock if name else nullcontext():
+            if name not in self._open:
+                self._open[name] = open_toolchain(self._config.overridden(toolchain=name))
+            return self._open[name]
 
 
 def open_toolchain(config: Config) -> Toolchain:
@@ -122,20 +120,9 @@ def open_toolchain(config: Config) -> Toolchain:
         return base
     from farm.execution.toolchains.overlay import install
 
-    overlay = install(settings.releases, base, config.cache.root / "toolchains")
+    present = {name: found.version for name, found in base.distributions.items()}
+    overlay = install(settings.releases, present, python, config.cache.root / "toolchains")
     return Toolchain(python, (str(overlay), *base.sys_path), overlay, tools)
-
-
-def how_to_install(package: str) -> str:
-    extra = EXTRAS.get(package)
-    needs = {"jax": "jax", "cuda12": "'jax[cuda12]'", "cuda13": "'jax[cuda13]'"}
-    command = f"pip install {needs.get(extra or '', package)}"
-    return f"{package} is not installed: `{command}`" + (f" (the extra `{extra}`)" if extra else "")
-
-
-def series(version: str) -> str:
-    """IREE's compiler and runtime work together if they agree in this much."""
-    return ".".join(version.split(".")[:2])
 
 
 def is_binary(path: str) -> bool:
@@ -162,9 +149,9 @@ def _path_of(python: str) -> list[str]:
     return list(json.loads(done.stdout.splitlines()[-1]))
 
 
-def _reported(iree_compile: str) -> str | None:
-    if not is_binary(iree_compile):
+def _reported(tool: Tool, own_build: str) -> str | None:
+    if not is_binary(own_build):
         return None
-    done = subprocess.run([iree_compile, "--version"], capture_output=True, errors="replace")
-    found = re.search(r"IREE compiler version (\d\S+)", done.stdout)
+    done = subprocess.run([own_build, "--version"], capture_output=True, errors="replace")
+    found = re.search(tool.version_pattern, done.stdout)
     return found[1] if found else None

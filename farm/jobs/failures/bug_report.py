@@ -3,19 +3,19 @@
 import shlex
 from pathlib import Path
 
-from farm.jobs.bench import Trail
+from farm.jobs.workspace import StepResults
 from farm.runs.results import Result
 from farm.suite.case import Case
 from farm.support import machine
 from farm.support.text import code, fenced
-from farm_runners.protocol.steps import Step
+from farm_runners.protocol.actions import Call, Step
 
 _LONGEST_PART = 12_000  # characters; an issue on GitHub holds 65,536
 
 
-def write(folder: Path, case: Case, trail: Trail, result: Result) -> str:
-    steps = [performed.step for performed in trail if performed.step.under_test]
-    fault = trail[-1].step
+def write(folder: Path, case: Case, results: StepResults, result: Result) -> str:
+    steps = [done.step for done in results if done.step.under_test]
+    fault = results[-1].step
     facts = {
         **result.versions,
         "cpu": machine.cpu()[0],
@@ -29,7 +29,10 @@ def write(folder: Path, case: Case, trail: Trail, result: Result) -> str:
         "## Program",
         _excerpt(folder, case.program),
     ]
-    ir = next((_reads(step) for step in reversed(steps) if _reads(step)), case.program)
+    tools = [step for step in steps if step.stage in ("passes", "compile")]
+    ir = next(
+        (name for step in reversed(tools) for name in step.reads if name[-1] != "/"), case.program
+    )
     if ir != case.program:
         parts += [f"The IR that the last tool was given, {code(ir)}:", _excerpt(folder, ir)]
     parts += [
@@ -45,23 +48,22 @@ def write(folder: Path, case: Case, trail: Trail, result: Result) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _reads(step: Step) -> str:
-    return step.argv[0] if step.argv else step.args.get("ir", "")
-
-
 def _command(step: Step) -> str:
     env = [f"{name}={shlex.quote(value)}" for name, value in step.env.items()]
-    if step.argv:
-        return " ".join([*env, shlex.join([step.culprit, *step.argv])])
-    pipeline = " ".join(str(step.args.get("pipeline", "")).split())
-    return " ".join(
-        filter(None, [f"# {step.stage}, through {step.tool}'s Python API", *env, pipeline])
-    )
+    if not isinstance(step.action, Call):
+        return " ".join([*env, shlex.join([step.culprit, *step.action.argv])])
+    words = [
+        f"{step.stage}, through {step.culprit}'s Python API",
+        *env,
+        step.action.args.get("pipeline"),
+    ]
+    # On one line, or what follows a line break would be no comment.
+    return "# " + " ".join(" ".join(map(str, filter(None, words))).split())
 
 
 def _excerpt(folder: Path, name: str) -> str:
     language = {".py": "python", ".mlir": "mlir", ".log": ""}.get(Path(name).suffix)
-    if language is None:
+    if language is None or not (folder / name).is_file():
         return f"See {code(name)}."
     with open(folder / name, errors="replace") as file:
         text = file.read(_LONGEST_PART + 1)

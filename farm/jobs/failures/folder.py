@@ -9,47 +9,57 @@ from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
+from farm.config import Config
+from farm.execution.executor import Executor
 from farm.execution.isolation.template import RUNNERS
-from farm.jobs.bench import Bench, Trail
 from farm.jobs.failures import bug_report, repro
+from farm.jobs.workspace import StepResults, Workspace
 from farm.runs.folder import FAILURE_FOLDERS
 from farm.runs.results import Result
 from farm.support.files import digest
-from farm_runners.protocol.registry import FRONTENDS, TARGETS
+from farm.targets import DeviceKind
 
 
-def keep_failure(bench: Bench, trail: Trail, result: Result, out: Path) -> str:
+def keep_failure(
+    workspace: Workspace,
+    results: StepResults,
+    result: Result,
+    out: Path,
+    config: Config,
+    executor: Executor,
+    kind: DeviceKind,
+) -> str:
     """Returns the folder, relative to the run's."""
     words = re.sub(r"[^\w.=-]+", "-", f"{result.suite}-{result.case}", flags=re.ASCII).strip("-.")
     name = f"{FAILURE_FOLDERS}/{words[:80]}-{result.target}-{digest(result.id)[:8]}"
-    folder, case, host = out / name, bench.case, bench.host
-    forms = FRONTENDS[case.frontend].forms.values()
-    own = {
-        result.target,
-        TARGETS[result.target].like,
-        f"ir-{FRONTENDS[case.frontend].form(result.target)}",
-    }
-    unwanted = {"tmp", *TARGETS, *(f"ir-{form}" for form in forms)} - own
+    folder, case = out / name, workspace.case
+    # A step's files lie in the folder that its name begins with.
+    own = {done.step.name.partition("/")[0] for done in results}
+    unwanted = {"tmp", *(step.name.partition("/")[0] for step in workspace.steps)} - own
 
     def leave_out(parent: str, names: list[str]) -> set[str]:
         odd = {n for n in names if not (Path(parent, n).is_file() or Path(parent, n).is_dir())}
-        return odd | {"__pycache__"} | (unwanted if parent == str(bench.folder) else set())
+        return odd | {"__pycache__"} | (unwanted if parent == str(workspace.folder) else set())
 
     shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(bench.folder, folder, ignore=leave_out)
+    shutil.copytree(workspace.folder, folder, ignore=leave_out)
     record = {
         "case": case.on(result.target).model_dump(mode="json", exclude_defaults=True),
         "result": asdict(result),
-        "config": host.config.as_data(),
+        "config": config.as_data(),
     }
     (folder / "failure.json").write_text(json.dumps(record, indent=1))
     if result.failed:
-        seconds = case.timeout or host.config.limits.timeout
-        (folder / "steps.json").write_text(repro.steps_record(trail, seconds, host.memory))
+        seconds, memory = case.timeout or executor.limits.seconds, executor.limits.memory
+        tested = next(
+            (done.step for done in reversed(results) if done.step.under_test), results[-1].step
+        )
+        toolchain = executor.toolchains[tested.toolchain]
+        (folder / "steps.json").write_text(repro.steps_record(results, seconds, memory, kind.env()))
         (folder / "replay.pyz").write_bytes(_replayer())
-        (folder / "repro.sh").write_text(repro.script(trail, result, host.toolchain))
+        (folder / "repro.sh").write_text(repro.script(results, result, toolchain))
         (folder / "repro.sh").chmod(0o755)
-        report = bug_report.write(folder, case, trail, result)
+        report = bug_report.write(folder, case, results, result)
         (folder / "report.md").write_bytes(report.encode(errors="replace"))
     return name
 
@@ -61,6 +71,8 @@ def _replayer() -> bytes:
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         main = "import sys\nfrom farm_runners.replay import main\nmain(*sys.argv[1:])\n"
         archive.writestr("__main__.py", main)
-        for path in sorted(RUNNERS.rglob("*.py")):
+        for path in sorted(RUNNERS.rglob("*")):
+            if not path.is_file() or "__pycache__" in path.parts:
+                continue
             archive.writestr(str(path.relative_to(RUNNERS.parent)), path.read_bytes())
     return packed.getvalue()

@@ -6,13 +6,13 @@ import re
 import shlex
 from dataclasses import asdict
 
-from farm.execution.devices.workers import device_env
-from farm.execution.isolation.template import BASE_ENV
+from farm.execution.executor import StepResult
 from farm.execution.toolchains.toolchain import Toolchain
-from farm.jobs.bench import Trail
-from farm.jobs.host import Performed
+from farm.jobs.workspace import StepResults
 from farm.runs.results import Result
-from farm_runners.protocol.steps import FAULT_LASTS
+from farm.targets.environment import BASE_ENV
+from farm_runners.protocol.actions import Call
+from farm_runners.protocol.outcomes import FAULT_LASTS
 
 _SCRIPT = """\
 #!/bin/sh
@@ -44,16 +44,19 @@ def variable_for(tool: str) -> str:
     return f"TOOL_{name}" if is_taken or not name[:1].isalpha() else name
 
 
-def needed(trail: Trail) -> list[Performed]:
+def needed(results: StepResults) -> list[StepResult]:
     """The folder has the inputs, the reference's outputs and the imported IR, so the steps that
     made those are not replayed, and the framework need not be installed where the compiler is.
     """
-    kept = [p for p in trail[:-1] if p.step.stage not in ("reference", "import")]
-    return [*(p for p in kept if p.step.tool != "ptxas"), trail[-1]]
+    *before, fault = results
+    return [
+        *(r for r in before if r.step.writes and r.step.stage not in ("reference", "import")),
+        fault,
+    ]
 
 
-def script(trail: Trail, result: Result, toolchain: Toolchain) -> str:
-    *before, fault = steps = needed(trail)
+def script(results: StepResults, result: Result, toolchain: Toolchain) -> str:
+    *before, fault = steps = needed(results)
     settings = []
     if toolchain.overlay:
         overlay = shlex.quote(str(toolchain.overlay))
@@ -61,7 +64,7 @@ def script(trail: Trail, result: Result, toolchain: Toolchain) -> str:
             f'[ -n "$PYTHON" ] || export PYTHONPATH={overlay}${{PYTHONPATH:+:$PYTHONPATH}}'
         )
     programs = {"PYTHON": (toolchain.python, "python3")} | {
-        variable_for(p.step.tool): (p.executable, p.step.culprit) for p in steps if p.executable
+        variable_for(r.step.culprit): (r.executable, r.step.culprit) for r in steps if r.executable
     }
     for variable, places in programs.items():
         settings.append(f'[ -n "${variable}" ] || {variable}=$(found {shlex.join(places)})')
@@ -73,20 +76,23 @@ def script(trail: Trail, result: Result, toolchain: Toolchain) -> str:
         signature=_comment(result.signature or ""),
         variables=", ".join(programs),
         settings="\n".join(settings),
-        before="\n".join(f"replay before {_line(performed)} || exit 125" for performed in before),
+        before="\n".join(f"replay before {_line(done)} || exit 125" for done in before),
         fault=_line(fault),
         lasts=FAULT_LASTS,
     )
 
 
-def steps_record(trail: Trail, seconds: float, memory: int) -> str:
-    steps = [performed.step for performed in needed(trail)]
-    env = {}
-    for step in steps:
-        env[step.name] = BASE_ENV | step.env | (device_env(step.device, "") if step.device else {})
-        if step.device == "cuda":  # whichever card the other machine offers
-            del env[step.name]["CUDA_VISIBLE_DEVICES"]
-    outcome = trail[-1].outcome
+def steps_record(
+    results: StepResults, seconds: float, memory: int, device_env: dict[str, str] | None = None
+) -> str:
+    steps = [result.step for result in needed(results)]
+    # A step on a device takes whichever one the other machine offers.
+    unmasked = {name: value for name, value in BASE_ENV.items() if name != "CUDA_VISIBLE_DEVICES"}
+    env = {
+        step.name: unmasked | step.env | (device_env or {}) if step.device else BASE_ENV | step.env
+        for step in steps
+    }
+    outcome = results[-1].outcome
     record = {
         "status": outcome.status,
         "signature": outcome.signature,
@@ -98,10 +104,11 @@ def steps_record(trail: Trail, seconds: float, memory: int) -> str:
     return json.dumps(record, indent=1)
 
 
-def _line(performed: Performed) -> str:
-    step = performed.step
-    command = f' "${variable_for(step.tool)}" {shlex.join(step.argv)}' if step.argv else ""
-    return shlex.quote(step.name) + command
+def _line(result: StepResult) -> str:
+    step, name = result.step, shlex.quote(result.step.name)
+    if isinstance(step.action, Call):
+        return name
+    return f'{name} "${variable_for(step.culprit)}" {shlex.join(step.action.argv)}'
 
 
 def _comment(text: str) -> str:

@@ -10,7 +10,7 @@ from farm.reports.page.markup import Markup, duration, tag, tone
 from farm.runs.folder import Run
 from farm.runs.history import PastRun
 from farm.support.text import size
-from farm_runners.protocol.steps import STAGES
+from farm_runners.protocol.outcomes import STAGES
 
 # From the bottom of a column up: what matters most stands on the axis, where it can be compared.
 _LEGEND = {

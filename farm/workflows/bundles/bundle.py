@@ -12,18 +12,23 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from farm.config import Config
-from farm.execution.toolchains.toolchain import Toolchain, series
-from farm.jobs.bench import Built
+from farm.execution.toolchains.toolchain import Toolchain
 from farm.jobs.host import Host
+from farm.jobs.workspace import Prebuilt
 from farm.suite.case import Case
+from farm.suite.catalog import Catalog, NamedTarget
+from farm.suite.definitions import TargetSpec
 from farm.support import machine
 from farm.support.exits import Mistake
 from farm.support.files import shown
+from farm.targets import CPU
+from farm.targets.protocol.software import series
+from farm.targets.registry import known_packages
 from farm.workflows.bundles import manifest
-from farm.workflows.bundles.manifest import Manifest
-from farm_runners.protocol.registry import IREE_COMPILER, IREE_RUNTIME, TARGETS
+from farm_runners.protocol.actions import Step
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError)
+_COMPILED_IN = ("like", "accepts", "flags", "env")
 # Of a processor's features, those that generated code may use.
 _INSTRUCTIONS = re.compile(
     r"s?sse|avx|amx|fma|f16c|bmi|adx|abm|movbe|popcnt|gfni|asimd|sve|sme|bf16|i8mm"
@@ -39,7 +44,7 @@ class Bundle:
             written = json.loads(self._archive.read(manifest.NAME))
             if written["format"] > manifest.FORMAT:
                 raise self._refusal(f"it has format {written['format']}, of a later farm than this")
-            self._manifest = Manifest.model_validate(written)
+            self._manifest = manifest.read(written)
         self._entries = {entry.case.key: entry for entry in self._manifest.entries}
         self.cases = [entry.case for entry in self._manifest.entries]
         listed = [
@@ -67,66 +72,82 @@ class Bundle:
             raise self._refusal(why) from None
 
     def settle(self, config: Config) -> Config:
-        """The inputs are made already, so the seed is the bundle's."""
-        if config.seed not in (0, self._manifest.seed):
-            raise self._refusal(f"it was packed with seed {self._manifest.seed}, not {config.seed}")
-        return config.overridden(seed=self._manifest.seed)
+        """The inputs and modules are made already, so the seed and the targets are the bundle's."""
+        packed = self._manifest
+        if config.seed not in (0, packed.seed):
+            raise self._refusal(f"it was packed with seed {packed.seed}, not {config.seed}")
+        for name in config.targets.keys() & packed.targets.keys():
+            here, there = config.targets[name], TargetSpec.model_validate(packed.targets[name])
+            # Commands may lie elsewhere on this host.
+            if differing := [
+                key for key in _COMPILED_IN if getattr(here, key) != getattr(there, key)
+            ]:
+                raise self._refusal(f"its `{name}` was packed with other `{differing[0]}`")
+        targets = {
+            name: spec for name, spec in packed.targets.items() if name not in config.targets
+        }
+        toolchains = {
+            n: spec for n, spec in packed.toolchains.items() if n not in config.toolchains
+        }
+        return config.overridden(seed=packed.seed, targets=targets, toolchains=toolchains)
 
     def versions_with(self, toolchain: Toolchain) -> dict[str, str]:
-        """The packing host's versions, but this host's of the runtimes."""
-        runners = {TARGETS[target].backend.runner for case in self.cases for target in case.targets}
-        runtimes = {package for runner in runners for package in runner.packages}
-        here = {
-            name: v
-            for name, v in toolchain.versions().items()
-            if name in runtimes or "cuda" in name
+        """The packing host's versions, but this host's of what executes."""
+        catalog = Catalog(
+            {n: TargetSpec.model_validate(t) for n, t in self._manifest.targets.items()}
+        )
+        names = {target for case in self.cases for target in case.targets}
+        runners = filter(None, (catalog[name].backend.runner for name in names))
+        runtimes = {package.name for runner in runners for package in runner.packages}
+        runtimes |= {
+            package.name for package in known_packages().values() if package.is_for_a_device
         }
+        here = {name: version for name in sorted(runtimes) if (version := toolchain.version(name))}
         return self._manifest.versions | here
 
     def check_runs_on(self, host: Host, cases: list[Case]) -> None:
-        trails = (
-            trail
-            for c in cases
-            for t, trail in self._entries[c.key].trails.items()
-            if t in c.targets or t in [TARGETS[own].like for own in c.targets]
+        compiles: dict[str, list[Step]] = {}
+        for case in cases:
+            for name in case.targets:
+                if not (results := self._entries[case.key].built.get(host.catalog[name].builder)):
+                    raise self._refusal(f"it holds nothing built for {case.job_id(name)}")
+                compiles.setdefault(name, []).extend(
+                    r.step for r in results if r.step.stage == "compile"
+                )
+        for name, steps in compiles.items():
+            if steps:
+                self._check_runtime(host, host.catalog[name])
+            for arch in {step.arch for step in steps} - {""}:
+                self._check_arch(host, host.catalog[name], arch)
+
+    def _check_runtime(self, host: Host, target: NamedTarget) -> None:
+        packed = self._manifest.versions_by_toolchain.get(
+            target.toolchain or "", self._manifest.versions
         )
-        compiles = (p.step for trail in trails for p in trail if p.step.stage == "compile")
-        if flags := {flag for step in compiles for flag in step.argv}:
-            self._check_runtime(host)
-            self._check_cpu(flags)
-            self._check_cards(host, flags)
-
-    def _check_runtime(self, host: Host) -> None:
-        compiler = self._manifest.versions.get(IREE_COMPILER)
-        runtime = host.toolchain.version(IREE_RUNTIME)
-        if compiler and runtime and series(compiler) != series(runtime):
-            raise self._refusal(
-                f"{IREE_COMPILER} {compiler} made it, and {IREE_RUNTIME} is {runtime} here;"
-                f" try --with '{IREE_RUNTIME}=={series(compiler)}.*'"
-            )
-
-    def _check_cpu(self, flags: set[str]) -> None:
-        usable = filter(_INSTRUCTIONS.match, self._manifest.cpu_features)
-        lacking = ", ".join(sorted(set(usable) - set(machine.cpu()[1])))
-        if lacking and "--iree-llvmcpu-target-cpu=host" in flags:
-            raise self._refusal(
-                f"its code is for {self._manifest.cpu}, and this CPU lacks {lacking};"
-                " pack with an --iree-llvmcpu-target-cpu that both hosts have"
-            )
-
-    def _check_cards(self, host: Host, flags: set[str]) -> None:
-        archs = [
-            int(found[1]) for flag in flags if (found := re.search(r"cuda-target=sm_(\d+)", flag))
-        ]
-        for card in (device.card for device in (host.inventory.of("cuda") if archs else [])):
-            if card and card.capability and card.capability < max(archs):
+        for package in target.backend.packages:
+            compiler = packed.get(package.runs_modules_of)
+            runtime = host.view(target.toolchain).version(package.name)
+            if compiler and runtime and series(compiler) != series(runtime):
                 raise self._refusal(
-                    f"its PTX is for sm_{max(archs)}, and {card.name} is sm_{card.capability}"
+                    f"{package.runs_modules_of} {compiler} made it, and {package.name} is"
+                    f" {runtime} here; try --with '{package.name}=={series(compiler)}.*'"
                 )
 
+    def _check_arch(self, host: Host, target: NamedTarget, arch: str) -> None:
+        if why := target.backend.device.why_not(host.view(target.toolchain), arch):
+            raise self._refusal(why)
+        usable = filter(_INSTRUCTIONS.match, self._manifest.cpu_features)
+        lacking = ", ".join(sorted(set(usable) - set(machine.cpu()[1])))
+        if lacking and target.backend.device is CPU and arch == "host":
+            raise self._refusal(
+                f"its code is for {self._manifest.cpu}, and this CPU lacks {lacking};"
+                " pack for a CPU that both hosts have, as configs/portable.yaml does"
+            )
+
     @contextmanager
-    def unpacked(self, case: Case, scratch: Path) -> Iterator[Built]:
-        entry = self._entries[case.key]
+    def unpacked(self, case: Case, scratch: Path) -> Iterator[Prebuilt]:
+        entry, packed = self._entries[case.key], self._manifest
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             self._archive.extractall(folder, [f"{entry.folder}/{name}" for name in entry.files])
-            yield Built(entry.trails, self._manifest.versions, Path(folder, entry.folder))
+            (home := Path(folder, entry.folder)).mkdir(parents=True, exist_ok=True)
+            yield Prebuilt(entry.built, packed.versions, home, packed.versions_by_toolchain)

@@ -1,20 +1,28 @@
 """manifest.json, which says what a bundle holds."""
 
-from pydantic import BaseModel
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
 
 from farm import __version__
-from farm.jobs.host import Performed
+from farm.execution.executor import StepResult
 from farm.suite.case import Case
+from farm_runners.protocol import steps as format_1
 
-FORMAT = 1
+FORMAT = 2
 NAME = "manifest.json"
 
 
 class Entry(BaseModel):
     case: Case
-    trails: dict[str, tuple[Performed, ...]]  # by target
+    built: dict[str, tuple[StepResult, ...]]  # by the target that they build for
     folder: str
     files: dict[str, str]  # the SHA-256 of each, by its path in the folder
+
+    @property
+    def trails(self) -> dict[str, tuple[StepResult, ...]]:
+        """The first release's name for `built`."""
+        return self.built
 
 
 class Manifest(BaseModel):
@@ -25,3 +33,21 @@ class Manifest(BaseModel):
     cpu: str
     cpu_features: tuple[str, ...]
     entries: list[Entry]
+    # Of the config that it was packed under: the targets that it uses, and their toolchains.
+    targets: dict[str, Any] = {}
+    toolchains: dict[str, Any] = {}
+    versions_by_toolchain: dict[str, dict[str, str]] = {}
+
+
+def read(written: dict[str, Any]) -> Manifest:
+    if written["format"] == 1:
+        old_step = TypeAdapter(format_1.Step)
+        for entry in written["entries"]:
+            entry["built"] = {
+                target: [
+                    result | {"step": old_step.validate_python(result["step"]).upgraded()}
+                    for result in results
+                ]
+                for target, results in entry["trails"].items()
+            }
+    return Manifest.model_validate(written)

@@ -1,19 +1,20 @@
 """Writes a bundle."""
 
+import glob
 import json
-import os
 import threading
 import zipfile
 from pathlib import Path
 from typing import IO, Self
 
-from farm.jobs.bench import Bench
 from farm.jobs.host import Host
-from farm.suite.case import Case
+from farm.jobs.workspace import Workspace
+from farm.suite.case import Case, packages_of
 from farm.support import machine
 from farm.support.files import file_digest
 from farm.workflows.bundles import manifest
 from farm.workflows.bundles.manifest import Entry, Manifest
+from farm_runners.protocol.actions import SOURCE, files_at
 
 
 class Packer:
@@ -27,21 +28,29 @@ class Packer:
         return self
 
     def add(self, case: Case) -> Entry:
-        """Build a case, and put in all that its steps wrote. Threads may call this at once."""
-        with Bench(self._host, case) as bench:
-            trails = {target: bench.build(target) for target in case.targets}
-            found = (
-                Path(parent, name) for parent, _, names in os.walk(bench.folder) for name in names
-            )
-            paths = {str(path.relative_to(bench.folder)): path for path in found if path.is_file()}
-            files = {
-                name: file_digest(path)
-                for name, path in paths.items()
-                if not name.startswith("tmp/") and "__pycache__" not in name
+        """Build a case, and put in what its steps wrote. Threads may call this at once."""
+        host = self._host
+        with Workspace(host.executor, case) as workspace:
+            builders = dict.fromkeys(host.catalog[target].builder for target in case.targets)
+            built = {builder: host.runner.build(workspace, builder) for builder in builders}
+            names = [f"{SOURCE}/"]
+            names += [name for step in workspace.steps for name in step.writes]
+            found = [file for name in names for file in files_at(workspace.folder / name)]
+            # A step's log, and what triage found of it, lie beside it under its name.
+            found += [
+                f
+                for step in workspace.steps
+                for f in workspace.folder.glob(f"{glob.escape(step.name)}.*")
+            ]
+            paths = {
+                str(f.relative_to(workspace.folder)): f
+                for f in found
+                if "__pycache__" not in f.parts
             }
+            files = {name: file_digest(path) for name, path in paths.items() if path.is_file()}
             with self._lock:
                 entry = Entry(
-                    case=case, trails=trails, folder=f"cases/{len(self._entries)}", files=files
+                    case=case, built=built, folder=f"cases/{len(self._entries)}", files=files
                 )
                 for name in files:
                     self._archive.write(paths[name], f"{entry.folder}/{name}")
@@ -50,11 +59,22 @@ class Packer:
 
     def __exit__(self, *_: object) -> None:
         model, features = machine.cpu()
+        host, cases = self._host, [entry.case for entry in self._entries]
+        used = [host.catalog[name] for name in {name for case in cases for name in case.targets}]
+        packages, settings = packages_of(cases, host.catalog), host.config.as_data()
+        defined = {name for target in used for name in target.lineage} & settings["targets"].keys()
+        toolchains = {settings["targets"][name]["toolchain"] for name in defined} - {None}
         with self._lock, self._archive:
             contents = Manifest(
                 format=manifest.FORMAT,
                 seed=self._host.config.seed,
-                versions=self._host.toolchain.versions(),
+                versions=host.toolchain.versions(packages),
+                targets={name: settings["targets"][name] for name in sorted(defined)},
+                toolchains={name: settings["toolchains"][name] for name in sorted(toolchains)},
+                versions_by_toolchain={
+                    name: host.executor.toolchains[name].versions(packages)
+                    for name in sorted(toolchains)
+                },
                 cpu=model,
                 cpu_features=features,
                 entries=sorted(

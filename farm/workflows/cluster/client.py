@@ -6,7 +6,7 @@ import tarfile
 import time
 import uuid
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,13 +18,14 @@ import distributed
 
 from farm.config import Config
 from farm.execution.toolchains.toolchain import Toolchain
-from farm.jobs.pipeline import broken
+from farm.jobs.findings import broken
 from farm.jobs.verdicts import Finding
 from farm.suite.case import Case
 from farm.support.exits import NoAnswer
+from farm.targets import DeviceKind
+from farm.targets.registry import TARGETS
 from farm.workflows.cluster import tasks
 from farm.workflows.cluster.roster import Roster
-from farm_runners.protocol.registry import TARGETS
 
 _PATIENCE_SECONDS = 15  # for a scheduler to answer, or a lost worker to be replaced
 
@@ -39,7 +40,14 @@ class Work:
 
 
 class ClusterEngine:
-    def __init__(self, address: str, config: Config, toolchain: Toolchain) -> None:
+    def __init__(
+        self,
+        address: str,
+        config: Config,
+        toolchain: Toolchain,
+        targets: Sequence[str] = tuple(TARGETS.built_in),
+        packages: Sequence[str] = (),
+    ) -> None:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
             self._client = distributed.Client(
@@ -48,8 +56,11 @@ class ClusterEngine:
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise NoAnswer(f"cannot reach the scheduler at {address}: {error}") from None
         self._config, self._toolchain, self._token = config, toolchain, uuid.uuid4().hex
-        surveying = tasks.Run(f"{self._token}-survey", config.as_data())
-        self._roster = Roster(self._client, surveying, toolchain.versions())
+        surveying = tasks.Run(
+            f"{self._token}-survey", config.as_data(), tuple(targets), tuple(packages)
+        )
+        self._roster = Roster(self._client, surveying, toolchain.versions(packages))
+        self._catalog = config.catalog()
         self._roster.assemble(_PATIENCE_SECONDS)
         self.versions = self._roster.versions
         self._kinds = {kind for survey in self._roster.members.values() for kind in survey.kinds}
@@ -61,8 +72,9 @@ class ClusterEngine:
     def devices(self, cases: list[Case]) -> list[str]:
         if not self._roster.builders():
             raise self._stranded("")
-        if self._config.require and self._config.require not in self._kinds:
-            raise NoAnswer("CUDA is required, and no worker has a usable GPU")
+        for name in set(self._config.required) - self._kinds:
+            kind = self._catalog.device_kind(name) or DeviceKind(name)
+            raise NoAnswer(f"{kind.title} is required, and no worker has a usable {kind.noun}")
         return sorted(
             {device for survey in self._roster.members.values() for device in survey.devices}
         )
@@ -98,8 +110,10 @@ class ClusterEngine:
     def _divide(self, case: Case) -> list[Work]:
         by_device = defaultdict(list)
         for target in case.targets:
-            device = TARGETS[target].device
-            by_device[device if device in self._kinds else ""].append(target)
+            kind = self._catalog[target].backend.device
+            by_device[kind.name if kind.is_leased and kind.name in self._kinds else ""].append(
+                target
+            )
         return [Work(case.on(*targets), device) for device, targets in by_device.items()]
 
     def _able(self, work: Work) -> list[str]:
@@ -135,10 +149,13 @@ class ClusterEngine:
             return
         except Exception as error:  # such as a case that has taken down worker after worker
             why = f"the worker could not run the case\n{type(error).__name__}: {error}"
-            yield from (broken(case, target, why) for target in case.targets)
+            yield from (broken(case, target, why, self._catalog) for target in case.targets)
             return
         if isinstance(answer, bytes):
             waiting.appendleft(replace(work, bundle=answer))
+            return
+        if work.device in answer.lost and self._roster.give_up(answer.worker, work.device):
+            waiting.appendleft(work)
             return
         with tarfile.open(fileobj=io.BytesIO(answer.failures)) as archive:
             archive.extractall(out, filter="data")

@@ -2,13 +2,14 @@
 
 import sys
 import time
+from dataclasses import replace
 from typing import Any
 
 from farm import __version__
 from farm.support.text import for_log
+from farm.targets.registry import known_packages
 from farm.workflows.cluster import tasks
 from farm.workflows.cluster.tasks import Survey
-from farm_runners.protocol.registry import JAX_CUDA_PLUGINS
 
 _NOT_COMPILERS = {"numpy", "ml-dtypes"}
 
@@ -77,8 +78,18 @@ class Roster:
     def having(self, kind: str) -> list[str]:
         return [address for address, survey in self.members.items() if kind in survey.kinds]
 
+    def give_up(self, address: str, kind: str) -> bool:
+        """Send a worker no more work for a kind of device, if another worker can take it."""
+        if not set(self.having(kind)) - {address}:
+            return False
+        if survey := self.members.get(address):
+            self.members[address] = replace(survey, kinds=survey.kinds - {kind})
+        return True
+
     def builders(self) -> list[str]:
         """Those with all of the run's compilers. GPU hosts are spared, if there are others."""
-        needed = self.versions.keys() - set(JAX_CUDA_PLUGINS)
+        needed = self.versions.keys() - {
+            p.name for p in known_packages().values() if p.is_for_a_device
+        }
         able = [a for a, survey in self.members.items() if needed <= survey.versions.keys()]
         return [address for address in able if address not in self.having("cuda")] or able

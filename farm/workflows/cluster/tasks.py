@@ -16,14 +16,14 @@ from distributed import get_worker
 from farm import __version__
 from farm.config import Config
 from farm.execution.toolchains.toolchain import Toolchain, open_toolchain
-from farm.jobs.bench import Built
 from farm.jobs.host import Host
-from farm.jobs.pipeline import run_case
 from farm.jobs.verdicts import Finding
+from farm.jobs.workspace import Prebuilt
 from farm.suite.case import Case
+from farm.suite.schema import FrontendSpec
+from farm.targets import CPU
 from farm.workflows.bundles.bundle import Bundle
 from farm.workflows.bundles.packer import Packer
-from farm.workflows.run.engines import describe_devices
 
 _IDLE_SECONDS = 60  # after which a host is closed, since a killed client cannot ask for that
 
@@ -32,6 +32,8 @@ _IDLE_SECONDS = 60  # after which a host is closed, since a killed client cannot
 class Run:
     token: str
     config: dict[str, Any]
+    targets: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()  # whose versions matter, beyond the standard ones
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ class Parcel:
 
     @classmethod
     def of(cls, case: Case, toolchain: Toolchain) -> "Parcel":
-        names = {s.tool for s in case.passes if ".." not in s.tool and not toolchain.find(s.tool)}
+        named = [step.tool for step in case.passes]
+        named += case.frontend.command[:1] if isinstance(case.frontend, FrontendSpec) else ()
+        names = {name for name in named if ".." not in name and not toolchain.find(name)}
         home = case.path.parent
         tools = {
             n: (home / n).read_bytes() for n in names if n[0] != "/" and toolchain.find(n, home)
@@ -81,18 +85,23 @@ class Parcel:
 class Answer:
     findings: list[Finding]
     failures: bytes  # their folders, as a tar file
+    lost: frozenset[str] = frozenset()  # the kinds of device of which it has no healthy one left
+    worker: str = ""
 
 
 def survey(run: Run) -> Survey:
     with _hosts.use(run) as host:
-        healthy = [d for kind in ("cuda", "vulkan") for d in host.inventory.of(kind) if not d.fault]
-        archs = [d.card.capability for d in healthy if d.card and d.card.capability]
+        kinds = {host.catalog[target].backend.device.name for target in run.targets}
+        kinds = {*kinds, *host.config.required} - {CPU.name}
+        cards = [
+            device.card for kind in kinds for device in host.inventory.of(kind) if not device.fault
+        ]
         return Survey(
             __version__,
-            host.toolchain.versions(),
-            describe_devices(host, {"cuda", "vulkan"}),
-            frozenset(device.kind for device in healthy),
-            min(archs, default=None),
+            host.toolchain.versions(run.packages),
+            host.inventory.describe(kinds),
+            _healthy(host, kinds),
+            min((card.capability for card in cards if card and card.capability), default=None),
         )
 
 
@@ -123,13 +132,23 @@ def finish(token: str) -> None:
     _hosts.close(f"{token}-survey")
 
 
-def _answer(case: Case, host: Host, built: Built | None = None) -> Answer:
+def _answer(case: Case, host: Host, built: Prebuilt | None = None) -> Answer:
     with tempfile.TemporaryDirectory(dir=host.scratch) as out:
-        findings = list(run_case(case, host, Path(out), built))
+        findings = list(host.runner.run_case(case, Path(out), built))
         with tarfile.open(fileobj=(failures := io.BytesIO()), mode="w") as archive:
             for folder in filter(None, (finding.result.dir for finding in findings)):
                 archive.add(Path(out, folder), folder)
-    return Answer(findings, failures.getvalue())
+    kinds = {host.catalog[target].backend.device.name for target in case.targets} - {CPU.name}
+    return Answer(
+        findings,
+        failures.getvalue(),
+        frozenset(kinds) - _healthy(host, kinds),
+        get_worker().address,
+    )
+
+
+def _healthy(host: Host, kinds: set[str]) -> frozenset[str]:
+    return frozenset(kind for kind in kinds if not all(d.fault for d in host.inventory.of(kind)))
 
 
 class _Hosts:
@@ -158,10 +177,16 @@ class _Hosts:
             with self._lock:
                 self._users[run.token] -= 1
                 if not self._users[run.token] and run.token in self._open:
-                    timer = threading.Timer(_IDLE_SECONDS, self.close, [run.token])
+                    timer = threading.Timer(_IDLE_SECONDS, self._expire, [run.token])
                     self._timers[run.token] = timer
                     timer.daemon = True
                     timer.start()
+
+    def _expire(self, token: str) -> None:
+        with self._lock:
+            # The timer may have fired just as a task took the host, too late to be cancelled.
+            if self._timers.get(token) is threading.current_thread():
+                self.close(token)
 
     def close(self, token: str) -> None:
         with self._lock:

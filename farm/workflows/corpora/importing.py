@@ -11,7 +11,7 @@ from farm.jobs.host import Host
 from farm.support.exits import NoAnswer
 from farm.support.text import printable
 from farm.support.yaml12 import to_yaml
-from farm.workflows.corpora.sources import Corpus, Piece
+from farm.targets import Corpus, Piece
 
 REFUSED = "refused.tsv"
 
@@ -27,8 +27,8 @@ class Imported:
 def import_corpus(host: Host, corpus: Corpus, home: Path) -> Imported:
     """`home` is new or empty, and is left empty unless the import ends."""
     for piece in corpus.pieces[:1]:
-        if obstacle := host.obstacle(piece.step):
-            raise NoAnswer(obstacle.message)
+        if outcome := host.executor.precheck(piece.step):
+            raise NoAnswer(outcome.message)
     home.mkdir(parents=True, exist_ok=True)
     try:
         imported = _convert_all(host, corpus.pieces)
@@ -58,7 +58,7 @@ def _convert_all(host: Host, pieces: list[Piece]) -> Imported:
 
 
 def _convert(host: Host, piece: Piece) -> list[Entry]:
-    outcome = host.call(piece.step)
+    outcome = host.executor.call(piece.step)
     if outcome.status == "broken":
         raise NoAnswer(f"{piece.name} cannot be imported: {outcome.message}")
     if outcome.failed:

@@ -1,6 +1,6 @@
 """Where a run's cases are run: on this host's threads, or on a cluster."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -8,13 +8,8 @@ from typing import TYPE_CHECKING, Protocol
 from farm.config import Config
 from farm.execution.toolchains.toolchain import Toolchain
 from farm.jobs.host import Host
-from farm.jobs.pipeline import run_case
-from farm.jobs.threads import Backlog, run_in_threads
 from farm.jobs.verdicts import Finding
 from farm.suite.case import Case
-from farm.support import machine
-from farm.support.exits import NoAnswer
-from farm_runners.protocol.registry import TARGETS
 
 if TYPE_CHECKING:
     from farm.workflows.bundles.bundle import Bundle
@@ -35,17 +30,20 @@ class Engine(Protocol):
 
 class LocalEngine:
     def __init__(
-        self, config: Config, toolchain: Toolchain, scratch: Path, bundle: "Bundle | None" = None
+        self,
+        config: Config,
+        toolchain: Toolchain,
+        scratch: Path,
+        bundle: "Bundle | None" = None,
+        packages: Sequence[str] = (),
     ) -> None:
         self.host, self._bundle = Host(config, toolchain, scratch), bundle
-        self.versions = bundle.versions_with(toolchain) if bundle else toolchain.versions()
+        self.versions = bundle.versions_with(toolchain) if bundle else toolchain.versions(packages)
 
     def devices(self, cases: list[Case]) -> list[str]:
-        kinds = {TARGETS[target].device for case in cases for target in case.targets}
         if self._bundle:
             self._bundle.check_runs_on(self.host, cases)
-        check_required(self.host)
-        return describe_devices(self.host, kinds)
+        return self.host.prepare(target for case in cases for target in case.targets)
 
     def findings(
         self, cases: list[Case], out: Path, seconds: Mapping[str, float]
@@ -53,24 +51,10 @@ class LocalEngine:
         host, bundle = self.host, self._bundle
 
         def work(case: Case) -> Iterator[Finding]:
-            with bundle.unpacked(case, host.scratch) if bundle else nullcontext() as built:
-                yield from run_case(case, host, out, built)
+            with bundle.unpacked(case, host.scratch) if bundle else nullcontext() as prebuilt:
+                yield from host.runner.run_case(case, out, prebuilt)
 
-        return run_in_threads(host, Backlog(cases, host, seconds, prebuilt=bool(bundle)), work)
+        return host.map(work, cases, seconds, "running" if bundle else None)
 
     def close(self) -> None:
         self.host.close()
-
-
-def check_required(host: Host) -> None:
-    if host.config.require:
-        cards = host.inventory.of(host.config.require)
-        if all(card.fault for card in cards):
-            reasons = [f"{card.uuid}: {card.fault}" for card in cards]
-            why = "; ".join(reasons) or host.inventory.driver.trouble or "NVML lists none"
-            raise NoAnswer(f"CUDA is required, and there is no usable GPU ({why})")
-
-
-def describe_devices(host: Host, kinds: set[str]) -> list[str]:
-    found = [device for kind in sorted(kinds - {"cpu"}) for device in host.inventory.of(kind)]
-    return [f"cpu: {machine.cpu()[0]}", *(f"{device.label} ({device.uuid})" for device in found)]

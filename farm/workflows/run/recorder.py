@@ -18,7 +18,6 @@ from farm.suite.case import Case
 from farm.suite.selection import Selection
 from farm.support.exits import Mistake, NoAnswer
 from farm.support.files import digest, shown
-from farm_runners.protocol.registry import TARGETS
 
 
 def suite_digests(cases: Sequence[Case]) -> dict[str, str]:
@@ -68,22 +67,34 @@ def read_baseline(path: Path | None) -> dict[str, Result]:
 
 class Recorder:
     def __init__(
-        self, path: Path, baseline: Mapping[str, Result], config: Config, bundle: Path | None = None
+        self,
+        path: Path,
+        baseline: Mapping[str, Result],
+        config: Config,
+        bundle: Path | None = None,
+        also: Sequence[str] = (),
     ) -> None:
         self._path, self._baseline, self._bundle = path, baseline, bundle
-        self._config = config
+        self._config, self._also = config, also
 
     def record(self, finding: Finding) -> Result:
         result = judge(finding, self._baseline.get(finding.result.id))
         if result.failed or result.needs_attention:
             # Under nox, `farm` is not on the user's PATH, so the session names itself here.
             program = os.environ.get("FARM_RUN_COMMAND", "farm run")
+            path = shown(self._bundle or result.file or ".")
             flags = self._config.as_flags(() if self._bundle else finding.tools)
-            words = [shown(self._bundle or result.file or "."), "--id", result.id, *flags]
-            words += ["--also", result.target] * bool(TARGETS[result.target].like)
+            words = ["./" * path.startswith("-") + path, "--id", result.id, *flags]
+            words += self._also_flags(result.target)
             result = replace(result, rerun=f"{program} {shlex.join(words)}")
         folder.append_result(self._path, result)
         return result
+
+    def _also_flags(self, target: str) -> list[str]:
+        """For the target, and for any that it is like, if the command line added them."""
+        like = self._config.catalog()[target].like
+        own = ["--also", target] * (target in self._also)
+        return (self._also_flags(like) if like else []) + own
 
 
 def finish(path: Path, config: Config, finished: bool) -> Run:

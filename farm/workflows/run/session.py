@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from farm.config import Config
 from farm.execution.toolchains.toolchain import Toolchain, open_toolchain
@@ -13,18 +12,15 @@ from farm.reports import console
 from farm.runs import folder
 from farm.runs.folder import RunInfo
 from farm.runs.history import History
-from farm.suite.case import Case
+from farm.suite.case import Case, packages_of
 from farm.suite.selection import Selection
 from farm.support import signals
 from farm.support.exits import Exit, Mistake, NoAnswer
 from farm.support.files import shown
-from farm.workflows.loading import load_cases
+from farm.workflows.loading import Loaded, load_jobs
 from farm.workflows.run.engines import Engine, LocalEngine
 from farm.workflows.run.recorder import Recorder, describe_run, finish, read_baseline
 from farm.workflows.tool_use import check_tool_use
-
-if TYPE_CHECKING:
-    from farm.workflows.bundles.bundle import Bundle
 
 
 @dataclass(frozen=True)
@@ -39,20 +35,16 @@ class Request:
 
 
 def conduct(request: Request) -> Exit:
-    config, selection, out = request.config, request.selection, request.out
-    cases, bundle = load_cases(selection)
-    if bundle:
-        config = bundle.settle(config)
-    else:
-        cases = [case.sealed() for case in cases]
-    chosen = selection.filter(cases)
+    selection, out = request.selection, request.out
+    loaded = load_jobs(selection, request.config)
+    config, cases, chosen, bundle = loaded.config, loaded.cases, loaded.chosen, loaded.bundle
     check_tool_use([] if bundle else chosen, config, request.typed_tools)
     baseline = read_baseline(request.baseline)
     toolchain = open_toolchain(config)
 
     with ExitStack() as stack:
         stack.enter_context(_claim(out, request.resume))
-        engine = stack.enter_context(closing(_engine(request, config, toolchain, bundle)))
+        engine = stack.enter_context(closing(_engine(request, loaded, toolchain)))
         devices = engine.devices(chosen)
         info = describe_run(
             config, selection, cases, chosen, engine.versions, devices, request.baseline
@@ -62,9 +54,9 @@ def conduct(request: Request) -> Exit:
         folder.write_info(out, info)
         folder.drop_torn_line(out)
         done = set(folder.read_results(out))
-        recorder = Recorder(out, baseline, config, bundle.path if bundle else None)
+        recorder = Recorder(out, baseline, config, bundle.path if bundle else None, selection.also)
         findings = engine.findings(_rest(selection.in_shard(chosen), done), out, _seconds(config))
-        del cases, chosen  # a large run's reports need their memory
+        del loaded, cases, chosen  # a large run's reports need their memory
         finished = False
         try:
             with closing(findings), console.progress(len(info.planned), len(done)) as show:
@@ -79,12 +71,11 @@ def conduct(request: Request) -> Exit:
     return run.exit_status
 
 
-def _engine(
-    request: Request, config: Config, toolchain: Toolchain, bundle: "Bundle | None"
-) -> Engine:
+def _engine(request: Request, loaded: Loaded, toolchain: Toolchain) -> Engine:
+    config, packages = loaded.config, packages_of(loaded.chosen, loaded.config.catalog())
     if not request.scheduler:
-        return LocalEngine(config, toolchain, request.out, bundle)
-    if bundle:
+        return LocalEngine(config, toolchain, request.out, loaded.bundle, packages)
+    if loaded.bundle:
         raise Mistake("--scheduler takes suites: a cluster compiles and executes apart by itself")
     try:
         from farm.workflows.cluster.client import ClusterEngine
@@ -92,7 +83,8 @@ def _engine(
         raise Mistake(
             "--scheduler needs Dask: `pip install distributed` (the extra `dask`)"
         ) from None
-    return ClusterEngine(request.scheduler, config, toolchain)
+    targets = sorted({target for case in loaded.chosen for target in case.targets})
+    return ClusterEngine(request.scheduler, config, toolchain, targets, packages)
 
 
 @contextmanager

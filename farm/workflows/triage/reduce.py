@@ -2,23 +2,25 @@
 
 import json
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from farm.config import Config
 from farm.execution.toolchains.toolchain import open_toolchain
 from farm.jobs.host import Host
-from farm.jobs.pipeline import run_case
 from farm.reports import wording
 from farm.reports.console import say
 from farm.runs.folder import require_empty
 from farm.runs.results import Result
-from farm.suite.case import SOURCE, Case
-from farm.suite.schema import Flags, Reference
+from farm.suite.case import Case
+from farm.suite.catalog import frontend_of
+from farm.suite.schema import Flags, FrontendSpec, Reference
 from farm.suite.tensors import Tensor
 from farm.support.exits import Mistake, NoAnswer
 from farm.support.files import shown
 from farm.support.text import counted
+from farm.targets.protocol.frontend import MLIR_FORMS
 from farm.workflows.triage import ir_edits
 from farm.workflows.triage.reduced_suite import write_suite
 from farm.workflows.triage.shrinking import (
@@ -27,9 +29,8 @@ from farm.workflows.triage.shrinking import (
     shrink_list,
     shrink_pipeline,
 )
+from farm_runners.protocol.actions import EXPECTED, INPUTS, SOURCE
 from farm_runners.protocol.mlir_text import header
-from farm_runners.protocol.registry import FRONTENDS
-from farm_runners.protocol.steps import EXPECTED, INPUTS
 
 
 def read_failure(folder: Path) -> tuple[Case, Result, Config]:
@@ -77,8 +78,9 @@ def reduce_failure(
 def _size(case: Case) -> str:
     lines = counted(len((case.source or "").splitlines()), "line")
     steps = counted(len(case.passes), "pass step")
-    flags = len(case.flags.iree + case.flags.xla) + sum(len(step.args) for step in case.passes)
-    return f"{lines} of {case.frontend}, {steps}, {counted(flags, 'flag')}"
+    flags = sum(map(len, [*case.flags.by_key.values(), *(step.args for step in case.passes)]))
+    language = case.frontend if isinstance(case.frontend, str) else "source"
+    return f"{lines} of {language}, {steps}, {counted(flags, 'flag')}"
 
 
 def _standalone(case: Case, folder: Path) -> Case:
@@ -90,6 +92,16 @@ def _standalone(case: Case, folder: Path) -> Case:
             files[f"{INPUTS}/{at}.npy"] = folder / INPUTS / f"{at}.npy"
             inputs[at] = Tensor(file=f"{SOURCE}/{INPUTS}/{at}.npy", dynamic=tensor.dynamic)
     return case.model_copy(update={"attachments": files, "inputs": tuple(inputs), "known": ()})
+
+
+def _frontend_for(form: str, accepts: tuple[str, ...]) -> str | FrontendSpec:
+    if form.startswith("stablehlo"):
+        return "stablehlo"
+    return (
+        "mlir"
+        if form not in accepts or "mlir" in accepts
+        else FrontendSpec(emits=form, suffix=".mlir")
+    )
 
 
 class Reducer:
@@ -105,7 +117,7 @@ class Reducer:
 
     def run(self, case: Case) -> Result:
         self.trials += 1
-        (finding,) = run_case(case, self._host, None)
+        (finding,) = self._host.runner.run_case(case, None)
         return finding.result
 
     def adopt(self, **changes: Any) -> bool:
@@ -128,9 +140,11 @@ class Reducer:
             self.adopt(expect="compile-only", reference=None, tolerance=())
 
     def become_ir(self, folder: Path) -> None:
-        case, frontend = self.case, FRONTENDS[self.case.frontend]
-        form = frontend.form(self._result.target)
-        if frontend.runner and self._result.stage != "import":
+        case, frontend = self.case, frontend_of(self.case.frontend)
+        target = self._host.catalog[self._result.target]
+        form = frontend.form_for(target.backend.accepts, has_passes=True) or ""
+        imported = next(folder.glob("**/0-import.mlir"), None)
+        if imported and self._result.stage != "import":
             reference, files = case.reference, dict(case.attachments)
             if case.expect != "pass":
                 reference = None
@@ -143,9 +157,9 @@ class Reducer:
                     outputs=tuple(Tensor(file=f"{SOURCE}/{name}") for name in names)
                 )
             self.adopt(
-                frontend="mlir" if form == "torch" else "stablehlo",
-                source=(folder / f"ir-{form}" / "0-import.mlir").read_text(),
-                entry="main",
+                frontend=_frontend_for(form, target.backend.accepts),
+                source=imported.read_text(),
+                entry=frontend.entry_in(form, case.entry),
                 reference=reference,
                 attachments=files,
                 requires=(),
@@ -159,15 +173,12 @@ class Reducer:
         shrink_list(self.case.passes, lambda kept: self.adopt(passes=tuple(kept)))
         for at in range(len(self.case.passes)):
             self._shrink_pass_step(at)
-        shrink_list(
-            self.case.flags.iree,
-            lambda kept: self.adopt(flags=Flags(iree=tuple(kept), xla=self.case.flags.xla)),
-        )
-        shrink_list(
-            self.case.flags.xla,
-            lambda kept: self.adopt(flags=Flags(iree=self.case.flags.iree, xla=tuple(kept))),
-        )
+        for key, flags in self.case.flags.by_key.items():
+            shrink_list(flags, partial(self._adopt_flags, key))
         shrink_list(list(self.case.env.items()), lambda kept: self.adopt(env=dict(kept)))
+
+    def _adopt_flags(self, key: str, kept: list[str]) -> bool:
+        return self.adopt(flags=Flags.model_validate(self.case.flags.by_key | {key: kept}))
 
     def _shrink_pass_step(self, at: int) -> None:
         def adopt_step(**changes: Any) -> bool:
@@ -181,7 +192,9 @@ class Reducer:
             shrink_pipeline(step.pipeline, lambda pipeline: adopt_step(pipeline=pipeline))
 
     def shrink_ir(self) -> None:
-        if FRONTENDS[self.case.frontend].runner:
+        if (frontend := frontend_of(self.case.frontend)).imports or frontend.emits[
+            0
+        ] not in MLIR_FORMS:
             return
         # Against fixed expected outputs, any change of meaning would pass for the fault.
         keeps_meaning = self.case.expect == "pass" and self.case.reference != "interpreter"

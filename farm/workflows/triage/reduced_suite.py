@@ -9,12 +9,15 @@ from typing import Any
 from farm.jobs.host import Host
 from farm.reports import wording
 from farm.runs.results import Result
-from farm.suite.case import SOURCE, Case
+from farm.suite.case import Case
+from farm.suite.catalog import frontend_of
 from farm.suite.schema import CaseSpec
 from farm.support.files import shown
 from farm.support.text import printable
 from farm.support.yaml12 import to_yaml
-from farm_runners.protocol.registry import PASS_TOOLS
+from farm.targets.frontends import PASS_TOOLS
+from farm.targets.registry import PASSES
+from farm_runners.protocol.actions import SOURCE
 
 
 def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
@@ -26,8 +29,12 @@ def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
         # One that --tool named, or that lay beside the old suite, would not be found from `out`.
         if tool not in PASS_TOOLS and (tool in toolchain.tools or not toolchain.find(tool)):
             step["tool"] = toolchain.find(tool, case.path.parent) or tool
-    if case.frontend == "onnx":
-        written["file"] = f"{SOURCE}/program.onnx"
+    if not isinstance(case.frontend, str) and (command := written["frontend"].get("command")):
+        command[0] = host.toolchain.find(command[0], case.path.parent) or command[0]
+    if frontend_of(case.frontend).is_binary:
+        written["file"] = case.program
+    if case.targets == (PASSES,):
+        written["targets"] = []
     mentioned = json.dumps(written, ensure_ascii=False)
     named = [name for name in case.attachments if f"{SOURCE}/{name}" in mentioned]
     others = [
@@ -43,7 +50,8 @@ def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
     suite = {"description": f"Reduced from {result.id}", "cases": [_escaped(written)]}
     note = printable(wording.headline(result)).replace("\n", " ")
     (out / "suite.yaml").write_text(f"# {note}\n{to_yaml(suite)}", encoding="utf-8")
-    tools = case.model_copy(update={"passes": ()}).tools  # the passes' are written by their paths
+    # The tools of the passes are written by their paths.
+    tools = case.model_copy(update={"passes": ()}).tools_under(host.catalog)
     return shlex.join(["farm", "run", shown(out / "suite.yaml"), *host.config.as_flags(tools)])
 
 

@@ -13,13 +13,11 @@ from farm.config import Config
 from farm.execution.toolchains.overlay import NotInstallable, releases_between
 from farm.execution.toolchains.toolchain import open_toolchain
 from farm.jobs.host import Host
-from farm.jobs.pipeline import run_case
-from farm.jobs.threads import Backlog, run_in_threads
 from farm.reports.console import say
 from farm.suite.case import Case
 from farm.support.exits import Mistake
-from farm_runners.protocol.registry import PACKAGED_TOOLS
-from farm_runners.protocol.steps import FAILURES, Stage, Status
+from farm.targets.registry import known_tools
+from farm_runners.protocol.outcomes import FAILURES, Stage, Status
 
 
 @dataclass(frozen=True)
@@ -39,9 +37,14 @@ def sweep_releases(
             raise Mistake(f"--from {first} is later than --to {last}")
     except InvalidVersion as error:
         raise Mistake(f"--from and --to take versions: {error}") from None
-    for tool in config.chosen_toolchain.tools.keys() & PACKAGED_TOOLS.keys():
-        if PACKAGED_TOOLS[tool][0] == canonicalize_name(package):
+    for tool in config.chosen_toolchain.tools.keys() & known_tools().keys():
+        if known_tools()[tool].package == canonicalize_name(package):
             raise Mistake(f"your own `{tool}` would run in place of every release of {package}")
+    catalog = config.catalog()
+    for name in {name for case in cases for name in case.targets if catalog[name].toolchain}:
+        raise Mistake(
+            f"`{name}` has a toolchain of its own, which would run in place of every release"
+        )
     ids = [id for case in cases for id in case.job_ids]
     points = []
     for version in map(str, releases_between(package, first, last, open_toolchain(config).python)):
@@ -53,9 +56,8 @@ def sweep_releases(
             points += [Point(version, id, "skipped", None, error.args[0]) for id in ids]
             continue
         with Host(laid, toolchain) as host:
-            backlog = Backlog(cases, host, {}, prebuilt=False)
-            work = partial(run_case, host=host, out=None)
-            found = {f.result.id: f.result for f in run_in_threads(host, backlog, work)}
+            work = partial(host.runner.run_case, out=None)
+            found = {f.result.id: f.result for f in host.map(work, cases)}
         for result in (found[id] for id in ids):
             words = result.message if result.status == "skipped" else result.signature
             points.append(Point(version, result.id, result.status, result.stage, words))

@@ -5,6 +5,7 @@ bf16 in some, and fail on Vulkan. So only the native half of the bindings is imp
 spares the second that the other half spends on ml_dtypes.
 """
 
+import ctypes
 import os
 import shlex
 from functools import cache
@@ -16,7 +17,8 @@ from iree._runtime.libs import _runtime as rt
 
 from farm_runners import fit, tensors
 from farm_runners.protocol import mlir_text
-from farm_runners.protocol.steps import Broken
+from farm_runners.protocol.outcomes import Broken, Skipped, Stop, under_test
+from farm_runners.software_cuda import library
 from farm_runners.tensors import Array
 
 # iree_hal_element_type_t: the kind in the top byte, and the number of bits in the lowest.
@@ -34,6 +36,15 @@ _ELEMENT_TYPES = {
 
 def list_devices(device: str) -> list[dict[str, Any]]:
     return list(rt.get_cached_hal_driver(device).query_available_devices())
+
+
+def load_library(name: str) -> None:
+    ctypes.CDLL(name)
+
+
+def check_software_device(cache: str) -> None:
+    if why := library.obstacle(Path(cache)):
+        raise Skipped(why)
 
 
 def connect(device: str) -> None:
@@ -64,18 +75,19 @@ def _digits(uuid: str) -> str:
 
 
 @cache
-def _software_driver() -> Any:
-    from farm_runners.software_cuda import library
-
-    cache = Path(os.environ.get("FARM_SOFTWARE_CUDA", "software-cuda")).absolute()
-    return library.Driver(library.build(cache))
+def _software_driver() -> library.Driver:
+    cache = Path(os.environ["FARM_SOFTWARE_CUDA"])
+    # A reproducer may be on another machine, and then builds the device in its own folder.
+    return library.Driver(library.build(cache if cache.is_dir() else Path.cwd() / cache.name))
 
 
 def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
     hal = _open(device)
     try:
         _execute(hal, built, declared, entry, device, output)
-    except (RuntimeError, ValueError) as error:
+    except Stop:
+        raise
+    except Exception as error:
         if device != "cpu" and (fault := _lasting_fault(hal)):
             raise RuntimeError(f"{fault}\n{error}") from error
         raise
@@ -93,7 +105,7 @@ def _lasting_fault(hal: Any) -> str | None:
     return None
 
 
-def _raise_what_it_saw(driver: Any) -> None:
+def _raise_what_it_saw(driver: library.Driver) -> None:
     """The software device knows more than IREE passes on, and is believed first."""
     if driver.unsupported:
         raise Broken(driver.unsupported)
@@ -104,7 +116,8 @@ def _raise_what_it_saw(driver: Any) -> None:
 def _execute(hal: Any, built: str, declared: str, entry: str, device: str, output: str) -> None:
     instance = rt.VmInstance()
     module = rt.VmModule.copy_buffer(instance, Path(built, "module.vmfb").read_bytes())
-    context = rt.VmContext(instance, [rt.create_hal_module(instance, hal), module])
+    with under_test():
+        context = rt.VmContext(instance, [rt.create_hal_module(instance, hal), module])
     types = mlir_text.declared_types(Path(declared).read_text(errors="replace"), entry)
     if not (function := module.lookup_function(entry)):
         if types:
@@ -122,7 +135,8 @@ def _execute(hal: Any, built: str, declared: str, entry: str, device: str, outpu
         else:
             arguments.push_ref(_upload(hal, array))
         del array  # unmapped before the outputs are made
-    context.invoke(function, arguments, results)
+    with under_test():
+        context.invoke(function, arguments, results)
     del arguments
     dtypes = dict(enumerate(map(mlir_text.dtype_of, gives)))
     tensors.save_all(

@@ -12,7 +12,7 @@ from torch_mlir.execution_engine import ExecutionEngine
 from farm_runners import fit, tensors
 from farm_runners.passes.mlir import parse, run_passes
 from farm_runners.protocol import mlir_text
-from farm_runners.protocol.steps import Broken
+from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
 _TO_LLVM = (

@@ -11,7 +11,7 @@ from jax.experimental import topologies
 from jaxlib.mlir import ir as mlir
 
 from farm_runners import fit, jax_plugins, stablehlo, tensors
-from farm_runners.protocol.steps import Broken
+from farm_runners.protocol.outcomes import Broken
 
 _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
 

@@ -25,7 +25,7 @@ def lower(
     program: str, entry: str, seed: int, dynamic: list[list[int]], form: str, output: str
 ) -> None:
     function = jax.jit(_flat(program, entry, seed), keep_unused=True)
-    scope = jax.export.SymbolicScope()
+    scope, platform = jax.export.SymbolicScope(), "cuda" if form.endswith("cuda") else "cpu"
 
     def unknown(size: int) -> Any:
         # Dimensions of one size share a symbol, or `x + y` could not be traced. A symbol is >= 1.
@@ -39,11 +39,11 @@ def lower(
     ]
     if any(dynamic):
         Path(output).write_text(
-            jax.export.export(function, platforms=[form])(*arguments).mlir_module()
+            jax.export.export(function, platforms=[platform])(*arguments).mlir_module()
         )
         text = str(stablehlo.parse(output))  # printed again without the locations, which hold paths
     else:
-        text = function.trace(*arguments).lower(lowering_platforms=(form,)).as_text()
+        text = function.trace(*arguments).lower(lowering_platforms=(platform,)).as_text()
     Path(output).write_text(text)
 
 

@@ -10,7 +10,7 @@ from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.extras import onnx_importer
 
 from farm_runners import tensors
-from farm_runners.protocol.steps import Broken
+from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
 

@@ -14,7 +14,7 @@ from onnx.backend.test.case import node as generated
 
 from farm_runners.importers import cases
 from farm_runners.importers.cases import Entry, Refused, Tolerance
-from farm_runners.protocol.registry import DTYPE_NAMES
+from farm_runners.protocol.dtypes import DTYPE_NAMES
 from farm_runners.tensors import Array
 
 _BF16_RTOL = 2**-6  # the least that ONNX's own test runner allows

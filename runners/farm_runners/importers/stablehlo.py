@@ -15,7 +15,7 @@ from jaxlib.mlir.dialects import func
 from farm_runners import stablehlo
 from farm_runners.importers import cases
 from farm_runners.importers.cases import Entry, Refused, Tolerance
-from farm_runners.protocol.registry import DTYPE_NAMES
+from farm_runners.protocol.dtypes import DTYPE_NAMES
 from farm_runners.tensors import Array
 
 # As `stablehlo-translate --interpret` defines them.

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from farm_runners.protocol.steps import Broken, Mismatch
+from farm_runners.protocol.outcomes import Broken, Mismatch
 
 _BYTECODE = b"ML\xefR".decode(errors="replace")
 

@@ -1,12 +1,17 @@
-"""From how a step's process ended to what that means. The one place where blame is laid."""
+"""From what was seen of a step to its status, and so to whose fault it is.
+
+The supervisor and repro.sh both decide here. A runner that knows better raises a `Stop`.
+"""
 
 import re
 import signal
 from dataclasses import replace
 
 from farm_runners.protocol import signatures
+from farm_runners.protocol.actions import Call, Refusal, Step
 from farm_runners.protocol.diagnostics import from_first_error, own_lines
-from farm_runners.protocol.steps import Ending, Outcome, Step
+from farm_runners.protocol.messages import Ending, Raised, Reply
+from farm_runners.protocol.outcomes import Broken, Outcome
 
 LONGEST_MESSAGE = 4000
 
@@ -39,6 +44,22 @@ _FATAL_SIGNALS = (
 # Shells report a child's signal as 128 + N, and pip's wrappers as 256 - N.
 _WRAPPED = {code: number for number in _FATAL_SIGNALS for code in (128 + number, 256 - number)}
 
+# Raised by a line of the farm's own, these are its mistakes or the suite's. A compiler's native
+# code also surfaces in the farm's frames, but mostly as RuntimeError or ValueError.
+_OWN_MISTAKES = {
+    *("AssertionError", "AttributeError", "LookupError", "NameError"),
+    *("OSError", "SyntaxError", "TypeError"),
+}
+
+
+def host_trouble(signature: str, message: str) -> Outcome:
+    """For a step that the host kept from running, or from being watched to its end."""
+    return Outcome("broken", signature, message)
+
+
+def missing_package(how_to_install: str) -> Outcome:
+    return Outcome("skipped", message=how_to_install)
+
 
 def judge_step(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcome:
     outcome = _observe(step, ending, log, wrote_output)
@@ -51,33 +72,36 @@ def judge_step(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outc
     if not step.under_test:
         is_answer = outcome.status == "mismatch" and step.stage != "reference"
         return replace(outcome, status="broken") if outcome.failed and not is_answer else outcome
-    return outcome if step.refusal is None else _hold_to_refusal(step, step.refusal, outcome)
+    return outcome if step.refusal is None else _hold_to_refusal(step.refusal, outcome)
 
 
-def _hold_to_refusal(step: Step, refusal: str, outcome: Outcome) -> Outcome:
-    if outcome.status == "error" and outcome.diagnostic and re.search(refusal, outcome.diagnostic):
+def _hold_to_refusal(refusal: Refusal, outcome: Outcome) -> Outcome:
+    pattern = refusal.pattern
+    if outcome.status == "error" and outcome.diagnostic and re.search(pattern, outcome.diagnostic):
         return Outcome("pass", message=f"refused as expected: {outcome.signature}")
-    if outcome.status == "done" and step.stage == "compile":
-        message = f"the program compiled, but an error that matches {refusal!r} was expected"
+    if outcome.status == "done" and refusal.is_due:
+        message = f"the program compiled, but an error that matches {pattern!r} was expected"
         return Outcome("mismatch", "compiled, though an error was expected", message)
     return outcome
 
 
 def _observe(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcome:
-    reply, code = ending.reply or {}, ending.returncode or 0
+    reply, code = ending.reply or Reply(), ending.returncode or 0
     if ending.limit:
         what = "timeout" if ending.limit == "timeout" else "out of memory"
         return Outcome(
             ending.limit, f"{what} in {step.culprit}", f"{step.culprit} {ending.limit_text}"
         )
-    if "outcome" in reply:
-        return Outcome(**reply["outcome"])
-    if "exception" in reply:
-        return _error(reply["exception"], f"exception in {step.culprit}")
+    if reply.outcome:
+        return reply.outcome
+    if reply.raised and _is_own_mistake(reply.raised):
+        return Broken(reply.raised.text[:LONGEST_MESSAGE]).outcome
+    if reply.raised:
+        return _error(reply.raised.text, f"exception in {step.culprit}")
     if number := -code if code < 0 else _WRAPPED.get(code):
         name = signal.Signals(number).name if number < signal.SIGRTMIN else f"SIG{number}"
         return _crash(step, log, name, f"died of {name}", name)
-    if step.call:
+    if isinstance(step.action, Call):
         return _crash(step, log, f"exit {code}", f"exited with status {code} before it finished")
     if code in (126, 127):
         message = _clip(f"{step.culprit} could not be started (exit {code})\n{log}")
@@ -91,8 +115,15 @@ def _observe(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcom
     return Outcome("done")
 
 
-def _error(text: str, fallback: str) -> Outcome:
+def _is_own_mistake(raised: Raised) -> bool:
+    if "ImportError" in raised.classes:
+        return True
+    if raised.origin == "elsewhere" or "MemoryError" in raised.classes:
+        return False
+    return raised.origin == "numpy under farm" or bool(_OWN_MISTAKES.intersection(raised.classes))
 
+
+def _error(text: str, fallback: str) -> Outcome:
     diagnostic = "\n".join(from_first_error(own_lines(text)))
     return Outcome(
         "error", signatures.of_error(text, fallback), _clip(diagnostic or fallback), diagnostic

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from farm_runners.protocol.registry import DTYPE_NAMES
+from farm_runners.protocol.dtypes import DTYPE_NAMES
 
 _TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|->|>=|<=|[\s\S]')
 _ELEMENT = re.compile(r"(?<![a-wyz])(?:complex<f\d+>|(?:bf16|f\d+|[su]?i\d+|index)\b)")

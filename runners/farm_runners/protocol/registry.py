@@ -1,6 +1,8 @@
-"""Every front end, pass tool, back end and target. A new one is a module and an entry here."""
+"""The first release's tables, kept for scripts that read them. The farm uses `farm.targets`."""
 
 from dataclasses import dataclass
+
+from farm_runners.protocol.dtypes import DTYPE_NAMES, DTYPES, MLIR_SPELLINGS  # noqa: F401
 
 JAX = ("jax", "jaxlib")
 IREE_COMPILER = "iree-base-compiler"
@@ -40,7 +42,6 @@ class Backend:
 class Target:
     backend: Backend
     device: str
-    like: str = ""  # the target whose compiled module it executes
 
 
 _IREE = ("iree-cpu", "iree-cuda")
@@ -88,7 +89,6 @@ TARGETS = {
     "xla-cuda": Target(XLA, "cuda"),
     "iree-cpu": Target(IREE, "cpu"),
     "iree-cuda": Target(IREE, "cuda"),
-    "iree-cuda-sim": Target(IREE, "cuda-sim", like="iree-cuda"),
     "iree-vulkan": Target(IREE, "vulkan"),
     "mlir-cpu": Target(MLIR, "cpu"),
 }
@@ -98,30 +98,4 @@ PACKAGED_TOOLS = {
     "iree-compile": (IREE_COMPILER, "iree/compiler/_mlir_libs"),
     "iree-opt": (IREE_COMPILER, "iree/compiler/_mlir_libs"),
     "torch-mlir-opt": ("torch-mlir", "torch_mlir/_mlir_libs"),
-}
-
-# Each dtype, with NumPy's name for it and its size in bytes.
-DTYPES = {
-    "i1": ("bool", 1),
-    "i8": ("int8", 1),
-    "i16": ("int16", 2),
-    "i32": ("int32", 4),
-    "i64": ("int64", 8),
-    "ui8": ("uint8", 1),
-    "ui16": ("uint16", 2),
-    "ui32": ("uint32", 4),
-    "ui64": ("uint64", 8),
-    "f16": ("float16", 2),
-    "bf16": ("bfloat16", 2),
-    "f32": ("float32", 4),
-    "f64": ("float64", 8),
-    "complex64": ("complex64", 8),
-    "complex128": ("complex128", 16),
-}
-MLIR_SPELLINGS = {"complex64": "complex<f32>", "complex128": "complex<f64>"}
-DTYPE_NAMES = {
-    **{name: name for name in DTYPES},
-    **{numpy_name: name for name, (numpy_name, _) in DTYPES.items()},
-    **{spelling: name for name, spelling in MLIR_SPELLINGS.items()},
-    **{f"si{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
 }

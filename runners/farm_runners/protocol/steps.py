@@ -1,90 +1,71 @@
-"""A step, the unit of isolation, and the ways in which it can end."""
+"""A step as the first release spelled it, in its scripts and in bundles of format 1."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any
 
-Stage = Literal["reference", "import", "passes", "compile", "execute", "compare"]
-Failure = Literal["mismatch", "error", "crash", "timeout", "oom"]
-Status = Literal["pass", "compiled", Failure, "skipped", "broken"]
-
-STAGES: tuple[Stage, ...] = get_args(Stage)
-FAILURES: tuple[Failure, ...] = get_args(Failure)
-
-# Steps run in their case's folder, where these hold tensors as 0.npy, 1.npy and so on.
-INPUTS = "inputs"
-EXPECTED = "expected"
-
-# How a replayed step tells repro.sh so. Not 1, which is also how a broken Python exits.
-FAULT_LASTS = 10
+from farm_runners.protocol import actions
+from farm_runners.protocol.actions import EXPECTED, INPUTS  # noqa: F401
+from farm_runners.protocol.messages import Ending  # noqa: F401
+from farm_runners.protocol.outcomes import (  # noqa: F401
+    FAILURES,
+    FAULT_LASTS,
+    STAGES,
+    Broken,
+    Failure,
+    Mismatch,
+    Outcome,
+    Stage,
+    Status,
+    Stop,
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One process's work: the runner function `call`, or else the executable `tool`."""
-
-    name: str  # unique in its case; jobs that have a step of the same name share it
+    name: str
     stage: Stage
     tool: str
-    call: str = ""  # MODULE:FUNCTION, within farm_runners if it starts with a dot
+    call: str = ""
     args: dict[str, Any] = field(default_factory=dict)
     argv: tuple[str, ...] = ()
     output: str = ""
-    source: str = ""  # the IR that alone decides the output, which may then be cached
+    source: str = ""
     env: dict[str, str] = field(default_factory=dict)
     packages: tuple[str, ...] = ()
     template: str = "plain"
-    preload: str = ""  # a module that the template imports first, once for all later steps
-    device: str = ""  # the kind of device that it needs a lease on
-    under_test: bool = True  # if not, any trouble but a mismatch is the farm's
-    refusal: str | None = None  # a diagnostic that matches this is what the case expects
+    preload: str = ""
+    device: str = ""
+    under_test: bool = True
+    refusal: str | None = None
 
     @property
     def culprit(self) -> str:
-        """The tool's name without its folder, which is no part of a fault."""
         return self.tool.rpartition("/")[2]
 
-
-@dataclass(frozen=True, slots=True)
-class Ending:
-    """What was seen of a step's process, before anyone is blamed."""
-
-    reply: dict[str, Any] | None = None
-    returncode: int | None = None
-    limit: Literal["timeout", "oom"] | None = None
-    limit_text: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    """`done` lets a job go on to its next step. Every other status ends it."""
-
-    status: Literal["done", Status]
-    signature: str = ""
-    message: str = ""
-    diagnostic: str = ""  # the tool's own words, without paths or echoed source
-    signal: str | None = None
-    value: Any = None
-
-    @property
-    def failed(self) -> bool:
-        return self.status in FAILURES
-
-
-class Stop(Exception):
-    """Raised in a runner that knows exactly how its step ends."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        super().__init__(outcome.message)
-        self.outcome = outcome
-
-
-class Broken(Stop):
-    """The step cannot give an answer, and the compiler is not to blame."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(Outcome("broken", message.splitlines()[0], message))
-
-
-class Mismatch(Stop):
-    def __init__(self, signature: str, message: str) -> None:
-        super().__init__(Outcome("mismatch", signature, message))
+    def upgraded(self) -> actions.Step:
+        action: actions.Call | actions.Command
+        if self.call:
+            template = () if self.template == "plain" else (self.call.partition(":")[0],)
+            action = actions.Call(self.tool, self.call, self.args, template, packages=self.packages)
+            reads, writes = [self.args.get("ir")], [self.output]
+        else:
+            action = actions.Command(self.tool, self.argv, packages=self.packages)
+            reads, writes = [*self.argv[:1]], [*self.argv[-1:]] if self.output else []
+        archs = re.findall(
+            r"-iree-(?:cuda-target=(\S+)|llvmcpu-target-cpu=(host))", " ".join(self.argv)
+        )
+        return actions.Step(
+            self.name,
+            self.stage,
+            action,
+            reads=tuple(filter(None, reads)),
+            writes=tuple(filter(None, writes)),
+            env=self.env,
+            device=self.device,
+            arch="".join(archs[-1]) if archs else "",
+            under_test=self.under_test,
+            refusal=actions.Refusal(self.refusal, self.stage == "compile")
+            if self.refusal
+            else None,
+        )

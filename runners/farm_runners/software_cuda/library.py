@@ -16,7 +16,7 @@ from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from farm_runners.protocol.steps import Broken
+from farm_runners.protocol.outcomes import Broken
 
 # The name that IREE opens. A loaded library with this SONAME is found before any file is.
 _NAME = "libcuda.so"

@@ -5,18 +5,16 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from farm.execution.executor import Executor, StepResult
 from farm.execution.isolation.child import TemplateLost
 from farm.execution.toolchains.toolchain import is_binary
-from farm.jobs.host import Host, Performed
-from farm_runners.protocol.registry import PASS_TOOLS
-from farm_runners.protocol.steps import Step
+from farm_runners.protocol.actions import Call, Step
 
 _SHOW_IR = (
     "--mlir-print-ir-before-all",
     "--mlir-print-ir-module-scope",
     "--mlir-disable-threading",
 )
-_MLIR_TOOL = re.compile(r"iree-compile|.*-opt(?:-\d+)?")
 _HEADER = re.compile(rb"// -----// IR Dump Before (.*?) ?(?:\('[^\n]*)?//-----")
 _FAULT = re.compile(rb"(?:^\S.*|^)\berror: |^LLVM ERROR|^PLEASE submit|^Please report|^Traceback")
 _LARGEST_IR = 64 << 20
@@ -51,48 +49,52 @@ class LastDump:
                     return
 
 
-def decides_signature(performed: Performed) -> bool:
+def decides_signature(result: StepResult) -> bool:
     """A crash with no words and no symbols is told from the tool's others only by its pass."""
-    outcome = performed.outcome
-    return outcome.signature == f"{outcome.signal} in {performed.step.culprit}"
+    outcome = result.outcome
+    return outcome.signature == f"{outcome.signal} in {result.step.culprit}"
 
 
-def name_pass(host: Host, performed: Performed, folder: Path, seconds: float | None) -> Performed:
-    if not (step := _showing_ir(performed)):
-        return performed
+def name_pass(
+    executor: Executor, result: StepResult, folder: Path, seconds: float | None
+) -> StepResult:
+    if not (step := _showing_ir(result)):
+        return result
     dump = LastDump()
     try:
-        ending = host.fork(step, performed.executable, folder, seconds, dump)
+        ending = executor.fork(step, result.executable, folder, seconds, dump)
     except TemplateLost:
-        return performed
+        return result
     went_well = (
-        not ending.limit and not ending.returncode and "exception" not in (ending.reply or {})
+        not ending.limit and not ending.returncode and not (ending.reply and ending.reply.raised)
     )
     if (
         went_well
         or not dump.name
-        or bool(ending.limit) != (performed.outcome.status in ("timeout", "oom"))
+        or bool(ending.limit) != (result.outcome.status in ("timeout", "oom"))
     ):
-        return performed
+        return result
     name = re.sub(r"\{.*", "", dump.name).strip()
-    (folder / f"{performed.step.name}.pass.txt").write_text(f"{dump.name}\n")
-    (folder / f"{performed.step.name}.before-pass.mlir").write_bytes(dump.ir)
-    outcome = replace(performed.outcome, message=f"{performed.outcome.message}\nin pass {name}")
-    if decides_signature(performed):
+    (folder / f"{result.step.name}.pass.txt").write_text(f"{dump.name}\n")
+    (folder / f"{result.step.name}.before-pass.mlir").write_bytes(dump.ir)
+    outcome = replace(result.outcome, message=f"{result.outcome.message}\nin pass {name}")
+    if decides_signature(result):
         outcome = replace(
             outcome, signature=f"{outcome.signature} during {re.split('[ :]', name)[0]}"
         )
-    return replace(performed, outcome=outcome)
+    return replace(result, outcome=outcome)
 
 
-def _showing_ir(performed: Performed) -> Step | None:
-    step, executable = performed.step, performed.executable
-    if performed.outcome.status == "mismatch":
+def _showing_ir(result: StepResult) -> Step | None:
+    step, action = result.step, result.step.action
+    if not action.prints_ir or step.device or result.outcome.status == "mismatch":
         return None
-    if step.stage == "passes" and step.tool in PASS_TOOLS:
-        return replace(step, args=step.args | {"show_ir": True, "output": os.devnull})
+    if isinstance(action, Call):
+        args = action.args | {"show_ir": True, "output": os.devnull}
+        return replace(step, action=replace(action, args=args))
     # A script may do anything when it is run again, and need not know MLIR's flags.
-    if executable and _MLIR_TOOL.fullmatch(step.culprit) and is_binary(executable):
-        env = step.env | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
-        return replace(step, argv=(*step.argv[:-1], os.devnull, *_SHOW_IR), env=env)
-    return None
+    if not result.executable or not is_binary(result.executable):
+        return None
+    argv = [os.devnull if word in step.writes else word for word in action.argv]
+    env = step.env | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
+    return replace(step, action=replace(action, argv=(*argv, *_SHOW_IR)), env=env)

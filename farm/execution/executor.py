@@ -1,0 +1,188 @@
+"""Performs a step: from the cache, or else in a process of its own, within its limits."""
+
+import errno
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.execution.cache import Cache
+from farm.execution.devices.pool import Placement, Pool, Task
+from farm.execution.isolation.child import Limits, Log, TemplateLost
+from farm.execution.isolation.templates import Recipe, Templates
+from farm.execution.toolchains.toolchain import Toolchains
+from farm.targets.registry import how_to_install
+from farm_runners.protocol import blame
+from farm_runners.protocol.actions import Call, Step
+from farm_runners.protocol.logs import CappedLog
+from farm_runners.protocol.messages import CallRequest, Ending, ExecRequest, Request
+from farm_runners.protocol.outcomes import Outcome
+from farm_runners.protocol.plain_paths import plain_paths
+
+_TEMPLATE_TRIES = 3  # a step that kills its template takes its neighbours with it
+_ROOM_TO_WORK = 1 << 20
+
+
+@dataclass(frozen=True)
+class StepResult:
+    step: Step
+    outcome: Outcome
+    started: float = 0  # 0 if it could not start
+    seconds: float = 0
+    cached: bool = False
+    executable: str | None = None
+    placement: Placement | None = None
+
+
+@dataclass(frozen=True)
+class StepLimits:
+    seconds: float
+    memory: int
+    log_bytes: int
+
+
+class Executor:
+    def __init__(
+        self,
+        limits: StepLimits,
+        scratch: Path,
+        toolchains: Toolchains,
+        templates: Templates,
+        pool: Pool,
+        cache: Cache | None,
+    ) -> None:
+        self.limits, self.scratch, self.toolchains = limits, scratch, toolchains
+        self._templates, self._pool, self._cache = templates, pool, cache
+
+    def precheck(self, step: Step, home: Path | None = None) -> Outcome | None:
+        """What keeps a step from running here at all. Tools are also looked for in `home`."""
+        action, toolchain = step.action, self.toolchains[step.toolchain]
+        if not isinstance(action, Call) and toolchain.find(action.tool, home):
+            return None
+        for package in action.packages:
+            if not toolchain.has(package):
+                return blame.missing_package(how_to_install(package))
+        if isinstance(action, Call):
+            return None
+        places = (
+            "" if os.path.isabs(action.tool) else " in the environment, on PATH or beside the suite"
+        )
+        return blame.host_trouble(
+            f"{step.culprit} is missing",
+            f"there is no executable `{action.tool}`{places}; --tool NAME=PATH names one",
+        )
+
+    def perform(
+        self,
+        step: Step,
+        folder: Path,
+        home: Path | None = None,
+        seconds: float | None = None,
+        afresh: bool = False,
+    ) -> StepResult:
+        """Run a step in `folder`. `afresh` takes nothing from the cache or from a used worker."""
+        started, toolchain = time.time(), self.toolchains[step.toolchain]
+        is_call = isinstance(step.action, Call)
+        executable = None if is_call else toolchain.find(step.action.tool, home)
+        cache = self._cache if step.action.hermetic and not afresh else None
+        key = cache and cache.key(step, toolchain, executable, folder)
+        with cache.turn(key) if cache and key else nullcontext():
+            step.clear_outputs(folder)
+            if cache and key and cache.restore(key, folder):
+                return StepResult(
+                    step, Outcome("done"), started, time.time() - started, True, executable
+                )
+            outcome, placement = self._isolated(step, executable, folder, seconds, afresh)
+            if cache and key and outcome.status == "done":
+                cache.store(key, step, folder)
+        if (
+            outcome.status not in ("done", "pass")
+            and shutil.disk_usage(self.scratch).free < _ROOM_TO_WORK
+        ):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.scratch.parent))
+        return StepResult(
+            step, outcome, started, time.time() - started, False, executable, placement
+        )
+
+    def call(self, step: Step, files: Mapping[str, str] | None = None) -> Outcome:
+        """Perform a step that belongs to no case, in a folder of its own with these files."""
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            for name, text in (files or {}).items():
+                Path(folder, name).write_text(text)
+            return self.precheck(step) or self.perform(step, Path(folder)).outcome
+
+    def fork(
+        self, step: Step, executable: str | None, folder: Path, seconds: float | None, log: Log
+    ) -> Ending:
+        """Run a step that needs no device, and leave its ending unjudged."""
+        action = step.action
+        # The plain template imports a runner only once a step needs it.
+        preload = [action.module] if isinstance(action, Call) and not action.template else []
+        with (
+            plain_paths(executable, _temporary(folder)) as paths,
+            self._templates.fork(self.recipe(step), *preload) as child,
+        ):
+            request = self._request(step, executable, folder, paths)
+            return child.perform(request, self._limits(step, seconds), log)
+
+    def recipe(self, step: Step) -> Recipe:
+        """An executable or a worker gets its variables as it starts, so any template will do."""
+        toolchain = self.toolchains[step.toolchain]
+        if isinstance(step.action, Call) and not step.device:
+            return Recipe.of(toolchain, step.action.template, step.env)
+        return Recipe.of(toolchain)
+
+    def _isolated(
+        self, step: Step, executable: str | None, folder: Path, seconds: float | None, afresh: bool
+    ) -> tuple[Outcome, Placement | None]:
+        log, placement = CappedLog(self.limits.log_bytes), None
+
+        def judge(ending: Ending) -> Outcome:
+            has_written = not executable or step.has_written(folder)
+            return blame.judge_step(step, ending, log.text(), has_written)
+
+        for _ in range(_TEMPLATE_TRIES):
+            log.clear()
+            try:
+                if not step.device:
+                    outcome = judge(self.fork(step, executable, folder, seconds, log))
+                    break
+                request = self._request(
+                    step, executable, folder, {"TMPDIR": str(_temporary(folder))}
+                )
+                limits = self._limits(step, seconds)
+                task = Task(step, request, self.recipe(step), limits, log, judge, afresh)
+                outcome, placement = self._pool.perform(task)
+                break
+            except TemplateLost as lost:
+                outcome = blame.host_trouble("a template process died", str(lost).strip())
+        if (content := log.content()) or outcome.status != "done":
+            path = folder / f"{step.name}.log"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        return outcome, placement
+
+    def _limits(self, step: Step, seconds: float | None) -> Limits:
+        # A case's short timeout is for what it tests, not for the farm's own work.
+        default = self.limits.seconds
+        is_own = not step.under_test and step.name != "reference"
+        return Limits(
+            max(seconds or 0, default) if is_own else seconds or default, self.limits.memory
+        )
+
+    def _request(
+        self, step: Step, executable: str | None, folder: Path, paths: dict[str, str]
+    ) -> Request:
+        action, env = step.action, self.toolchains[step.toolchain].env_with(paths | step.env)
+        if isinstance(action, Call):
+            return CallRequest(str(folder), env, action.function, action.args)
+        return ExecRequest(str(folder), env, [executable or action.tool, *action.argv])
+
+
+def _temporary(folder: Path) -> Path:
+    (folder / "tmp").mkdir(parents=True, exist_ok=True)
+    return folder / "tmp"

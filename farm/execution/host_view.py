@@ -1,0 +1,77 @@
+"""Answers what targets ask of this host. See `farm.targets.Host`."""
+
+import os
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from farm.execution.devices.inventory import Inventory
+from farm.execution.executor import Executor
+from farm.support.text import for_log
+from farm.targets import Device
+from farm_runners.protocol.actions import Step
+from farm_runners.protocol.outcomes import Outcome
+
+
+class HostView:
+    """As it is under one toolchain. Planning asks for every job, so the answers are kept."""
+
+    def __init__(
+        self,
+        executor: Executor,
+        inventory: Inventory,
+        toolchain: str | None,
+        cuda_arch: str | None,
+        cache: Path,
+    ) -> None:
+        self._executor, self._inventory, self._cache = executor, inventory, cache
+        self._name, self._toolchain = toolchain, executor.toolchains[toolchain]
+        self.cuda_arch = cuda_arch
+        self._lock = threading.Lock()
+        self._probed: dict[str, Outcome] = {}
+        self._found: dict[str, str | None] = {}
+        self._told: set[str] = set()
+
+    def nvidia_gpus(self) -> list[Device]:
+        cards = self._inventory.driver.cards
+        return [Device(card.uuid, card.name or "GPU", capability=card.capability) for card in cards]
+
+    def nvidia_trouble(self) -> str | None:
+        return self._inventory.driver.trouble
+
+    def version(self, package: str) -> str | None:
+        return self._toolchain.version(package)
+
+    def requirements(self, package: str) -> list[str]:
+        found = self._toolchain.distributions.get(canonicalize_name(package))
+        return found.requires or [] if found else []
+
+    def find(self, tool: str) -> str | None:
+        if tool not in self._found:
+            self._found[tool] = self._toolchain.find(tool)
+        return self._found[tool]
+
+    def probe(self, step: Step, files: Mapping[str, str] | None = None) -> Outcome:
+        with self._lock:
+            if (key := repr([step, files])) not in self._probed:
+                self._probed[key] = self._executor.call(replace(step, toolchain=self._name), files)
+            return self._probed[key]
+
+    def cache_folder(self, name: str) -> Path:
+        with suppress(OSError):
+            (folder := self._cache / "built" / name).mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+        (folder := self._executor.scratch / name).mkdir(exist_ok=True)
+        return folder
+
+    def notice(self, text: str) -> None:
+        with self._lock:
+            if text not in self._told:
+                self._told.add(text)
+                print(for_log(f"farm: {text}"), file=sys.stderr)

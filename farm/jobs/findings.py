@@ -1,0 +1,96 @@
+"""From the results of a job's steps to one finding, which is yet to be judged."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from farm.execution.devices.inventory import cpu_label
+from farm.execution.executor import StepResult
+from farm.jobs.plan import Plan
+from farm.jobs.verdicts import Finding, covers, holds_for
+from farm.jobs.workspace import StepResults
+from farm.runs.results import Result
+from farm.suite.case import Case
+from farm.suite.catalog import Catalog
+from farm.targets import CPU
+from farm_runners.protocol.blame import host_trouble
+from farm_runners.protocol.outcomes import Outcome
+
+
+def finding_of(
+    case: Case,
+    target: str,
+    catalog: Catalog,
+    outcome: Outcome,
+    results: StepResults,
+    version_of: Callable[[str], str | None],
+) -> Finding:
+    packages = sorted({package for result in results for package in result.step.action.packages})
+    placement = next((r.placement for r in reversed(results) if r.placement), None)
+    archs = [
+        r.step.arch or (r.placement.arch if r.placement else None) for r in results if r.started
+    ]
+    result = replace(
+        _blank(case, target, catalog),
+        status=outcome.status,  # type: ignore[arg-type]  # no job ends as `done`
+        stage=results[-1].step.stage,
+        signature=outcome.signature or None,
+        message=outcome.message,
+        signal=outcome.signal,
+        device=_device(next((r for r in results if r.step.stage == "execute" and r.started), None)),
+        gpu=placement.gpu if placement else None,
+        arch=next(filter(None, archs), None) if catalog[target].backend.device is not CPU else None,
+        cached=tuple(result.step.name for result in results if result.cached),
+        versions={name: version for name in packages if (version := version_of(name))},
+    )
+    builder = catalog[target].builder
+    entries = (
+        e for e in case.known if covers(e, case, target, builder) and holds_for(e, version_of)
+    )
+    diagnostic = outcome.diagnostic or outcome.message
+    return Finding(result, tuple(entries), diagnostic, tools=case.on(target).tools_under(catalog))
+
+
+def broken(case: Case, target: str, message: str, catalog: Catalog | None = None) -> Finding:
+    catalog = catalog or Catalog()
+    result = replace(
+        _blank(case, target, catalog), signature=message.splitlines()[0], message=message
+    )
+    return Finding(result, tools=case.on(target).tools_under(catalog))
+
+
+def conclusion(case: Case, plan: Plan, results: StepResults, required: str | None) -> Outcome:
+    """`required` names the job's kind of device, if the run requires that."""
+    outcome = results[-1].outcome
+    if outcome.status == "done":
+        notes = [r.outcome.value for r in results if isinstance(r.outcome.value, str)]
+        outcome = plan.ending
+        if outcome.status == "compiled":
+            outcome = replace(outcome, message="; ".join([outcome.message, *notes]))
+    if outcome.status == "skipped" and plan.absent:
+        outcome = replace(outcome, message=f"{plan.absent}, and {outcome.message}")
+    is_unrun = outcome.status == "skipped" or (outcome.status, case.expect) == ("compiled", "pass")
+    if is_unrun and required:
+        return host_trouble(f"{required} is required, and the job could not run", outcome.message)
+    return outcome
+
+
+def _device(executed: StepResult | None) -> str | None:
+    if executed is None or executed.outcome.status in ("broken", "skipped"):
+        return None
+    return executed.placement.device if executed.placement else cpu_label()
+
+
+def _blank(case: Case, target: str, catalog: Catalog) -> Result:
+    return Result(
+        id=case.job_id(target),
+        suite=case.suite,
+        case=case.name,
+        params=case.params,
+        target=target,
+        status="broken",
+        stage=None,
+        device_kind=catalog[target].backend.device.name,
+        file=str(case.path),
+        line=case.line,
+        content=case.content,
+    )

@@ -1,0 +1,99 @@
+"""A case's working folder, and the steps performed in it. A step that jobs share runs once."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from farm.execution.executor import Executor, StepResult
+from farm.jobs import culprit
+from farm.jobs.plan import Plan
+from farm.suite.case import Case
+from farm_runners.protocol.actions import Call, Step
+
+StepResults = tuple[StepResult, ...]  # a job's so far; only the last can be other than `done`
+
+
+@dataclass(frozen=True)
+class Prebuilt:
+    """A case's building steps, as another host performed them."""
+
+    results: dict[str, StepResults]  # by the target that they build for
+    versions: dict[str, str]
+    folder: Path  # what those steps wrote
+    versions_by_toolchain: dict[str, dict[str, str]] = field(default_factory=dict)
+
+
+class Workspace:
+    def __init__(
+        self,
+        executor: Executor,
+        case: Case,
+        prebuilt: Prebuilt | None = None,
+        afresh: bool = False,
+        triage: bool = True,
+    ) -> None:
+        self.case, self.prebuilt = case, prebuilt
+        self._executor, self._afresh, self._triage = executor, afresh, triage
+        self.folder = Path(tempfile.mkdtemp(dir=executor.scratch))
+        self.unreported: list[StepResult] = []  # since a job last took them for its timings
+        self._results: dict[str, StepResult] = {}
+        if prebuilt:
+            shutil.copytree(prebuilt.folder, self.folder, dirs_exist_ok=True)
+        else:
+            case.lay_out(self.folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @property
+    def steps(self) -> list[Step]:
+        """Of all its jobs so far."""
+        elsewhere = self.prebuilt.results.values() if self.prebuilt else ()
+        results = [*self._results.values(), *(result for some in elsewhere for result in some)]
+        return [result.step for result in results]
+
+    def build_steps(self, plan: Plan) -> StepResults:
+        return self._advance((), plan, plan.building)
+
+    def run_steps(self, plan: Plan, built: StepResults = (), afresh: bool = False) -> StepResults:
+        """Carries on from `built`, if given. `afresh` redoes the running steps in a new worker."""
+        for step in plan.running if afresh else ():
+            self._results.pop(step.name, None)
+        return self._advance(
+            built, plan, plan.running if built else plan.building + plan.running, afresh
+        )
+
+    def _advance(
+        self, results: StepResults, plan: Plan, steps: list[Step], afresh: bool = False
+    ) -> StepResults:
+        if results and results[-1].outcome.status != "done":
+            return results
+        if plan.trouble:
+            return (
+                *results,
+                StepResult(Step("plan", "compile", Call("the plan", "")), plan.trouble),
+            )
+        # First, so that a job which cannot finish here does not take on a shared step's failure.
+        for step in steps:
+            if outcome := self._executor.precheck(step, self.case.path.parent):
+                return (*results, StepResult(step, outcome))
+        for step in steps:
+            if step.name not in self._results:
+                self._results[step.name] = self._perform(step, afresh)
+                self.unreported.append(self._results[step.name])
+            results = (*results, self._results[step.name])
+            if results[-1].outcome.status != "done":
+                break
+        return results
+
+    def _perform(self, step: Step, afresh: bool) -> StepResult:
+        home, seconds = self.case.path.parent, self.case.timeout
+        result = self._executor.perform(step, self.folder, home, seconds, afresh or self._afresh)
+        if result.outcome.failed and (self._triage or culprit.decides_signature(result)):
+            return culprit.name_pass(self._executor, result, self.folder, seconds)
+        return result

@@ -1,0 +1,172 @@
+"""The targets and front ends that a run can name: those installed, and those of its config."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from farm.suite.definitions import TargetSpec
+from farm.suite.schema import FrontendSpec, PassStep, Tolerance
+from farm.support.exits import Mistake, suggest
+from farm.targets import CPU, DeviceKind, Frontend, Job, Source, Step, Target
+from farm.targets.commands import CommandFrontend, CommandTarget
+from farm.targets.frontends import DEFAULT_TARGETS
+from farm.targets.protocol.frontend import ANY_FORM
+from farm.targets.registry import FRONTENDS, PASSES, TARGETS, Unloadable
+from farm_runners.protocol.outcomes import Broken
+
+
+@dataclass(frozen=True)
+class NamedTarget:
+    """A target, with all that variants have added to it."""
+
+    name: str
+    backend: Target
+    like: str = ""
+    builder: str = ""  # the target whose building steps it uses
+    lineage: tuple[str, ...] = ()  # the targets whose flags it takes, itself last
+    plug_in: str = ""  # the distribution that brings it
+    flags: tuple[tuple[str, ...], ...] = ()
+    passes: tuple[PassStep, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    toolchain: str | None = None
+    tolerances: dict[str, Tolerance] = field(default_factory=dict)
+
+    @property
+    def packages(self) -> list[str]:
+        return [*(package.name for package in self.backend.packages), *filter(None, [self.plug_in])]
+
+
+class Catalog:
+    def __init__(
+        self,
+        targets: Mapping[str, TargetSpec] | None = None,
+        frontends: Mapping[str, FrontendSpec] | None = None,
+    ) -> None:
+        self._specs, self.frontends = targets or {}, frontends or {}
+        self._targets: dict[str, NamedTarget] = {}
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._specs or name in TARGETS
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._specs
+        yield from (name for name in TARGETS if name not in self._specs)
+
+    def __getitem__(self, name: str) -> NamedTarget:
+        if name not in self._targets:
+            self._targets[name] = self._resolve(name, ())
+        return self._targets[name]
+
+    def _resolve(self, name: str, variants: tuple[str, ...]) -> NamedTarget:
+        if name in variants:
+            raise Mistake(f"`{name}` is `like` itself")
+        if not (spec := self._specs.get(name)):
+            return _installed(name)
+        if spec.like and spec.like not in self:
+            raise Mistake(f"there is no target `{spec.like}`; {suggest(spec.like, self)}")
+        if spec.like:
+            base = self._resolve(spec.like, (*variants, name))
+        else:
+            device = self.device_kinds()[spec.device or CPU.name]
+            backend = CommandTarget(
+                spec.accepts, spec.compile, spec.run, device, spec.compiler_files
+            )
+            base = NamedTarget(name, backend)
+        return replace(
+            base,
+            name=name,
+            like=spec.like or "",
+            builder=name,
+            lineage=(*base.lineage, name),
+            flags=(*base.flags, spec.flags),
+            passes=base.passes + spec.passes,
+            env=base.env | spec.env,
+            toolchain=spec.toolchain or base.toolchain,
+            tolerances=base.tolerances | spec.tolerances,
+        )
+
+    def device_kinds(self) -> dict[str, DeviceKind]:
+        """Those of the config, the built-in targets, and the plug-ins that have been asked for."""
+        own = {spec.device: DeviceKind(spec.device) for spec in self._specs.values() if spec.device}
+        return own | {target.device.name: target.device for target in TARGETS.in_use()}
+
+    def device_kind(self, name: str) -> DeviceKind | None:
+        return self.device_kinds().get(name)
+
+    def flag_objection(self, key: str, flag: str) -> str | None:
+        """Why a flag may not be given under `key`, which names a target or a family."""
+        if key not in self:
+            family = (target for target in TARGETS.in_use() if target.family == key)
+            return next(family).objection(flag)
+        target = self[key]
+        if target.builder != key:
+            return f"`{key}` runs what `{target.builder}` compiled: give the flags to that"
+        return (
+            target.backend.objection(flag)
+            if target.backend.takes_flags
+            else f"`{key}` takes no flags"
+        )
+
+    def default_targets(self, frontend: Frontend) -> tuple[str, ...]:
+        """A command has none of its own, and is given those that accept what it emits."""
+
+        def accepting(names: Mapping[str, object] | tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(name for name in names if frontend.form_for(self[name].backend.accepts))
+
+        commands = {name: spec for name, spec in self._specs.items() if spec.accepts}
+        return frontend.targets or accepting(DEFAULT_TARGETS) or accepting(commands)
+
+
+def frontend_of(written: str | FrontendSpec) -> Frontend:
+    if isinstance(written, FrontendSpec):
+        reference = "interpreter" if written.emits == "stablehlo" else None
+        suffix = written.suffix or ""
+        return CommandFrontend(
+            suffix,
+            (written.emits,),
+            reference=reference,
+            is_binary=written.binary,
+            command=written.command,
+        )
+    try:
+        return FRONTENDS[written]
+    except Unloadable as error:
+        return UnloadableFrontend("", ("mlir",), (PASSES,), why=str(error))
+
+
+@dataclass(frozen=True)
+class UnloadableFrontend(Frontend):
+    """Stands where a broken plug-in would, so that only its own jobs are lost."""
+
+    why: str = ""
+    imports = True
+
+    def form_for(self, accepts: tuple[str, ...], has_passes: bool = False) -> str:
+        return self.emits[0]
+
+    def lower(self, source: Source, form: str, output: str) -> None:
+        raise Broken(self.why)
+
+
+class _UnloadableTarget(Target):
+    accepts = (ANY_FORM,)
+    takes_flags = True
+
+    def __init__(self, why: str) -> None:
+        self._why = why
+
+    def run(self, job: Job) -> list[Step]:
+        raise Broken(self._why)
+
+
+class _PassesAlone(Target):
+    accepts = (ANY_FORM,)
+
+
+def _installed(name: str) -> NamedTarget:
+    try:
+        backend = _PassesAlone() if name == PASSES else TARGETS[name]
+    except Unloadable as error:
+        return NamedTarget(name, _UnloadableTarget(str(error)), builder=name, lineage=(name,))
+    builder = backend.like if backend.shares_build else name
+    plug_in = "" if name == PASSES else TARGETS.package_of(name)
+    return NamedTarget(name, backend, backend.like, builder, (builder,), plug_in)

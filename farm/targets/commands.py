@@ -1,0 +1,82 @@
+"""Targets and front ends that a config or a suite makes of commands."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from farm.targets.protocol.devices import DeviceKind
+from farm.targets.protocol.frontend import Frontend, Source
+from farm.targets.protocol.software import Tool
+from farm.targets.protocol.target import Job, Target
+from farm_runners.protocol.actions import INPUTS, Command, Step
+
+# A name in braces. Doubled braces are literal, and so is a shell's `${name}`.
+PLACEHOLDER = re.compile(r"\{(\{[a-z]+\})\}|(?<!\$)\{([a-z]+)\}")
+
+
+class CommandTarget(Target):
+    takes_flags = True
+
+    def __init__(
+        self,
+        accepts: tuple[str, ...],
+        compile: tuple[str, ...],
+        run: tuple[str, ...],
+        device: DeviceKind,
+        compiler_files: tuple[str, ...] | None,
+    ) -> None:
+        self.accepts, self.device = accepts, device
+        self.tools = tuple(Tool(words[0]) for words in (compile, run) if words)
+        self._compile, self._run, self._compiler_files = compile, run, compiler_files
+
+    def build(self, job: Job) -> list[Step]:
+        if not self._compile:
+            return []
+        module = f"{job.module}/module"
+        tool, *argv = self._filled(self._compile, job, module)
+        parts = self._compiler_files
+        command = Command(tool, tuple(argv), parts or (), hermetic=parts is not None)
+        reads = (job.program, *([f"{INPUTS}/"] if "{inputs}" in " ".join(self._compile) else []))
+        return [job.compile(command, reads=reads, writes=(f"{job.module}/", module))]
+
+    def run(self, job: Job) -> list[Step]:
+        if not self._run:
+            return []
+        module = f"{job.module}/module" if self._compile else job.program
+        tool, *argv = self._filled(self._run, job, module)
+        reads = (f"{job.module}/",) * bool(self._compile) + (job.program, f"{INPUTS}/")
+        return [job.execute(Command(tool, tuple(argv)), reads=reads)]
+
+    def _filled(self, words: tuple[str, ...], job: Job, module: str) -> list[str]:
+        """Flags go where `{flags}` stands, or else at the end of the first command."""
+        if "{flags}" not in self._compile + self._run and words is (self._compile or self._run):
+            words = (*words, "{flags}")
+        values = {"program": job.program, "module": module, "entry": job.entry}
+        return _fill(words, values | {"inputs": job.inputs, "outputs": job.outputs}, job.flags)
+
+
+@dataclass(frozen=True)
+class CommandFrontend(Frontend):
+    """With no command, the source is the program."""
+
+    command: tuple[str, ...] = ()
+
+    @property
+    def imports(self) -> bool:
+        return bool(self.command)
+
+    def lower(self, source: Source, form: str, output: str) -> Command | None:
+        if not self.command:
+            return None
+        values = {"source": source.program, "program": output, "entry": source.entry}
+        tool, *argv = _fill(self.command, values | {"inputs": INPUTS})
+        return Command(tool, tuple(argv))
+
+
+def _fill(words: Sequence[str], values: Mapping[str, str], flags: Sequence[str] = ()) -> list[str]:
+    filled: list[str] = []
+    for word in words:
+        filled += (
+            flags if word == "{flags}" else [PLACEHOLDER.sub(lambda m: m[1] or values[m[2]], word)]
+        )
+    return filled

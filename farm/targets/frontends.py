@@ -1,0 +1,43 @@
+"""The built-in front ends, pass tools and the reference interpreter."""
+
+from farm.targets import packages
+from farm.targets.protocol.frontend import Frontend
+from farm.targets.protocol.software import Runner
+
+_FOR_ANY_MLIR = ("iree-cpu", "iree-cuda")
+DEFAULT_TARGETS = ("xla-cpu", "xla-cuda", *_FOR_ANY_MLIR)
+
+JAX = Frontend(
+    ".py",
+    ("stablehlo", "stablehlo-cuda"),
+    DEFAULT_TARGETS,
+    Runner("jax", ".frontends.jax", packages.JAX, packages.JAX_TEMPLATE),
+    reference="eager",
+)
+TORCH = Frontend(
+    ".py",
+    ("torch", "stablehlo", "linalg", "tosa", "pytorch"),
+    _FOR_ANY_MLIR,
+    Runner("torch", ".frontends.torch", (packages.TORCH, packages.TORCH_MLIR)),
+    native="pytorch",
+    reference="eager",
+)
+ONNX = Frontend(
+    ".onnx",
+    ("torch", "linalg", "onnx"),
+    _FOR_ANY_MLIR,
+    Runner("onnx", ".frontends.onnx", (packages.ONNX, packages.TORCH_MLIR)),
+    native="onnx",
+    reference="eager",
+    is_binary=True,
+)
+STABLEHLO = Frontend(".mlir", ("stablehlo",), DEFAULT_TARGETS, reference="interpreter")
+MLIR = Frontend(".mlir", ("mlir",), _FOR_ANY_MLIR)
+
+INTERPRETER = Runner(
+    "the reference", ".references.interpreter", packages.JAX, packages.JAX_TEMPLATE
+)
+PASS_TOOLS = {
+    "mlir": Runner("mlir", ".passes.mlir", (packages.TORCH_MLIR,), packages.MLIR_TEMPLATE),
+    "enzyme": Runner("enzyme", ".passes.enzyme", (packages.ENZYME, *packages.JAX)),
+}

@@ -1,0 +1,237 @@
+"""IREE: `iree-compile` on any host, and its Python runtime on the one with the device."""
+
+import re
+from collections.abc import Callable
+
+from farm.targets.protocol.devices import CUDA, DeviceKind
+from farm.targets.protocol.host import Device, Host
+from farm.targets.protocol.software import Package, Runner, Tool
+from farm.targets.protocol.target import Job, Target, flag_name, overlay_flags
+from farm_runners.protocol.actions import Call, Command, Step
+from farm_runners.protocol.outcomes import Broken, Stop
+
+
+def _same_series(other: str) -> Callable[[str, object], list[str]]:
+    """A patch release of the compiler may have no runtime of its number, and the reverse."""
+    return lambda specifier, _: [other + re.sub(r"^==(\d+\.\d+)[\d.*]*$", r"==\1.*", specifier)]
+
+
+COMPILER = Package(
+    "iree-base-compiler",
+    "iree",
+    variables=("IREE_",),
+    former_name="iree-compiler",
+    companions=_same_series("iree-base-runtime"),
+)
+RUNTIME = Package(
+    "iree-base-runtime",
+    "iree-runtime",
+    runs_modules_of=COMPILER.name,
+    former_name="iree-runtime",
+    companions=_same_series(COMPILER.name),
+)
+# The real binaries behind pip's wrappers, which are slow and turn a signal into an exit code.
+_BINARIES = (COMPILER.name, "iree/compiler/_mlir_libs", "libIREECompiler")
+COMPILE = Tool("iree-compile", *_BINARIES, ("iree-lld",), r"IREE compiler version (\d\S+)")
+OPT = Tool("iree-opt", *_BINARIES)
+PTXAS = Tool(
+    "ptxas",
+    folder="nvidia/*/bin",
+    hint="`pip install nvidia-cuda-nvcc-cu12` lets a host without a GPU assemble PTX",
+)
+
+_RUNNER = Runner("iree", ".backends.iree", (RUNTIME,), template=())
+_KEEP_F64 = "--iree-input-demote-f64-to-f32=false"  # IREE would narrow it, and mostly in silence
+_CHANGES_TARGET = re.compile(
+    r"--?(?:iree-hal-(?:target-device|target-backends|default-device|local-\w+-device-backends)"
+    r"|iree-execution-model|compile-to|compile-mode|o)(?:[= ].*)?|@.*"
+)
+_SOFTWARE = re.compile(r"llvmpipe|lavapipe|swiftshader", re.IGNORECASE)
+_SAFE_CUDA_ARCHS = (80, 75, 70, 60)  # every IREE 3 accepts these, and any later card runs their PTX
+_PROBE = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %y = arith.negf %x : tensor<4xf32>
+  return %y : tensor<4xf32>
+}"""
+
+
+class _Listed(DeviceKind):
+    """Devices that IREE's driver of this name lists."""
+
+    has_slots = True
+
+    def __init__(self, name: str, title: str, hint: str = "") -> None:
+        super().__init__(name, title)
+        self.hint = hint
+
+    def find(self, host: Host) -> list[Device]:
+        listing = host.probe(
+            Step("devices", "execute", _RUNNER.call("list_devices", device=self.name))
+        )
+        # Where there is no such driver, IREE raises an error. A driver that dies is not absent.
+        if listing.status not in ("done", "error", "skipped"):
+            raise Broken(f"the {self.title} driver failed: {listing.signature}\n{listing.message}")
+        devices = [
+            Device(
+                entry["path"],
+                re.sub(r"^(llvmpipe \(.*?\)) .*", r"\1", entry["name"]),
+                bool(_SOFTWARE.search(entry["name"])),
+            )
+            for entry in listing.value or []
+        ]
+        return [device for device in devices if not device.is_software] or devices
+
+
+class _SoftwareCuda(DeviceKind):
+    is_leased = False
+
+    def find(self, host: Host) -> list[Device]:
+        check = _RUNNER.call("check_software_device", cache=_software_cache(host))
+        outcome = host.probe(Step("devices", "execute", check, under_test=False))
+        if outcome.status != "done":
+            raise Stop(outcome)
+        return [Device("software", "software CUDA device", is_software=True)]
+
+
+class Iree(Target):
+    accepts = ("torch", "mlir")
+    runner = _RUNNER
+    tools: tuple[Tool, ...] = (COMPILE,)
+    takes_flags = True
+    family = "iree"
+    device_flags: tuple[str, ...]
+
+    @property
+    def packages(self) -> tuple[Package, ...]:
+        return COMPILER, RUNTIME
+
+    def build(self, job: Job) -> list[Step]:
+        return [self._compile(job)]
+
+    def _compile(self, job: Job, *defaults: str, arch: str = "") -> Step:
+        module = f"{job.module}/module.vmfb"
+        flags = overlay_flags([*self.device_flags, _KEEP_F64, *defaults], job.flags)
+        command = _iree_compile(job.program, *flags, "-o", module)
+        return job.compile(command, writes=(f"{job.module}/", module), arch=arch)
+
+    def run(self, job: Job) -> list[Step]:
+        places = {"built": job.module, "declared": job.imported, "output": job.outputs}
+        return [
+            job.execute(_RUNNER.call("execute", entry=job.entry, device=self.device.name, **places))
+        ]
+
+    def objection(self, flag: str) -> str | None:
+        if _CHANGES_TARGET.fullmatch(flag.strip()):
+            return f"`{flag}` would change the target, which only `targets` may do"
+        return None
+
+
+class IreeCpu(Iree):
+    device_flags = (
+        "--iree-hal-target-device=local",
+        "--iree-hal-local-target-device-backends=llvm-cpu",
+    )
+
+    def build(self, job: Job) -> list[Step]:
+        return [self._compile(job, arch=_value("iree-llvmcpu-target-cpu", job.flags))]
+
+
+class IreeVmvx(Iree):
+    like = "iree-cpu"
+    device_flags = (
+        "--iree-hal-target-device=local",
+        "--iree-hal-local-target-device-backends=vmvx",
+    )
+
+
+class IreeVulkan(Iree):
+    device = _Listed("vulkan", "Vulkan", "Debian's mesa-vulkan-drivers has a software device")
+    device_flags = ("--iree-hal-target-device=vulkan",)
+
+
+class IreeHip(Iree):
+    like = "iree-cuda"
+    device = _Listed("hip", "HIP")
+    device_flags = ("--iree-hal-target-device=hip",)
+
+    def build(self, job: Job) -> list[Step]:
+        if arch := _value("iree-rocm-target", job.flags) or _value("iree-hip-target", job.flags):
+            return [self._compile(job, arch=arch)]
+        # Older releases know the flag only by its other name.
+        flags = [f"--iree-{name}-target=gfx942" for name in ("rocm", "hip")]
+        flag = flags[0] if _accepts(job.host, *self.device_flags, flags[0]) else flags[1]
+        return [self._compile(job, flag, arch="gfx942")]
+
+
+class IreeCuda(Iree):
+    device: DeviceKind = CUDA
+    tools = (COMPILE, PTXAS)
+    device_flags = ("--iree-hal-target-device=cuda",)
+
+    def build(self, job: Job) -> list[Step]:
+        dump = f"--iree-hal-dump-executable-binaries-to={job.module}"
+        if arch := _value("iree-cuda-target", job.flags):
+            card, step = "", self._compile(job, dump, arch=arch)
+        else:
+            arch = self._accepted_arch(job.host, card := CUDA.arch(job.host))
+            step = self._compile(job, f"--iree-cuda-target={arch}", dump, arch=arch)
+        if not (ptxas := job.host.find(PTXAS.name)):
+            return [step]
+        args = {"ptxas": ptxas, "built": job.module, "arch": card}
+        assemble = Call(PTXAS.name, ".backends.ptx:assemble", args)
+        return [step, Step(f"{job.builder}/ptxas", "compile", assemble, (f"{job.module}/",))]
+
+    def _accepted_arch(self, host: Host, card: str) -> str:
+        number = int(card.removeprefix("sm_"))
+        older = f"sm_{next((safe for safe in _SAFE_CUDA_ARCHS if safe <= number), number)}"
+        if older == card or _accepts(host, *self.device_flags, f"--iree-cuda-target={card}"):
+            return card
+        host.notice(
+            f"this IREE refuses {card}, so it compiles for {older}, which that card runs too"
+        )
+        return older
+
+    def problems(self, host: Host) -> list[str]:
+        load = Call("libcuda.so", ".backends.iree:load_library", {"name": "libcuda.so"})
+        if not host.nvidia_gpus() or not host.probe(Step("load", "execute", load)).failed:
+            return []
+        return [
+            "libcuda.so is missing, and IREE opens it by that name. Link it to the driver's"
+            " libcuda.so.1, in a folder on LD_LIBRARY_PATH."
+        ]
+
+
+class IreeCudaSim(IreeCuda):
+    like = "iree-cuda"
+    shares_build = True
+    device = _SoftwareCuda("cuda-sim")
+
+    def run(self, job: Job) -> list[Step]:
+        env = {"FARM_SOFTWARE_CUDA": _software_cache(job.host)}
+        return [job.execute(step.action, env=env) for step in super().run(job)]
+
+
+def _software_cache(host: Host) -> str:
+    return str(host.cache_folder("software-cuda"))
+
+
+def _iree_compile(*argv: str) -> Command:
+    return Command(COMPILE.name, argv, packages=(COMPILER.name,), hermetic=True, prints_ir=True)
+
+
+def _accepts(host: Host, *flags: str) -> bool:
+    step = Step(
+        "probe",
+        "compile",
+        _iree_compile("probe.mlir", *flags, "-o", "out"),
+        ("probe.mlir",),
+        ("out",),
+    )
+    return not host.probe(step, {"probe.mlir": _PROBE}).failed
+
+
+def _value(name: str, flags: tuple[str, ...]) -> str:
+    """Of the last flag of this name, whether `=` or a new word comes between."""
+    for flag, after in reversed(list(zip(flags, [*flags[1:], ""], strict=False))):
+        if flag_name(flag) == name:
+            return flag.partition("=")[2] or after
+    return ""

@@ -1,0 +1,21 @@
+"""MLIR's own JIT, as torch-mlir's bindings hold it."""
+
+from farm.targets import packages
+from farm.targets.protocol.software import Runner
+from farm.targets.protocol.target import Job, Target
+from farm_runners.protocol.actions import Step
+
+_RUNNER = Runner("mlir", ".backends.mlir", (packages.TORCH_MLIR,), packages.MLIR_TEMPLATE)
+
+
+class MlirCpu(Target):
+    accepts = ("mlir",)
+    runner = _RUNNER
+
+    def run(self, job: Job) -> list[Step]:
+        args = {"entry": job.entry, "device": self.device.name}
+        build = _RUNNER.cached("build", ir=job.program, output=job.module, **args)
+        execute = _RUNNER.call(
+            "execute", built=job.module, declared=job.imported, output=job.outputs, **args
+        )
+        return [job.compile(build), job.execute(execute)]

@@ -1,0 +1,62 @@
+"""A front end: from what a suite wrote to a form that some target accepts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from farm.targets.protocol.software import Package, Runner
+from farm_runners.protocol.actions import Call, Command
+
+ANY_FORM = "*"
+MLIR_FORMS = ("mlir", "stablehlo", "stablehlo-cuda", "linalg", "tosa", "torch")
+
+
+@dataclass(frozen=True)
+class Source:
+    program: str
+    entry: str
+    seed: int
+    dynamic: tuple[tuple[int, ...], ...] = ()  # for each input, its unknown dimensions
+
+    def args(self) -> dict[str, Any]:
+        """What loads the program as its reference does."""
+        return {"program": self.program, "entry": self.entry, "seed": self.seed}
+
+
+@dataclass(frozen=True)
+class Frontend:
+    """Its runner's `lower(program, entry, seed, dynamic, form, output)` writes a `main`."""
+
+    suffix: str
+    emits: tuple[str, ...]  # forms of program, the usual one first
+    targets: tuple[str, ...] = ()  # the default ones
+    runner: Runner | None = None
+    native: str = ""  # the form that the source is already
+    reference: str | None = None  # the default. With `eager`, the runner has that function too
+    is_binary: bool = False  # the program is a file, and no text to fill placeholders in
+
+    @property
+    def packages(self) -> tuple[Package, ...]:
+        return self.runner.packages if self.runner else ()
+
+    @property
+    def imports(self) -> bool:
+        """Whether there is anything to do before the passes."""
+        return bool(self.runner)
+
+    def lower(self, source: Source, form: str, output: str) -> Call | Command | None:
+        if not self.runner or form == self.native:
+            return None
+        dynamic = [list(dims) for dims in source.dynamic]
+        return self.runner.call("lower", **source.args(), dynamic=dynamic, form=form, output=output)
+
+    def entry_in(self, form: str, written: str) -> str:
+        return "main" if self.runner and form != self.native else written
+
+    def form_for(self, accepts: tuple[str, ...], has_passes: bool = False) -> str | None:
+        """Passes may turn one dialect into another, so with them any MLIR will do."""
+        if ANY_FORM in accepts:
+            return self.emits[0]
+        if form := next((form for form in accepts if form in self.emits), None):
+            return form
+        takes_any = "mlir" in accepts or (has_passes and not set(accepts).isdisjoint(MLIR_FORMS))
+        return next((form for form in self.emits if takes_any and form in MLIR_FORMS), None)

@@ -1,0 +1,44 @@
+"""What a target may ask of the host that it is planned for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from farm_runners.protocol.actions import Step
+from farm_runners.protocol.outcomes import Outcome
+
+
+@dataclass(frozen=True)
+class Device:
+    id: str  # the same in every run on the host. For a GPU, its UUID
+    name: str
+    is_software: bool = False
+    capability: int | None = None  # a CUDA card's: 90 for sm_90
+
+
+class Host(Protocol):
+    @property
+    def cuda_arch(self) -> str | None:
+        """The config's `devices.cuda_arch`."""
+
+    def nvidia_gpus(self) -> list[Device]:
+        """Those within the user's CUDA_VISIBLE_DEVICES."""
+
+    def nvidia_trouble(self) -> str | None:
+        """Why there may be fewer than the host has."""
+
+    def version(self, package: str) -> str | None: ...
+
+    def requirements(self, package: str) -> list[str]: ...
+
+    def find(self, tool: str) -> str | None: ...
+
+    def probe(self, step: Step, files: Mapping[str, str] | None = None) -> Outcome:
+        """Perform a step in a folder that holds these files, once for the whole run."""
+
+    def cache_folder(self, name: str) -> Path:
+        """One that exists, can be written, and outlasts the run if it can."""
+
+    def notice(self, text: str) -> None:
+        """Tell the user, once."""

@@ -1,0 +1,41 @@
+"""An importer: another project's tests, as the steps that convert them piece by piece."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.targets.protocol.host import Host
+from farm_runners.protocol.actions import Step
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What one process converts, and so what a crash costs.
+
+    The step returns a list of cases as a suite spells them, or of `{name, refused: REASON}`.
+    """
+
+    name: str
+    suite: str
+    step: Step
+
+
+@dataclass(frozen=True)
+class Corpus:
+    frontend: str
+    description: str
+    pieces: list[Piece]
+
+
+@dataclass(frozen=True)
+class ImportRequest:
+    host: Host
+    source: Path | None
+    wanted: Callable[[str], bool]  # what `-k` keeps
+    out: Path  # where the suites will lie, and the steps write their files
+
+
+@dataclass(frozen=True)
+class Importer:
+    find: Callable[[ImportRequest], Corpus]
+    takes_source: bool = False  # whether it is given a folder

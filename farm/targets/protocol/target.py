@@ -1,0 +1,101 @@
+"""A target: what it accepts, the device that it needs, and the steps that compile and execute."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from farm.targets.protocol.devices import CPU, DeviceKind
+from farm.targets.protocol.frontend import Source
+from farm.targets.protocol.host import Host
+from farm.targets.protocol.software import Package, Runner, Tool
+from farm_runners.protocol.actions import INPUTS, Call, Command, Step
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a target is told of a case. Paths are relative to the folder that steps run in."""
+
+    host: Host
+    name: str  # the target's
+    builder: str  # the target whose compiled module it executes; nearly always itself
+    source: Source  # the program as the suite wrote it
+    program: str  # in a form that the target accepts, and after the case's passes
+    imported: str  # before those passes
+    entry: str
+    flags: tuple[str, ...]
+    env: dict[str, str]
+    has_device: bool
+
+    inputs = INPUTS
+
+    @property
+    def module(self) -> str:
+        """The folder for whatever the compiler makes."""
+        return f"{self.builder}/built"
+
+    @property
+    def outputs(self) -> str:
+        return f"{self.name}/actual"
+
+    def compile(self, action: Call | Command, **fields: Any) -> Step:
+        step = Step(
+            f"{self.builder}/compile", "compile", action, (self.program,), (f"{self.module}/",)
+        )
+        return replace(step, **fields)
+
+    def execute(self, action: Call | Command, **fields: Any) -> Step:
+        reads = (f"{self.module}/", f"{self.inputs}/", self.imported)
+        step = Step(f"{self.name}/execute", "execute", action, reads, (f"{self.outputs}/",))
+        return replace(step, **fields)
+
+
+class Target:
+    """Set `accepts`, and write `build` or `run`. The rest have defaults."""
+
+    accepts: tuple[str, ...] = ()  # forms of program, the best first. `mlir` is any dialect
+    accepts_in_words = ""  # for the mistake of giving it anything else
+    device: DeviceKind = CPU
+    runner: Runner | None = None  # the module that executes, if one does
+    tools: tuple[Tool, ...] = ()
+    like = ""  # `--also` adds it to the cases that have this target
+    shares_build = False  # it executes what that target compiled
+    takes_flags = False
+    family = ""  # the key of a case's `flags` that it shares with related targets
+
+    @property
+    def packages(self) -> tuple[Package, ...]:
+        return self.runner.packages if self.runner else ()
+
+    def build(self, job: Job) -> list[Step]:
+        """Steps that need no device, and that one host can perform for another."""
+        return []
+
+    def run(self, job: Job) -> list[Step]:
+        """Steps for the host with the device. Those that execute are leased it, or left out."""
+        return []
+
+    def objection(self, flag: str) -> str | None:
+        """Why users may not give this flag."""
+        return None
+
+    def problems(self, host: Host) -> list[str]:
+        """What `farm doctor` should warn of."""
+        return []
+
+
+def flag_name(flag: str) -> str:
+    return flag.partition("=")[0].lstrip("-")
+
+
+def overlay_flags(*layers: Iterable[str]) -> tuple[str, ...]:
+    """A flag replaces those of its name in the layers before."""
+    merged: tuple[str, ...] = ()
+    for layer in map(tuple, layers):
+        names = {flag_name(flag) for flag in layer if flag.startswith("-")}
+        # A flag's value may be a word of its own, which only the two together could replace.
+        replaced = [
+            flag.startswith("-") and flag_name(flag) in names and after.startswith("-")
+            for flag, after in zip(merged, [*merged[1:], "-"], strict=False)
+        ]
+        merged = (*(flag for flag, gone in zip(merged, replaced, strict=True) if not gone), *layer)
+    return merged

@@ -1,0 +1,145 @@
+"""Finds targets, front ends and importers by name, and loads each only when it is asked for."""
+
+import pkgutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from farm.targets import frontends, iree, packages
+from farm.targets.protocol.frontend import Frontend
+from farm.targets.protocol.importer import Importer
+from farm.targets.protocol.software import Package, Tool
+from farm.targets.protocol.target import Target
+
+T = TypeVar("T")
+
+PASSES = "passes"  # the target of a case that ends after its passes
+
+
+class Unloadable(Exception):
+    """A plug-in is installed, and cannot be used."""
+
+
+@dataclass(frozen=True)
+class _Provider:
+    reference: str  # MODULE:NAME
+    package: str = ""  # a plug-in's distribution
+
+
+class Registry(Generic[T]):
+    """The built-in names come first, so that a run which uses no other reads no entry points."""
+
+    def __init__(self, kind: type[T], group: str, built_in: dict[str, str]) -> None:
+        self._kind, self._group = kind, group
+        self.built_in = {name: [_Provider(reference)] for name, reference in built_in.items()}
+        self._loaded: dict[str, T] = {}
+        self._failed: dict[str, str] = {}
+
+    @cached_property
+    def _plug_ins(self) -> dict[str, list[_Provider]]:
+        from importlib.metadata import entry_points
+
+        found: dict[str, list[_Provider]] = {}
+        for point in entry_points(group=self._group):
+            package = point.dist.name if point.dist else ""
+            found.setdefault(point.name, []).append(_Provider(point.value, package))
+        return found
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.built_in or name in self._plug_ins
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self.built_in
+        yield from sorted(self._plug_ins.keys() - self.built_in.keys())
+
+    def __getitem__(self, name: str) -> T:
+        if name not in self._loaded and name not in self._failed:
+            self._load(name)
+        if name in self._failed:
+            raise Unloadable(self._failed[name])
+        return self._loaded[name]
+
+    def _load(self, name: str) -> None:
+        providers = self.built_in.get(name) or self._plug_ins.get(name, [])
+        owners = " and ".join(provider.package for provider in providers)
+        try:
+            if len(providers) != 1:
+                raise LookupError("both claim the name" if providers else "it is not installed")
+            found = pkgutil.resolve_name(providers[0].reference)
+            found = found() if isinstance(found, type) else found
+            if not isinstance(found, self._kind):
+                raise TypeError(f"{providers[0].reference} is no {self._kind.__name__}")
+            self._loaded[name] = found
+        except (Exception, SystemExit) as error:
+            whose = f" of {owners}" * bool(owners)
+            cause = f"{type(error).__name__}: {error}"
+            self._failed[name] = f"the plug-in `{name}`{whose} cannot be loaded: {cause}"
+
+    def package_of(self, name: str) -> str:
+        """The distribution that brings it, if it is a plug-in."""
+        providers = self.built_in.get(name) or self._plug_ins.get(name)
+        return providers[0].package if providers else ""
+
+    def in_use(self) -> list[T]:
+        """The built-in ones, and the plug-ins that have been asked for."""
+        for name in self.built_in.keys() - self._loaded.keys():
+            self._load(name)
+        return [self._loaded[name] for name in dict.fromkeys([*self.built_in, *self._loaded])]
+
+
+TARGETS = Registry(
+    Target,
+    "compiler_farm.targets",
+    {
+        "xla-cpu": "farm.targets.xla:Xla",
+        "xla-cuda": "farm.targets.xla:XlaCuda",
+        "iree-cpu": "farm.targets.iree:IreeCpu",
+        "iree-cuda": "farm.targets.iree:IreeCuda",
+        "iree-cuda-sim": "farm.targets.iree:IreeCudaSim",
+        "iree-vulkan": "farm.targets.iree:IreeVulkan",
+        "iree-vmvx": "farm.targets.iree:IreeVmvx",
+        "iree-hip": "farm.targets.iree:IreeHip",
+        "mlir-cpu": "farm.targets.mlir:MlirCpu",
+    },
+)
+FRONTENDS = Registry(
+    Frontend,
+    "compiler_farm.frontends",
+    {
+        name: f"farm.targets.frontends:{name.upper()}"
+        for name in ("jax", "torch", "onnx", "stablehlo", "mlir")
+    },
+)
+IMPORTERS = Registry(
+    Importer,
+    "compiler_farm.importers",
+    {"onnx": "farm.targets.corpora:ONNX", "stablehlo": "farm.targets.corpora:STABLEHLO"},
+)
+
+
+def standard_packages() -> list[Package]:
+    """Those whose versions every run records: all that a suite uses if it names no target."""
+    users: list[Target | Frontend] = [TARGETS[name] for name in frontends.DEFAULT_TARGETS]
+    users += [FRONTENDS[name] for name in FRONTENDS.built_in]
+    found = [package for user in users for package in user.packages]
+    found += [package for runner in frontends.PASS_TOOLS.values() for package in runner.packages]
+    return list(dict.fromkeys([*found, *packages.NUMPY]))
+
+
+def known_packages() -> dict[str, Package]:
+    users: list[Target | Frontend] = [*TARGETS.in_use(), *FRONTENDS.in_use()]
+    found = [*standard_packages(), *(package for user in users for package in user.packages)]
+    return {package.name: package for package in reversed(found)}
+
+
+def known_tools() -> dict[str, Tool]:
+    found = [tool for target in TARGETS.in_use() for tool in target.tools]
+    found += [iree.OPT, packages.TORCH_MLIR_OPT, packages.SYMBOLIZER]
+    return {tool.name: tool for tool in found}
+
+
+def how_to_install(name: str) -> str:
+    package = known_packages().get(name) or Package(name)
+    extra = f" (the extra `{package.extra}`)" if package.extra else ""
+    return f"{name} is not installed: `pip install {package.requirement or name}`{extra}"

@@ -1,0 +1,77 @@
+"""XLA, through the client that JAX itself uses. It compiles on the host that executes."""
+
+import os
+import re
+from dataclasses import replace
+
+from farm.targets import packages
+from farm.targets.protocol.devices import CPU, CUDA
+from farm.targets.protocol.host import Host
+from farm.targets.protocol.software import Package, Runner
+from farm.targets.protocol.target import Job, Target
+from farm_runners.protocol.actions import INPUT_TYPES, Step
+
+_RUNNER = Runner("xla", ".backends.xla", packages.JAX, packages.JAX_TEMPLATE)
+
+
+class Xla(Target):
+    accepts: tuple[str, ...] = ("stablehlo",)
+    accepts_in_words = "XLA reads StableHLO"
+    runner = _RUNNER
+    takes_flags = True
+    family = "xla"
+
+    def run(self, job: Job) -> list[Step]:
+        return self._compile_and_execute(job, _RUNNER)
+
+    def _compile_and_execute(self, job: Job, runner: Runner, **compiling: str) -> list[Step]:
+        args = {"entry": job.entry, "device": self.device.name}
+        # XLA autotunes on a card, so a compile there is never known to be the same.
+        call = runner.cached if self.device is CPU else runner.call
+        build = call("build", ir=job.program, output=job.module, **args)
+        execute = runner.call(
+            "execute", built=job.module, declared=job.imported, output=job.outputs, **args
+        )
+        return [
+            # XLA has no unknown dimensions, so it compiles for the sizes of the inputs.
+            job.compile(build, reads=(job.program, INPUT_TYPES), env=_env(job), **compiling),
+            job.execute(execute, env=_env(job)),
+        ]
+
+
+class XlaCuda(Xla):
+    accepts = ("stablehlo-cuda", "stablehlo")
+    device = CUDA
+
+    @property
+    def packages(self) -> tuple[Package, ...]:
+        return (*packages.JAX, *packages.JAX_CUDA_PLUGINS)
+
+    def run(self, job: Job) -> list[Step]:
+        plugins, arch = packages.JAX_CUDA_PLUGINS, CUDA.arch(job.host)
+        plugin = next((p for p in plugins if job.host.version(p.name)), plugins[0])
+        runner = replace(_RUNNER, packages=(*packages.JAX, plugin))
+        if job.has_device:  # XLA then compiles for whichever card it is leased
+            return self._compile_and_execute(job, runner, device=CUDA.name)
+        build = runner.call("build_without_card", ir=job.program, entry=job.entry, arch=arch)
+        reads = (job.program, INPUT_TYPES)
+        return [job.compile(build, reads=reads, writes=(), env=_env(job), arch=arch)]
+
+    def problems(self, host: Host) -> list[str]:
+        torch = " ".join([host.version("torch") or "", *host.requirements("torch")])
+        if not host.version("jax-cuda12-plugin") or not re.search(
+            r"cu13|cuda-toolkit\S*==13", torch
+        ):
+            return []
+        return [
+            "jax[cuda12] is beside a CUDA 13 torch, and their cuDNN and NCCL files overwrite each"
+            " other. Use jax[cuda13], or the CPU build of torch, which is all that the farm needs."
+        ]
+
+
+def _env(job: Job) -> dict[str, str]:
+    if not job.flags:
+        return {}
+    ambient = job.env.get("XLA_FLAGS", os.environ.get("XLA_FLAGS", ""))
+    # Of two flags with one name, XLA takes the later.
+    return {"XLA_FLAGS": " ".join([ambient, *job.flags]).strip()}

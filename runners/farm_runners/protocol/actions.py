@@ -1,0 +1,98 @@
+"""A step, the unit of isolation: an action, the files that it reads, and those that it writes.
+
+Paths are relative to the case's folder. One that ends in `/` is a folder.
+"""
+
+import shutil
+from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from farm_runners.protocol.outcomes import Stage
+
+SOURCE = "source"  # what the suite wrote
+INPUTS = "inputs"  # tensors, as 0.npy, 1.npy and so on
+EXPECTED = "expected"
+INPUT_TYPES = "input-types.txt"  # the MLIR type of each input, one a line
+
+
+@dataclass(frozen=True)
+class Action:
+    tool: str  # as signatures and messages name it
+    _: KW_ONLY
+    packages: tuple[str, ...] = ()  # without one of these, the job is skipped
+    hermetic: bool = False  # the step declares all that decides its output, so it may be cached
+    prints_ir: bool = False  # it can show the IR before each pass, as MLIR's tools do
+
+
+@dataclass(frozen=True)
+class Call(Action):
+    """A Python function, called in a fork of a process that has imported `template`."""
+
+    function: str  # MODULE:FUNCTION, within farm_runners if it starts with a dot
+    args: dict[str, Any] = field(default_factory=dict)
+    template: tuple[str, ...] = ()
+
+    @property
+    def module(self) -> str:
+        return self.function.partition(":")[0]
+
+
+@dataclass(frozen=True)
+class Command(Action):
+    """The executable `tool`, which no shell comes between."""
+
+    argv: tuple[str, ...]
+    parts: tuple[str, ...] = ()  # other files that the tool is made of, for the cache's key
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The diagnostic that a case expects of one of its steps."""
+
+    pattern: str
+    is_due: bool = False  # no later step could give it
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    name: str  # unique in its case; jobs that have a step of the same name share it
+    stage: Stage
+    action: Call | Command
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    device: str = ""  # the kind of device that it needs a lease on
+    arch: str = ""  # what it generates code for; `host` is this very CPU
+    toolchain: str | None = None  # one of the config's, in place of the run's
+    under_test: bool = True  # if not, any trouble but a mismatch is the farm's
+    refusal: Refusal | None = None
+
+    @property
+    def culprit(self) -> str:
+        """The tool's name without its folder, which is no part of a fault."""
+        return self.action.tool.rpartition("/")[2]
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        action = (Call if "function" in data["action"] else Command)(**data["action"])
+        refusal = data["refusal"] and Refusal(**data["refusal"])
+        return replace(cls(**data), action=action, refusal=refusal)
+
+    def clear_outputs(self, folder: Path) -> None:
+        """So that nothing of an earlier attempt can pass for this one's work."""
+        for path in (folder / name for name in self.writes):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+        for name in self.writes:
+            (folder / name.rpartition("/")[0]).mkdir(parents=True, exist_ok=True)
+
+    def has_written(self, folder: Path) -> bool:
+        return all(any(f.stat().st_size for f in files_at(folder / name)) for name in self.writes)
+
+
+def files_at(path: Path) -> list[Path]:
+    """The file itself, or those in the folder."""
+    return [found for found in [path, *sorted(path.rglob("*"))] if found.is_file()]

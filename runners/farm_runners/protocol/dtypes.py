@@ -1,0 +1,27 @@
+"""The dtypes that suites can name."""
+
+# Each dtype, with NumPy's name for it and its size in bytes.
+DTYPES = {
+    "i1": ("bool", 1),
+    "i8": ("int8", 1),
+    "i16": ("int16", 2),
+    "i32": ("int32", 4),
+    "i64": ("int64", 8),
+    "ui8": ("uint8", 1),
+    "ui16": ("uint16", 2),
+    "ui32": ("uint32", 4),
+    "ui64": ("uint64", 8),
+    "f16": ("float16", 2),
+    "bf16": ("bfloat16", 2),
+    "f32": ("float32", 4),
+    "f64": ("float64", 8),
+    "complex64": ("complex64", 8),
+    "complex128": ("complex128", 16),
+}
+MLIR_SPELLINGS = {"complex64": "complex<f32>", "complex128": "complex<f64>"}
+DTYPE_NAMES = {
+    **{name: name for name in DTYPES},
+    **{numpy_name: name for name, (numpy_name, _) in DTYPES.items()},
+    **{spelling: name for name, spelling in MLIR_SPELLINGS.items()},
+    **{f"si{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
+}

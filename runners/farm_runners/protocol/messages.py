@@ -1,0 +1,76 @@
+"""What crosses the process boundary, each as one line of JSON."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from farm_runners.protocol.outcomes import Outcome
+
+
+@dataclass(frozen=True)
+class CallRequest:
+    cwd: str
+    env: dict[str, str]
+    function: str
+    args: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ExecRequest:
+    """Asks a process to become another program."""
+
+    cwd: str
+    env: dict[str, str]
+    argv: list[str]
+    serves: bool = False  # the program is given the channel, and takes further requests on it
+
+
+Request = CallRequest | ExecRequest
+
+
+@dataclass(frozen=True)
+class Raised:
+    """An exception that nothing caught."""
+
+    text: str
+    classes: list[str]  # its own, and those that it derives from
+    origin: Literal["farm", "numpy under farm", "elsewhere"]
+
+
+@dataclass(frozen=True)
+class Reply:
+    outcome: Outcome | None = None
+    raised: Raised | None = None
+    slow_imports: tuple[str, ...] = ()  # which the template can spare later steps
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """What was seen of a step's process, before anyone is blamed."""
+
+    reply: Reply | None = None
+    returncode: int | None = None
+    limit: Literal["timeout", "oom"] | None = None
+    limit_text: str = ""
+
+
+def encode(message: Request | Reply) -> bytes:
+    return json.dumps(asdict(message)).encode() + b"\n"
+
+
+def decode_request(line: bytes) -> Request:
+    data = json.loads(line)
+    return ExecRequest(**data) if "argv" in data else CallRequest(**data)
+
+
+def decode_reply(line: bytes | bytearray) -> Reply | None:
+    """None if the process died before it had answered, or garbled its answer."""
+    try:
+        data = json.loads(line)
+        return Reply(
+            data["outcome"] and Outcome(**data["outcome"]),
+            data["raised"] and Raised(**data["raised"]),
+            tuple(data["slow_imports"]),
+        )
+    except (ValueError, TypeError, KeyError):
+        return None

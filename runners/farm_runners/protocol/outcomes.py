@@ -1,0 +1,71 @@
+"""The stages of a job, and the ways in which a step can end."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+Stage = Literal["reference", "import", "passes", "compile", "execute", "compare"]
+Failure = Literal["mismatch", "error", "crash", "timeout", "oom"]
+Status = Literal["pass", "compiled", Failure, "skipped", "broken"]
+
+STAGES: tuple[Stage, ...] = get_args(Stage)
+FAILURES: tuple[Failure, ...] = get_args(Failure)
+
+# How a replayed step tells repro.sh that it failed as before. A broken Python also exits 1.
+FAULT_LASTS = 10
+
+RAISED_UNDER_TEST = "The compiler or its runtime raised this."
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """`done` lets a job go on to its next step. Every other status ends it."""
+
+    status: Literal["done", Status]
+    signature: str = ""
+    message: str = ""
+    diagnostic: str = ""  # the tool's own words, without paths or echoed source
+    signal: str | None = None
+    value: Any = None
+
+    @property
+    def failed(self) -> bool:
+        return self.status in FAILURES
+
+
+class Stop(Exception):
+    """Raised by code that knows exactly how its step ends."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.message)
+        self.outcome = outcome
+
+
+class Broken(Stop):
+    """The step cannot give an answer, and the compiler is not to blame."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Outcome("broken", message.splitlines()[0], message))
+
+
+class Skipped(Stop):
+    """Something optional is absent. The message says how to install it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Outcome("skipped", message=message))
+
+
+class Mismatch(Stop):
+    def __init__(self, signature: str, message: str) -> None:
+        super().__init__(Outcome("mismatch", signature, message))
+
+
+@contextmanager
+def under_test() -> Iterator[None]:
+    """Around a call into native code, whose exceptions would look like those of its caller."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(RAISED_UNDER_TEST)
+        raise
