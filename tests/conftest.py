@@ -1,7 +1,9 @@
 import pytest
 from hypothesis import settings
 
-from support import Project
+from bare_install import bare  # noqa: F401
+from harness import Project
+from stand_in_gpus import gpus, nvml_library  # noqa: F401
 
 settings.register_profile("farm", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("farm")

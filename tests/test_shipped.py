@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from support import ROOT, require_vulkan
+from harness import ROOT, require_vulkan
 
 REPORTS = {"fori_loop", "traced_add", "replication_pad", "affine_lowering", "while_condition"}
 

@@ -8,7 +8,7 @@ import sys
 import zipfile
 from html import escape
 
-from support import ROOT, Done
+from harness import ROOT, Done
 
 PYTHON = f"3.{sys.version_info.minor}"
 # The stand-in for `farm` prints what it was asked, and exits as only the farm does.

@@ -5,8 +5,8 @@ import re
 import pytest
 from stand_in_checkout import Checkout, farm_calls
 
+from harness import ROOT
 from nox_support import arguments
-from support import ROOT
 
 ALSO = ["--also", "iree-cuda-sim"]
 SHIPPED = str(min((ROOT / "suites").rglob("*.yaml")).relative_to(ROOT))

@@ -10,8 +10,8 @@ from importlib.metadata import distribution
 import pytest
 from stand_in_checkout import PYTHON
 
+from harness import DOUBLE, ROOT, Project
 from nox_support.kit import build
-from support import DOUBLE, ROOT, Project
 
 
 def make_kit(project, *words):

@@ -5,7 +5,7 @@ import pytest
 
 from farm.config import load_config
 from farm.execution.toolchains.toolchain import open_toolchain
-from support import DOUBLE
+from harness import DOUBLE
 
 COMPILE = "iree-cpu/compile"
 

@@ -14,8 +14,8 @@ from farm.reports import console, github, junit, markdown, trace
 from farm.runs.diff import diff_runs
 from farm.runs.folder import Run
 from farm.runs.results import Result, Timing
+from harness import DOUBLE
 from made_runs import compiled, crash, job, make_run, skipped
-from support import DOUBLE
 
 AWKWARD = ["\0", "\x1b[31m", "\udc80", "\uffff", "\r", "\n", "\n\n", "]]>", "<b>", "&", "`", "```"]
 AWKWARD += ["# ", "[a](b)", "*a*", "::error::", "##[error]", "%0A", " ", "\u2028"]

@@ -7,7 +7,7 @@ import pytest
 from farm.jobs.verdicts import Finding, holds_for, judge
 from farm.runs.results import Result
 from farm.suite.schema import Known
-from support import COPY, DOUBLE
+from harness import COPY, DOUBLE
 
 
 def result(status, stage, signature=None):

@@ -1,20 +1,15 @@
-"""The suite format, config files and the choice of jobs."""
+"""The suite format."""
 
 import json
-import os
-import sys
 
 import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from farm.config import load_config
 from farm.suite.json_schema import suite_schema
 from farm.suite.loader import load
-from farm.suite.selection import Selection
 from farm.support.exits import Mistake
-from farm.support.keywords import matcher
-from support import DOUBLE, FARM, ROOT
+from harness import DOUBLE, ROOT
 
 SUITE = """\
 description: größe
@@ -203,155 +198,12 @@ def test_a_file_that_is_no_suite(project, text, words):
     assert words in mistakes(project, text)[0]
 
 
-def test_two_suites_of_one_name(project):
-    project.suite(DOUBLE | {"name": "c"}, name="a/s")
-    project.suite(DOUBLE | {"name": "c"}, name="b/s")
-    done = project.farm("check")
-    assert done.code == 2 and "is also named `s`" in done.err
-
-
-def test_linked_folders_are_followed_once(project):
-    suites = project.suite(DOUBLE | {"name": "c"}).parent
-    other = project.write("other/t.yaml", (suites / "s.yaml").read_text()).parent
-    (suites / "more").symlink_to(other)
-    (other / "back").symlink_to(suites)
-    (suites / ".#s.yaml").symlink_to("an editor's lock")
-    assert [case.key for case in load([suites])] == ["t::c", "s::c"]
-
-
-def test_a_folder_that_cannot_be_listed_is_never_passed_over(project):
-    suites = project.suite(DOUBLE | {"name": "c"}).parent
-    (suites / "more").symlink_to("moved")
-    with pytest.raises(Mistake, match="suites/more: this link leads nowhere"):
-        load([suites])
-    (suites / "more").unlink()
-    (suites / "more").mkdir(mode=0)
-    # Root reads any folder, unless it gives up that right.
-    humbled = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
-    done = project.call(*humbled, FARM, "list")
-    assert (done.code, done.err) == (2, "suites/more: Permission denied\n")
-
-
-def test_a_package_brings_its_linked_parts(project):
-    project.write("suites/ours/__init__.py", "")
-    (project.path / "suites/ours/part").symlink_to(project.write("far/deep.py", "").parent)
-    case = {"name": "c", "frontend": "jax", "source": "import ours.part.deep"}
-    assert "ours/part/deep.py" in load([project.suite(case)])[0].attachments
-
-
-def test_a_link_does_not_hide_the_folder_that_it_leads_to(project):
-    project.write("suites/ours/__init__.py", "")
-    impl = project.write("suites/ours/impl/deep.py", "").parent
-    (impl.parent / "compat").symlink_to(impl)
-    suite = project.suite({"name": "c", "frontend": "jax", "source": "import ours.impl.deep"})
-    project.write("suites/ours/impl/t.yaml", suite.read_text())
-    assert {"ours/compat/deep.py", "ours/impl/deep.py"} <= set(load([suite])[0].attachments)
-    assert [case.key for case in load([suite.parent])] == ["t::c", "s::c"]
-
-
 def test_a_cases_content_follows_its_files_and_not_its_prose(project):
     project.write("suites/x.npy", "one")
     before = case_of(project, inputs=["@x.npy"]).sealed().content
     assert case_of(project, inputs=["@x.npy"], description="new").sealed().content == before
     project.write("suites/x.npy", "two")
     assert case_of(project, inputs=["@x.npy"]).sealed().content != before
-
-
-@pytest.mark.parametrize(
-    ("expression", "matches"),
-    [
-        ("", True),
-        ("LOOP and n=2", True),
-        ("loop and not (cuda or cpu)", False),
-        ("x or loop and cpu", True),
-        ("s::loop[n=2]@iree-cpu", True),
-    ],
-)
-def test_keywords(expression, matches):
-    assert matcher(expression)("s::loop[n=2]@iree-cpu") == matches
-
-
-def test_shards_part_the_cases_whole(project):
-    cases = load([project.suite(DOUBLE | {"name": "c", "matrix": {"n": list(range(60))}})])
-    shards = [[c.key for c in Selection(shard=(i, 3)).in_shard(cases)] for i in (1, 2, 3)]
-    assert sorted(key for shard in shards for key in shard) == sorted(case.key for case in cases)
-    assert all(shards)
-    assert [c.key for c in Selection(shard=(1, 3)).in_shard(cases[::-1])] == shards[0][::-1]
-
-
-@pytest.mark.parametrize(
-    "args",
-    [
-        ["-k", "nothing"],
-        ["-k", "a and"],
-        ["--target", "xla-cpu"],
-        ["--target", "iree-gpu"],
-        ["--tag", "none"],
-        ["--shard", "0/2"],
-        ["--profile", "night"],
-        ["--retries", "-1"],
-        ["-j", "0"],
-        ["--require", "rocm"],
-        ["--tool", "iree-compile=/no/such/file"],
-        ["--tool", "iree-compil=/bin/true"],
-        ["--tool", "mlir-opt=/bin/true"],
-        ["--with", "=="],
-        ["--with", "iree_compiler"],
-        ["--with", "iree-runtime==20241104.1068"],
-        ["--baseline", "suites"],
-        ["--config", "missing.yaml"],
-        ["missing"],
-    ],
-    ids=" ".join,
-)
-def test_a_mistake_in_the_command_runs_nothing(project, args):
-    project.suite(DOUBLE | {"name": "c"})
-    run = project.run(*args)
-    assert (run.code, run.folder.exists()) == (2, False)
-    assert run.err and "Traceback" not in run.err
-
-
-def test_out_must_be_empty(project):
-    project.suite(DOUBLE | {"name": "c"})
-    assert project.farm("run", "--out", "suites").code == 2
-    assert [path.name for path in (project.path / "suites").iterdir()] == ["s.yaml"]
-
-
-def test_list_imports_no_compiler(project):
-    done = project.call(sys.executable, "-X", "importtime", "-m", "farm", "list")
-    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.err.splitlines()}
-    assert "traps::i64_stays_wide@xla-cpu" in done.out.splitlines()
-    assert "pydantic" in imported and not imported & {"numpy", "jax", "torch", "torch_mlir", "iree"}
-
-
-def test_config_files_extend_profiles_and_each_other(project):
-    project.write("ci/base.yaml", "extends: gate\ncache: {dir: store}\nlimits: {timeout: 5}")
-    config = load_config(
-        file=project.write("mine.yaml", "extends: ci/base.yaml\nlimits: {memory: 1GiB}")
-    )
-    assert (config.profile, config.retries) == ("gate", 1)
-    assert (config.limits.timeout, config.limits.memory) == (5, 1 << 30)
-    assert config.cache.dir == project.path / "ci/store"
-
-
-def test_mistakes_in_a_config(project):
-    with pytest.raises(Mistake) as caught:
-        load_config(file=project.write("c.yaml", "retrys: 1\nlimits:\n  timeuot: 5\n  log: lots\n"))
-    found = [line.rpartition("c.yaml:")[2] for line in caught.value.args]
-    assert found[:2] == [
-        "1: retrys: unknown key; did you mean `retries`?",
-        "3: limits.timeuot: unknown key; did you mean `timeout`?",
-    ]
-    assert found[2].startswith("4: limits.log: ")
-
-
-def test_a_config_cannot_name_a_tool_in_vain(project):
-    text = "toolchains:\n  mine:\n    tools:\n      iree_compile: a\n      mlir: b\n      my-opt: c"
-    with pytest.raises(Mistake) as caught:
-        load_config(file=project.write("c.yaml", text))
-    misspelt, built_in = (line.rpartition("c.yaml:")[2] for line in caught.value.args)
-    assert misspelt.startswith("4: ") and "did you mean `iree-compile`?" in misspelt
-    assert built_in.startswith("5: ") and "built in" in built_in
 
 
 def test_the_published_schema_is_current_and_fits_the_suites():

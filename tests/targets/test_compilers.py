@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from farm_runners.protocol.dtypes import DTYPES, MLIR_SPELLINGS
-from support import DOUBLE, require_vulkan
+from harness import DOUBLE, require_vulkan
 
 CPU = ["xla-cpu", "iree-cpu"]
 EDGES = {

@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests/fixtures"
 FARM = str(Path(sys.executable).with_name("farm"))
 
 # A case's keys for the smallest job that is really compiled, executed and compared.

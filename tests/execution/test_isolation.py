@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import COPY, DOUBLE, FARM, wait_until
+from harness import COPY, DOUBLE, FARM, wait_until
 
 THROWS = """
 #include <stdexcept>

@@ -1,43 +1,15 @@
-"""GPU workers, against a stand-in for the driver's NVML library. Vulkan does the real executing."""
+"""Leases, workers and blame, against a stand-in for the driver's NVML library."""
 
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from support import DOUBLE, ROOT, require_vulkan, wait_until
+from harness import DOUBLE, FIXTURES, wait_until
+from stand_in_gpus import HEALTHY, A, B, C
 
-FIXTURES = Path(__file__).parent / "fixtures"
-A, B, C = (f"GPU-{letter * 8}-0000-0000-0000-000000000000" for letter in "abc")
-HEALTHY = {"name": "Stand-in H100", "capability": "9.0", "used": "1000", "ecc": "0", "xids": ""}
 IDLE = {"on": [], "write": {}}
-
-
-@pytest.fixture(scope="session")
-def library(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("nvml")
-    build = ["gcc", "-shared", "-fPIC", FIXTURES / "nvml.c", "-o", folder / "libnvidia-ml.so.1"]
-    subprocess.run(build, check=True)
-    return folder
-
-
-@pytest.fixture
-def gpus(project, library):
-    """Gives the project's host these GPUs."""
-
-    def install(*uuids, readings=HEALTHY, **settings):
-        for index, uuid in enumerate(uuids):
-            for name, text in (readings | {"uuid": uuid}).items():
-                project.write(f"nvml/{index}/{name}", text)
-        project.env.pop("CUDA_VISIBLE_DEVICES", None)
-        project.env |= {"LD_LIBRARY_PATH": str(library), "FAKE_NVML": str(project.path / "nvml")}
-        project.env["PYTHONPATH"] = str(FIXTURES)
-        settings["devices"] = settings.get("devices", {}) | {"lease_dir": "leases"}
-        project.write("config.yaml", json.dumps({"workers": 1} | settings))
-
-    return install
 
 
 def driving(project, *steps):
@@ -245,117 +217,3 @@ def test_a_killed_holder_frees_its_lease(project, gpus):
     holder.kill()
     holder.communicate()
     assert json.loads(waiter.communicate(timeout=60)[0])[0]["status"] == "done"
-
-
-def test_a_gpu_that_cuda_cannot_open_is_broken_and_never_the_cpu(project, gpus):
-    gpus(A)
-    project.suite(DOUBLE | {"name": "c", "targets": ["iree-cuda", "xla-cuda"]})
-    run = project.run("--config", "config.yaml", "--require", "cuda")
-    assert {(r["status"], r["device"]) for r in run.results.values()} == {("broken", None)}
-    assert "cannot open the cuda device" in run["iree-cuda"]["message"]
-    assert run["iree-cuda"]["arch"] == "sm_80"  # for an H100, whose own this IREE refuses
-    assert "pip install" in run["xla-cuda"]["message"]
-    assert run.code == 3
-
-
-def test_vulkan_executes_in_a_worker_and_a_used_workers_failure_is_tried_again(project, gpus):
-    require_vulkan()
-    vulkan = DOUBLE | {"targets": ["iree-vulkan"]}
-    wrong = {"reference": {"outputs": ["3xi32=0"]}}
-    project.suite(vulkan | {"name": "right"}, vulkan | wrong | {"name": "wrong"})
-    run = project.run("-j", "1")
-    assert (run["right"]["status"], run["right"]["attempts"]) == ("pass", 1)
-    assert "llvmpipe" in run["right"]["device"] and "software" in run["right"]["device"]
-    assert (run["wrong"]["verdict"], run["wrong"]["attempts"]) == ("new", 2)
-
-    # A Vulkan device that NVML knows by the same UUID is that card, and is watched as one.
-    (device,) = [
-        d for d in json.loads((run.folder / "run.json").read_text())["devices"] if "GPU-" in d
-    ]
-    uuid = device.rpartition("(")[2].rstrip(")")
-    gpus(uuid)
-    assert project.run("-k", "right", "--config", "config.yaml").only["gpu"]["uuid"] == uuid
-
-
-def test_a_job_that_a_poisoned_worker_fails_is_flaky(project):
-    require_vulkan()
-    # Stands in for a context that an earlier job has spoilt: each worker's second job dies.
-    project.write(
-        "site/sitecustomize.py",
-        """
-        import os, sys
-        served = []
-        def spoil(event, args):
-            if event == "open" and str(args[0]).endswith(".vmfb") and "serving" in sys.argv:
-                served.append(args)
-                if len(served) > 1:
-                    os.abort()
-        sys.addaudithook(spoil)
-        """,
-    )
-    vulkan = DOUBLE | {
-        "targets": ["iree-vulkan"],
-        "env": {"PYTHONPATH": str(project.path / "site")},
-    }
-    project.suite(vulkan | {"name": "first"}, vulkan | {"name": "second"})
-    run = project.run("-j", "1")
-    assert run["first"]["verdict"] == "ok"
-    assert [run["second"][key] for key in ("status", "stage", "verdict")] == [
-        "crash",
-        "execute",
-        "flaky",
-    ]
-
-
-def test_ptx_is_assembled_without_a_gpu(project):
-    project.suite(DOUBLE | {"name": "c", "targets": ["iree-cuda"]})
-    project.write("h100.yaml", "devices: {cuda_arch: sm_90}")
-    result = project.run("--config", "h100.yaml").only
-    assert (result["status"], result["arch"]) == ("compiled", "sm_80")
-    assert "PTX assembled for sm_90" in result["message"]
-    too_new = {"iree": ["--iree-cuda-target=sm_120"]}
-    project.suite(DOUBLE | {"name": "c", "targets": ["iree-cuda"], "flags": too_new})
-    result = project.run("--config", "h100.yaml").only
-    assert (result["status"], result["stage"]) == ("error", "compile")
-
-
-def test_xla_compiles_for_cuda_without_a_gpu(project):
-    source = "def main(x): return x @ x"
-    case = {
-        "frontend": "jax",
-        "source": source,
-        "inputs": ["8x8xf32=random"],
-        "targets": ["xla-cuda"],
-    }
-    custom = DOUBLE["source"].replace(
-        "add %x, %x : tensor<3xi32>", "custom_call @none(%x) : (tensor<3xi32>) -> tensor<3xi32>"
-    )
-    project.suite(
-        case | {"name": "fine"},
-        DOUBLE | {"name": "refused", "source": custom, "targets": ["xla-cuda"]},
-    )
-    run = project.run("--config", ROOT / "configs/xla-cuda-offline.yaml")
-    assert (run["fine"]["status"], run["fine"]["device"]) == ("compiled", None)
-    assert (run["refused"]["status"], run["refused"]["stage"]) == ("error", "compile")
-
-
-def test_doctor(project, gpus):
-    require_vulkan()
-    report = project.farm("doctor").out
-    for target, words in {
-        "xla-cpu": "runs",
-        "iree-vulkan": "runs",
-        "iree-cuda": "only compiles",
-    }.items():
-        assert f"{target:<19} {words}" in report
-    assert "Problem" not in report
-
-    gpus(A, B)
-    project.write("site/jax_cuda12_plugin-0.10.2.dist-info/METADATA", "Version: 0.10.2")
-    project.write(
-        "site/torch-2.13.0.dist-info/METADATA", "Version: 2.13.0\nRequires-Dist: nvidia-cudnn-cu13"
-    )
-    report = project.farm("doctor", "--config", "config.yaml", env={"PYTHONPATH": "site"}).out
-    assert f"{A} Stand-in H100, sm_90" in report
-    assert "libcuda.so is missing" in report and "beside a CUDA 13 torch" in report
-    assert f"{'iree-cuda':<19} cannot run" in report

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from support import COPY, DOUBLE, require_vulkan, wait_until
+from harness import COPY, DOUBLE, require_vulkan, wait_until
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 
 from farm.support.documents import Document
 from farm.support.yaml12 import to_yaml
-from support import ROOT
+from harness import ROOT
 
 WORDS = [
     *("1e-5", "1.E3", "-.5", "1_000", "010", "0x1F", "0o17", "0b11", "+3", "-.inf", ".nan", "~"),

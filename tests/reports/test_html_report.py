@@ -13,8 +13,8 @@ from farm.reports.page import evidence
 from farm.runs.diff import diff_runs
 from farm.runs.history import PastRun
 from farm.runs.results import GpuUse, Result, Timing
+from harness import DOUBLE, require
 from made_runs import STARTED, compiled, crash, job, keep_log, make_run, many_jobs, skipped
-from support import DOUBLE, require
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 HOSTILE = "</script></title></svg><!--<script><img src=x onerror=document.title='ran'>\"'&lt;{data}"

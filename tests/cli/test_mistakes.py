@@ -1,0 +1,52 @@
+"""What the command line refuses, before anything runs."""
+
+import sys
+
+import pytest
+
+from harness import DOUBLE
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["-k", "nothing"],
+        ["-k", "a and"],
+        ["--target", "xla-cpu"],
+        ["--target", "iree-gpu"],
+        ["--tag", "none"],
+        ["--shard", "0/2"],
+        ["--profile", "night"],
+        ["--retries", "-1"],
+        ["-j", "0"],
+        ["--require", "rocm"],
+        ["--tool", "iree-compile=/no/such/file"],
+        ["--tool", "iree-compil=/bin/true"],
+        ["--tool", "mlir-opt=/bin/true"],
+        ["--with", "=="],
+        ["--with", "iree_compiler"],
+        ["--with", "iree-runtime==20241104.1068"],
+        ["--baseline", "suites"],
+        ["--config", "missing.yaml"],
+        ["missing"],
+    ],
+    ids=" ".join,
+)
+def test_a_mistake_in_the_command_runs_nothing(project, args):
+    project.suite(DOUBLE | {"name": "c"})
+    run = project.run(*args)
+    assert (run.code, run.folder.exists()) == (2, False)
+    assert run.err and "Traceback" not in run.err
+
+
+def test_out_must_be_empty(project):
+    project.suite(DOUBLE | {"name": "c"})
+    assert project.farm("run", "--out", "suites").code == 2
+    assert [path.name for path in (project.path / "suites").iterdir()] == ["s.yaml"]
+
+
+def test_list_imports_no_compiler(project):
+    done = project.call(sys.executable, "-X", "importtime", "-m", "farm", "list")
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.err.splitlines()}
+    assert "traps::i64_stays_wide@xla-cpu" in done.out.splitlines()
+    assert "pydantic" in imported and not imported & {"numpy", "jax", "torch", "torch_mlir", "iree"}

@@ -1,0 +1,54 @@
+"""Device workers that really execute, on Vulkan's software device."""
+
+import json
+
+from harness import DOUBLE, require_vulkan
+
+
+def test_vulkan_executes_in_a_worker_and_a_used_workers_failure_is_tried_again(project, gpus):
+    require_vulkan()
+    vulkan = DOUBLE | {"targets": ["iree-vulkan"]}
+    wrong = {"reference": {"outputs": ["3xi32=0"]}}
+    project.suite(vulkan | {"name": "right"}, vulkan | wrong | {"name": "wrong"})
+    run = project.run("-j", "1")
+    assert (run["right"]["status"], run["right"]["attempts"]) == ("pass", 1)
+    assert "llvmpipe" in run["right"]["device"] and "software" in run["right"]["device"]
+    assert (run["wrong"]["verdict"], run["wrong"]["attempts"]) == ("new", 2)
+
+    # A Vulkan device that NVML knows by the same UUID is that card, and is watched as one.
+    (device,) = [
+        d for d in json.loads((run.folder / "run.json").read_text())["devices"] if "GPU-" in d
+    ]
+    uuid = device.rpartition("(")[2].rstrip(")")
+    gpus(uuid)
+    assert project.run("-k", "right", "--config", "config.yaml").only["gpu"]["uuid"] == uuid
+
+
+def test_a_job_that_a_poisoned_worker_fails_is_flaky(project):
+    require_vulkan()
+    # Stands in for a context that an earlier job has spoilt: each worker's second job dies.
+    project.write(
+        "site/sitecustomize.py",
+        """
+        import os, sys
+        served = []
+        def spoil(event, args):
+            if event == "open" and str(args[0]).endswith(".vmfb") and "serving" in sys.argv:
+                served.append(args)
+                if len(served) > 1:
+                    os.abort()
+        sys.addaudithook(spoil)
+        """,
+    )
+    vulkan = DOUBLE | {
+        "targets": ["iree-vulkan"],
+        "env": {"PYTHONPATH": str(project.path / "site")},
+    }
+    project.suite(vulkan | {"name": "first"}, vulkan | {"name": "second"})
+    run = project.run("-j", "1")
+    assert run["first"]["verdict"] == "ok"
+    assert [run["second"][key] for key in ("status", "stage", "verdict")] == [
+        "crash",
+        "execute",
+        "flaky",
+    ]

@@ -1,0 +1,93 @@
+"""Baselines, `farm accept` and `farm diff`, over the life of a change."""
+
+import pytest
+
+from harness import COPY, DOUBLE
+from made_suites import SUITE, aborting, verdicts
+
+
+def test_the_life_of_a_pr(project):
+    suite = project.write("suites/s.yaml", SUITE)
+    project.tool("my-opt", COPY)
+    main = project.run()
+    assert main.code == 0
+
+    def gate():
+        return project.run("--profile", "gate", "--baseline", main.folder)
+
+    project.tool("my-opt", aborting("rank(x) > 0", "[ $2 = 2 ]"))
+    blocked = gate()
+    assert (blocked.code, sorted(verdicts(blocked).values())) == (1, ["new", "ok"])
+    for report in (blocked.out, (blocked.folder / "summary.md").read_text()):
+        assert "s::doubled[n=2]@iree-cpu" in report and "rank(x) > 0" in report
+    assert project.run("--baseline", blocked.folder).code == 0
+
+    assert project.farm("accept", blocked.folder).code == 0
+    accepted = suite.read_text()
+    assert accepted.startswith(SUITE)
+    assert project.farm("accept", blocked.folder).code == 0 and suite.read_text() == accepted
+    green = gate()
+    assert (green.code, green["n=2"]["verdict"]) == (0, "known")
+
+    project.tool("my-opt", aborting("rank(x) > 0 && more", "[ $2 = 2 ]"))
+    changed = gate()
+    assert (changed.code, changed["n=2"]["verdict"]) == (1, "changed")
+
+    project.tool("my-opt", COPY)
+    fixed = gate()
+    assert (fixed.code, fixed["n=2"]["verdict"]) == (1, "fixed")
+    project.farm("accept", fixed.folder)
+    assert suite.read_text() == SUITE
+
+    for old, new, heading, code in [
+        (main, blocked, "Newly failing (1)", 1),
+        (blocked, changed, "Failing differently (1)", 1),
+        (changed, fixed, "Fixed (1)", 0),
+        (blocked, green, "No job has changed", 0),
+    ]:
+        diff = project.farm("diff", old.folder, new.folder)
+        assert (heading in diff.out, diff.code) == (True, code)
+
+
+def test_a_baseline_does_not_excuse_an_edited_case(project):
+    project.suite(DOUBLE | {"name": "c", "reference": {"outputs": ["3xi32=0"]}})
+    baseline = project.run()
+    project.suite(DOUBLE | {"name": "c", "reference": {"outputs": ["3xi32=1"]}})
+    assert project.run("--baseline", baseline.folder).only["verdict"] == "new"
+    refusal = project.farm("accept", baseline.folder)
+    assert refusal.code == 2 and "has changed since the run" in refusal.err
+
+
+ENTRY = "{case: '*', status: crash, stage: passes, match: fold, reason: old}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{SUITE}known:\n  # about it\n  - {ENTRY}\n\n# the end\n",
+        "known:\n- case: '*'\n  status: crash\n  stage: passes\n"
+        f"  match: fold\n  reason: >\n    old\n\n# the end\n{SUITE}",
+        f"{SUITE}known: [{ENTRY}]  # the end",
+        f"\ufeff{SUITE}# the end\nknown:\n  - {ENTRY}".replace("\n", "\r\n"),
+    ],
+    ids=["last", "first", "flow", "windows"],
+)
+def test_accept_narrows_an_entry_that_other_jobs_still_need(project, text):
+    suite = project.write("suites/s.yaml", "")
+    suite.write_bytes(text.encode())
+    project.tool("my-opt", aborting("x", "[ $2 = 2 ]"))
+    assert project.farm("accept", project.run("-k", "n=1").folder).code == 0
+    assert sorted(verdicts(project.run()).values()) == ["known", "ok"]
+    written = suite.read_bytes().decode()
+    assert "# the end" in written and SUITE in written.replace("\r\n", "\n")
+    assert ("\r\n" in text) == (written.count("\r\n") == written.count("\n"))
+
+
+@pytest.mark.parametrize("ending", ["known: []\n", "known:  # none yet\n", "...\n", "# no newline"])
+def test_accept_takes_failures_and_never_what_is_broken(project, ending):
+    broken = "- {name: broken, source: '', reference: {source: '1/0'}}\n"
+    project.write("suites/s.yaml", SUITE + broken + ending)
+    project.tool("my-opt", aborting("a[0] * (b + 1)"))
+    assert "Not accepted: 1 broken job" in project.farm("accept", project.run().folder).out
+    again = project.run()
+    assert (sorted(verdicts(again).values()), again.code) == (["known", "known", "none"], 3)
