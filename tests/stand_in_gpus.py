@@ -28,7 +28,10 @@ def gpus(project, nvml_library):
             for name, text in (readings | {"uuid": uuid}).items():
                 project.write(f"nvml/{index}/{name}", text)
         project.env.pop("CUDA_VISIBLE_DEVICES", None)
-        project.env |= {"LD_LIBRARY_PATH": str(nvml_library), "FAKE_NVML": str(project.path / "nvml")}
+        project.env |= {
+            "LD_LIBRARY_PATH": str(nvml_library),
+            "FAKE_NVML": str(project.path / "nvml"),
+        }
         project.env["PYTHONPATH"] = str(FIXTURES)
         settings["devices"] = settings.get("devices", {}) | {"lease_dir": "leases"}
         project.write("config.yaml", json.dumps({"workers": 1} | settings))
