@@ -151,6 +151,15 @@ def test_a_fault_comes_after_the_launch_and_stays_until_a_reset(device):
     assert device.get("cuMemAlloc", 4) and device.fault is None
 
 
+def test_an_assertion_is_a_fault_only_where_it_fails(device):
+    parameters = [".b64 what", ".b64 file", ".b32 line", ".b64 where", ".b64 size"]
+    before = f".extern .func __assertfail(.param {', .param '.join(parameters)});"
+    body = "".join(f".param {parameter};" for parameter in parameters)
+    body += "setp.eq.u32 %p0, %t, 2; @%p0 call __assertfail, (what, file, line, where, size);"
+    device.run(body, before=before, threads=2)
+    assert fault_of(device, body, before=before, threads=3) == "ASSERT failed an assertion"
+
+
 def test_copies_and_frees_are_checked(device):
     small, large = device.get("cuMemAlloc", 8), device.get("cuMemAlloc", 16)
     device.call("cuMemFree", freed := device.get("cuMemAlloc", 8))

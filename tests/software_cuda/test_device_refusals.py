@@ -105,8 +105,9 @@ def test_a_shuffle_across_branches_is_not_taken_for_a_deadlock(device):
         (HEADER + kernel("bra nowhere;"), "`nowhere` is not declared"),
         (HEADER + ".extern .func f();" + kernel("call f;"), "`f` is called and never defined"),
         (HEADER + kernel(".shared .b8 a[49153]; st.u8 [a], 0;"), "declares 49153 bytes of shared"),
+        (HEADER + kernel(".const .b8 a[65537]; ld.u8 %r1, [a];"), "declares 65537 bytes of const"),
     ],
-    ids=["no header", "cut short", "no label", "no function", "shared memory"],
+    ids=["no header", "cut short", "no label", "no function", "shared memory", "const memory"],
 )
 def test_ptx_that_no_driver_takes_is_a_fault(device, source, report):
     with pytest.raises(Refused, match="INVALID_PTX"):

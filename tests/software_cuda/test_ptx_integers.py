@@ -114,6 +114,11 @@ def test_carries_chain_through_three_words(device, opcode, bits):
     assert joined(got) == [value % 2 ** (3 * bits) for value in exact]
 
 
+def test_a_subtraction_carries_if_it_does_not_borrow(device):
+    body = "sub.cc.u32 %r1, %s0, 5; addc.u32 %d0, 0, 0;"
+    assert device.compute(body, [32], (32, [4, 5, 6])) == [[0, 1, 1]]
+
+
 def test_a_product_carries_into_its_high_word(device):
     a, b, c = combinations(*[edges("u64")[1]] * 3)
     body = "mad.lo.cc.u64 %d0, %s0, %s1, %s2; madc.hi.u64 %d1, %s0, %s1, 0;"

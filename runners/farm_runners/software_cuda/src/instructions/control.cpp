@@ -5,6 +5,9 @@
 namespace software_cuda::control {
 namespace {
 
+// The system call behind a failed `assert`.
+constexpr std::string_view kAssertFail = "__assertfail";
+
 void emit_branch(Decoder& d, u32 label, Register guard, bool negated) {
   Instruction branch = d.helper();
   branch.flow = Flow::Branch;
@@ -66,8 +69,8 @@ const Function& take_callee(Decoder& d) {
   const Operand& name = d.next();
   const Function* callee = d.linker.find_function(name.name);
   if (!callee || callee->is_entry) d.refuse({"indirect calls"});
-  if (callee->is_defined) return *callee;
-  if (is_in("vprintf malloc free __assertfail", name.name) || name.name.starts_with("cuda")) {
+  if (callee->is_defined || name.name == kAssertFail) return *callee;
+  if (is_in("vprintf malloc free", name.name) || name.name.starts_with("cuda")) {
     d.refuse({"the system call `", name.name, "`"});
   }
   fail(Status::InvalidPtx, {"the function `", name.name, "` is called and never defined"});
@@ -88,6 +91,12 @@ void call(Decoder& d) {
   const std::span<const Operand> arguments = take_list(d);
   if (results.size() != callee.results.size() || arguments.size() != callee.parameters.size()) {
     d.refuse_operands();
+  }
+  if (!callee.is_defined) {
+    d.in.execute = [](Warp& warp, const Instruction& in, Mask lanes) {
+      warp.fault(Status::Assert, in, first_lane(lanes), {"failed an assertion"});
+    };
+    return;
   }
   const u32 after = skip_unless_guard_holds(d);
   std::vector<Symbol> bound;

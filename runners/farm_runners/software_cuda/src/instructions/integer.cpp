@@ -22,7 +22,9 @@ u64 high_product(Type type, u64 a, u64 b) {
   return type.is_signed() ? high - (i64(a) < 0 ? b : 0) - (i64(b) < 0 ? a : 0) : high;
 }
 
-// The forms that read or write CC.CF have it as their last source and second result.
+// The forms that read or write CC.CF have it as their last source and second result. A subtraction
+// adds the complement, so it leaves the flag set if it did not borrow. The ISA describes the
+// opposite, which only a chain that mixes the two can tell, and nvcc's own 128-bit division does.
 enum Chain : unsigned { Add, Subtract, MadLo, MadHi };
 
 void carry_chain(Warp& warp, const Instruction& in, Mask lanes) {
@@ -33,12 +35,11 @@ void carry_chain(Warp& warp, const Instruction& in, Mask lanes) {
       b = warp[in.sources[2]][lane];
     }
     a = in.type.truncate(a);
-    b = in.type.truncate(b);
+    b = in.type.truncate(in.mode == Subtract ? ~b : b);
     const u64 carry = warp[in.sources.back()][lane] & 1;
-    const u64 value = in.type.truncate(in.mode == Subtract ? a - b - carry : a + b + carry);
-    const bool wrapped = in.mode == Subtract ? value > a : value < a;
+    const u64 value = in.type.truncate(a + b + carry);
     warp[in.results[0]][lane] = value;
-    warp[in.results[1]][lane] = wrapped || (carry && value == a);
+    warp[in.results[1]][lane] = value < a || (carry && value == a);
   }
 }
 
@@ -48,7 +49,7 @@ bool decode_carry(Decoder& d, Chain chain) {
   d.in.mode = chain == MadLo ? MadLo + d.require("lo hi") : chain;
   d.in.type = d.type("u32 s32 u64 s64");
   d.operands(chain == MadLo ? 3 : 2);
-  d.in.sources.push(reads ? d.linker.carry() : d.linker.constant(0));
+  d.in.sources.push(reads ? d.linker.carry() : d.linker.constant(chain == Subtract));
   d.in.results.push(writes ? d.linker.carry() : kSink);
   d.in.execute = carry_chain;
   return true;

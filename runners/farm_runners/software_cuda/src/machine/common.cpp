@@ -27,6 +27,8 @@ const char* name_of(Status status) {
       return "CUDA_ERROR_ILLEGAL_ADDRESS";
     case Status::LaunchTimeout:
       return "CUDA_ERROR_LAUNCH_TIMEOUT";
+    case Status::Assert:
+      return "CUDA_ERROR_ASSERT";
     case Status::IllegalInstruction:
       return "CUDA_ERROR_ILLEGAL_INSTRUCTION";
     case Status::MisalignedAddress:

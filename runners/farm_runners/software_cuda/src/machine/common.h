@@ -52,6 +52,7 @@ enum class Status {
   NotFound = 500,
   IllegalAddress = 700,
   LaunchTimeout = 702,
+  Assert = 710,
   IllegalInstruction = 715,
   MisalignedAddress = 716,
   InvalidAddressSpace = 717,

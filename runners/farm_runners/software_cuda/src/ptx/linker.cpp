@@ -8,6 +8,17 @@ namespace software_cuda {
 namespace {
 
 constexpr u64 kMostInstructions = 1 << 22;
+constexpr u64 kMostConstBytes = 64 << 10, kMostLocalBytes = 512 << 10;
+
+// What a kernel's variables take of a state space. More than any card has is a fault.
+u64 bytes_in(const Kernel& kernel, Space space, u64 limit) {
+  u64 bytes = 0;
+  for (const Variable& variable : kernel.variables)
+    bytes += variable.space == space ? variable.size : 0;
+  if (bytes <= limit) return bytes;
+  fail(Status::InvalidPtx, {"kernel ", kernel.name, " declares ", bytes, " bytes of ",
+                            name_of(space), " memory, and the limit is ", limit});
+}
 
 u64 variable_address(u64 index) { return kFirstVariable + (index << kVariableSlotBits); }
 
@@ -32,10 +43,9 @@ Kernel Linker::link(const Function& entry) {
   kernel_.code.emplace_back().flow = Flow::Exit;
   for (Instruction& instruction : kernel_.code) instruction.target = labels_[instruction.target];
 
-  if (kernel_.static_shared_bytes > kDefaultSharedBytes) {
-    fail(Status::InvalidPtx, {"kernel ", entry.name, " declares ", kernel_.static_shared_bytes,
-                              " bytes of shared memory, and the limit is ", kDefaultSharedBytes});
-  }
+  kernel_.static_shared_bytes = bytes_in(kernel_, Space::Shared, kDefaultSharedBytes);
+  bytes_in(kernel_, Space::Const, kMostConstBytes);
+  bytes_in(kernel_, Space::Local, kMostLocalBytes);
   kernel_.dynamic_shared_limit = kDefaultSharedBytes - kernel_.static_shared_bytes;
   return std::move(kernel_);
 }
@@ -117,17 +127,13 @@ u64 Linker::address_of(const Declaration& declared) {
   }
   variable.per_thread = declared.space == Space::Local || declared.space == Space::Param;
   if (global) variable.constant = module_.memory.range(global->address, declared.size);
-  if (declared.space == Space::Shared) kernel_.static_shared_bytes += declared.size;
+
   return add_variable(declared, variable);
 }
 
 u64 Linker::add_variable(const Declaration& declaration, Variable variable) {
   if (declarations_.size() == kMostVariables) {
     lack({"room for more than ", kMostVariables, " variables in a kernel"});
-  }
-  if (variable.size > kFirstVariable / 2) {  // No card has more of any of these state spaces.
-    fail(Status::InvalidPtx, {"the .", name_of(variable.space), " variable `", variable.name,
-                              "` takes ", variable.size, " bytes, which no card has"});
   }
   declarations_.push_back(&declaration);
   kernel_.variables.push_back(variable);
