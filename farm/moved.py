@@ -35,6 +35,7 @@ _MODULES = {
     **_within(
         "farm.triage", "farm.workflows.triage", "ir_edits reduce reduced_suite shrinking sweep"
     ),
+    "farm.cli.importing": ("farm.compat.importing",),
     "farm.core.plan": (_CORE, _NAMES),
     "farm.core.verdicts": ("farm.jobs.verdicts", _CORE),
     "farm.corpora.sources": (_NAMES,),
@@ -42,7 +43,8 @@ _MODULES = {
     "farm.selection": ("farm.suite.selection", "farm.workflows.loading"),
     "farm.triage.failure_folder": (_CORE,),
 }
-_PACKAGES = {name.rpartition(".")[0] for name in _MODULES} - {"farm", "farm.reports", "farm.runs"}
+_STILL_THERE = {"farm", "farm.cli", "farm.reports", "farm.runs"}
+_PACKAGES = {name.rpartition(".")[0] for name in _MODULES} - _STILL_THERE
 
 
 class Finder:

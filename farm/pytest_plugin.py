@@ -9,6 +9,8 @@ import pytest
 
 from farm import new_run_name
 
+RUN_NAME = pytest.StashKey[str]()
+
 _SIGNS = (
     re.compile(rb"""(?m)(?:^(?:\xef\xbb\xbf)?|^\s*["']|\{\s*["']?)cases["']?\s*:"""),
     re.compile(rb"""\bfrontend["']?\s*:\s*["']?(?:jax|torch|stablehlo|mlir|onnx|\$\{)"""),
@@ -38,9 +40,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if inherited := getattr(config, "workerinput", None):
-        config.option.farm_run = inherited.get("farm_run", "")
+        config.option.farm_run = config.stash[RUN_NAME] = inherited.get("farm_run", "")
         return
-    config.option.farm_run = new_run_name()
+    config.option.farm_run = config.stash[RUN_NAME] = new_run_name()
     out = config.getoption("farm_out")
     if out and os.path.exists(out) and (not os.path.isdir(out) or os.listdir(out)):
         raise pytest.UsageError(f"--farm-out: {out} is not a new or empty folder")
@@ -49,7 +51,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    node.workerinput["farm_run"] = node.config.option.farm_run
+    node.workerinput["farm_run"] = node.config.stash[RUN_NAME]
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

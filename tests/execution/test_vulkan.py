@@ -1,8 +1,12 @@
 """Device workers that really execute, on Vulkan's software device."""
 
 import json
+import sys
+
+import pytest
 
 from harness import DOUBLE, require_vulkan
+from stand_in_gpus import A, B
 
 
 def test_vulkan_executes_in_a_worker_and_a_used_workers_failure_is_tried_again(project, gpus):
@@ -52,3 +56,19 @@ def test_a_job_that_a_poisoned_worker_fails_is_flaky(project):
         "execute",
         "flaky",
     ]
+
+
+@pytest.mark.parametrize("spell", [lambda u: u[4:], lambda u: "GPU-" + u[4:].replace("-", "")])
+def test_a_card_is_known_by_its_uuid_however_a_driver_spells_it(project, gpus, spell):
+    """IREE's Vulkan driver writes the first form up to 3.11, and the second from 3.12 on."""
+    gpus(A, B)
+    script = f"""
+from farm.execution.devices.inventory import Inventory
+from farm.targets import Device, DeviceKind
+class Listed(DeviceKind):
+    def find(self, host): return [Device(path, "GPU") for path in {[spell(A), spell(B)]}]
+print(*(d.card.uuid for d in Inventory(lambda: {{"k": Listed("k")}}, lambda: None).of("k")))
+"""
+    assert project.call(
+        sys.executable, "-c", script, env={"CUDA_VISIBLE_DEVICES": B}
+    ).out.split() == [B]

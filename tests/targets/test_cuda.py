@@ -1,7 +1,15 @@
-"""The CUDA targets, on a host that has no card to execute on."""
+"""The CUDA targets: compiled with no card, and executed on the software device."""
 
+import re
+
+from farm.config import load_config
+from farm.execution.toolchains.toolchain import open_toolchain
+from farm_runners.software_cuda import library
 from harness import DOUBLE, ROOT
 from stand_in_gpus import A
+
+SIM = "iree-cuda-sim"
+CUDA = DOUBLE | {"targets": ["iree-cuda"]}
 
 
 def test_a_gpu_that_cuda_cannot_open_is_broken_and_never_the_cpu(project, gpus):
@@ -18,12 +26,12 @@ def test_a_gpu_that_cuda_cannot_open_is_broken_and_never_the_cpu(project, gpus):
 def test_ptx_is_assembled_without_a_gpu(project):
     project.suite(DOUBLE | {"name": "c", "targets": ["iree-cuda"]})
     project.write("h100.yaml", "devices: {cuda_arch: sm_90}")
-    result = project.run("--config", "h100.yaml").only
-    assert (result["status"], result["arch"]) == ("compiled", "sm_80")
-    assert "PTX assembled for sm_90" in result["message"]
-    too_new = {"iree": ["--iree-cuda-target=sm_120"]}
-    project.suite(DOUBLE | {"name": "c", "targets": ["iree-cuda"], "flags": too_new})
-    result = project.run("--config", "h100.yaml").only
+    run = project.run("--config", "h100.yaml")
+    assert (run.only["status"], run.only["arch"]) == ("compiled", "sm_80")
+    assert "PTX assembled for sm_90" in run.only["message"]
+    assert "refuses sm_90, so it compiles for sm_80" in run.err
+    refuses = project.tool("refuses", "echo 'ptxas error : too many registers'; exit 255")
+    result = project.run("--tool", f"ptxas={refuses}").only
     assert (result["status"], result["stage"]) == ("error", "compile")
 
 
@@ -45,3 +53,100 @@ def test_xla_compiles_for_cuda_without_a_gpu(project):
     run = project.run("--config", ROOT / "configs/xla-cuda-offline.yaml")
     assert (run["fine"]["status"], run["fine"]["device"]) == ("compiled", None)
     assert (run["refused"]["status"], run["refused"]["stage"]) == ("error", "compile")
+
+
+def test_a_cases_own_architecture_is_the_one_that_is_assembled_and_recorded(project):
+    spellings = {"joined": ["--iree-cuda-target=sm_120"], "apart": ["--iree-cuda-target", "sm_86"]}
+    project.suite(*(CUDA | {"name": n, "flags": {"iree": f}} for n, f in spellings.items()))
+    run = project.run()
+    for name, arch in {"joined": "sm_120", "apart": "sm_86"}.items():
+        assert (run[name]["status"], run[name]["arch"]) == ("compiled", arch)
+        assert f"PTX assembled for {arch}" in run[name]["message"]
+
+
+def test_ptx_that_is_newer_than_the_card_is_not_the_compilers_fault(project, gpus):
+    gpus(A)
+    project.suite(CUDA | {"name": "c", "flags": {"iree": ["--iree-cuda-target=sm_120"]}})
+    result = project.run("--config", "config.yaml", "--require", "cuda").only
+    assert result["status"] == "broken" and "Stand-in H100 is sm_90" in result["message"]
+
+
+def test_the_software_device_runs_iree_cudas_module_and_is_no_gpu(project):
+    wrong = {"name": "wrong", "reference": {"outputs": ["3xi32=2 4 7"]}}
+    refused = {"name": "refused", "source": "?"}
+    known = {"case": "refused", "target": "iree-cuda", "status": "error", "stage": "compile"}
+    entries = [known | {"match": "expected", "reason": "r"}]
+    project.suite(CUDA | {"name": "right"}, CUDA | wrong, CUDA | refused, known=entries)
+    run = project.run("--also", SIM, "--no-cache")
+    right = run[f"right@{SIM}"]
+    assert (right["status"], right["gpu"]) == ("pass", None) and "software" in right["device"]
+    assert [step["stage"] for step in right["steps"]] == ["execute", "compare"]
+    assert run[f"refused@{SIM}"]["verdict"] == "known"
+    assert "0 jobs executed on CUDA" in run.out
+    assert project.run("--also", SIM, "--require", "cuda").code == 3
+
+    # As a CI artifact gives it back.
+    repro = run.folder / run[f"wrong@{SIM}"]["dir"] / "repro.sh"
+    repro.chmod(0o644)
+    (printed,) = re.findall(r"reproduce: (.*)", run.out)
+    assert project.call("sh", "-c", printed).code == 1
+
+
+def test_a_device_fault_is_named_and_costs_one_job(project):
+    run = project.run(ROOT / "proofs/device_fault.yaml", "--also", SIM, "--target", SIM, "-j", "1")
+    assert [result["status"] for result in run.results.values()] == ["pass", "crash", "pass"]
+    fault = run["wild_read"]
+    assert (fault["signature"], run.code) == ("CUDA_ERROR_ILLEGAL_ADDRESS", 0)
+    assert re.search(r"main_dispatch_0.* offset", fault["message"])
+
+
+def test_after_a_fault_on_a_card_the_driver_names_it(project, gpus, cache_home):
+    """The software device stands in as the real libcuda.so, so it tells only what a driver does."""
+    gpus(A)
+    driver = library.build(cache_home / "compiler-farm/built/software-cuda")
+    (project.path / "libcuda.so").symlink_to(driver)
+    project.env["LD_LIBRARY_PATH"] += f":{project.path}"
+    jobs = (ROOT / "proofs/device_fault.yaml", "--target", "iree-cuda")
+    run = project.run(*jobs, "--config", "config.yaml", "--require", "cuda")
+    assert [result["status"] for result in run.results.values()] == ["pass", "crash", "pass"]
+    assert run["wild_read"]["signature"] == "CUDA_ERROR_ILLEGAL_ADDRESS"
+    log = run.folder / run["wild_read"]["dir"] / "iree-cuda/execute.log"
+    assert "CUDA_ERROR_ILLEGAL_ADDRESS" in log.read_text()
+
+
+def test_an_instruction_that_the_software_device_lacks_is_broken_and_named(project):
+    real = open_toolchain(load_config()).find("iree-compile")
+    body = (
+        f"""{real} "$@" && for module; do :; done && sed -i 's/st\\.global/st.future/' "$module" """
+    )
+    project.suite(CUDA | {"name": "c", "targets": [SIM]})
+    result = project.run("--tool", f"iree-compile={project.tool('edits', body)}").only
+    assert result["status"] == "broken" and "st.future" in result["signature"]
+
+
+def test_without_a_cxx_compiler_the_software_devices_jobs_are_skipped(project):
+    project.suite(CUDA | {"name": "c"})
+    run = project.run("--also", SIM, "--cache-dir", "new", env={"PATH": "/nowhere", "CXX": ""})
+    assert (run[SIM]["status"], run.code) == ("skipped", 0) and "install" in run[SIM]["message"]
+
+
+def test_jaxs_plugin_is_started_for_cuda_alone_and_its_failure_is_told(project, gpus):
+    gpus(A)
+    project.write("site/jax_cuda12_plugin-0.10.2.dist-info/METADATA", "Version: 0.10.2")
+    project.write(
+        "site/jax_plugins/stand_in.py",
+        """
+        import os
+        def initialize():
+            open(os.environ["TEST_PROJECT"] + "/started", "w")
+            raise RuntimeError("cuDNN is too old")
+        """,
+    )
+    case = {"name": "c", "frontend": "jax", "source": "def main(x): return x + x"}
+    project.suite(case | {"inputs": ["f32=1"], "targets": ["xla-cpu", "xla-cuda"]})
+    flags, env = ("--config", "config.yaml"), {"PYTHONPATH": str(project.path / "site")}
+    assert project.run(*flags, "--target", "xla-cpu", env=env).only["status"] == "pass"
+    assert not (project.path / "started").exists()
+    assert re.search(
+        "xla-cuda +cannot run: .*cuDNN is too old", project.farm("doctor", *flags, env=env).out
+    )

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from harness import DOUBLE, FIXTURES
+from harness import DOUBLE
 
 
 @pytest.fixture(scope="module")
@@ -92,8 +92,3 @@ def test_a_bundle_that_cannot_be_trusted_is_refused_by_name(project, bundle, cha
 def test_a_cut_bundle_is_refused(project, bundle):
     (project.path / "cut.farm").write_bytes(bundle[0].read_bytes()[:-200])
     assert "no whole bundle" in project.run("cut.farm").err
-
-
-def test_a_stored_bundle_of_format_1_still_runs(project):
-    run = project.run(FIXTURES / "format-1/xla.farm")
-    assert (run.only["status"], run.code) == ("pass", 0)

@@ -106,3 +106,27 @@ def test_a_scheduler_that_is_not_there_is_no_answer(project):
         silent.bind(("127.0.0.1", 0))
         run = project.run("--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
     assert run.code == 3 and "cannot reach the scheduler" in run.err
+
+
+def test_a_worker_keeps_its_quarantine_and_its_jobs_go_to_another(project, cluster, gpus):
+    uuids = [f"GPU-{letter * 8}-0000-0000-0000-000000000000" for letter in "ab"]
+    # The first card reports a fatal Xid under every job, and each job notes where it ran.
+    run = project.tool(
+        "run",
+        f"""echo $CUDA_VISIBLE_DEVICES >> "$TEST_PROJECT/visits"
+        [ $CUDA_VISIBLE_DEVICES = {uuids[1]} ] || echo 79 >> "$FAKE_NVML/0/xids"
+        cp "$2/0.npy" "$3"; sleep 0.5""",
+    )
+    command = [str(run), "{program}", "{inputs}", "{outputs}"]
+    gpus(*uuids, targets={"own": {"accepts": "stablehlo", "run": command, "device": "cuda"}})
+    same = {"targets": ["own"], "reference": {"outputs": DOUBLE["inputs"]}}
+    project.suite(*(DOUBLE | same | {"name": name} for name in "abcd"))
+    # Dask's own monitor asks NVML for more than the stand-in has.
+    project.env["DASK_DISTRIBUTED__DIAGNOSTICS__NVML"] = "False"
+    cluster.add_workers(*({"CUDA_VISIBLE_DEVICES": uuid} for uuid in uuids))
+    for _ in range(2):
+        done = project.run("--config", "config.yaml", "--scheduler", cluster.address)
+        assert {(r["status"], r["gpu"]["uuid"]) for r in done.results.values()} == {
+            ("pass", uuids[1])
+        }
+    assert (project.path / "visits").read_text().count(uuids[0]) == 1
