@@ -6,6 +6,7 @@ seed: 0
 retries: 0
 allow_flaky: false
 require: null        # cuda, or a list of kinds of device: a run without one has no answer
+known: []            # files of known failures, as --known gives them
 results: null        # where runs land and the history lies; null: ./results
 
 limits:

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -103,6 +103,7 @@ class Config(Model):
     targets: dict[TargetName, TargetSpec] = Field(default={})
     frontends: dict[str, FrontendSpec] = Field(default={})
     also: tuple[str, ...] = ()
+    known: tuple[Path, ...] = ()
 
     def catalog(self) -> Catalog:
         return Catalog(self.targets, self.frontends)
@@ -129,6 +130,7 @@ class Config(Model):
         flags = [
             ("--profile", self.profile != "local" and self.profile),
             ("--config", self.file and shown(self.file)),
+            *(("--known", shown(path)) for path in self.known),
             ("--seed", self.seed),
             ("--toolchain", self.toolchain),
             *(("--with", release) for release in chosen.releases),
@@ -153,6 +155,10 @@ class Config(Model):
         if found := list(_wrong_names(config)):
             raise Mistake(*(f"{'.'.join(map(str, keys))}: {text}" for keys, text in found))
         return config
+
+    def with_known(self, files: Iterable[Path]) -> "Config":
+        more = (Path(os.path.abspath(file)) for file in files)
+        return self.model_copy(update={"known": tuple(dict.fromkeys([*self.known, *more]))})
 
     def with_toolchain(self, releases: list[str], tools: dict[str, str]) -> "Config":
         """With more releases and tools, laid over those of the chosen toolchain."""
@@ -283,7 +289,7 @@ def _anchored(value: Any, home: Path, keys: tuple[str, ...] = ()) -> Any:
     match keys:
         case ("results",) | (_, "dir" | "lease_dir") | ("toolchains", _, "python"):
             is_path = True
-        case ("targets", _, "compiler_files", _):
+        case ("targets", _, "compiler_files", _) | ("known", _):
             is_path = True
         case ("toolchains", _, "tools", _):
             is_path = "/" in value

@@ -16,7 +16,8 @@ from farm.reports import wording
 from farm.runs import folder
 from farm.runs.results import Result
 from farm.suite.case import Case, packages_of
-from farm.suite.loader import load_suite
+from farm.suite.known import KnownList, read_known_file
+from farm.suite.loader import is_among, load_suite
 from farm.suite.selection import Selection, with_targets
 from farm.support.exits import Exit, Mistake, NoAnswer
 from farm.support.files import shown
@@ -26,6 +27,7 @@ from farm.workflows.tool_use import check_tool_use
 
 _SUITES = pytest.StashKey[dict[str, list[Case]]]()
 _SETTINGS = pytest.StashKey[Config]()
+_KNOWN = pytest.StashKey[list[KnownList]]()
 _FARM = pytest.StashKey["Farm"]()
 
 
@@ -33,6 +35,7 @@ def _settings(pytest_config: pytest.Config) -> Config:
     if _SETTINGS not in pytest_config.stash:
         option, here = pytest_config.option, pytest_config.invocation_params.dir
         config = load_config(option.farm_profile, option.farm_config and here / option.farm_config)
+        config = config.with_known(here / file for file in option.farm_known or ())
         pytest_config.stash[_SETTINGS] = config.overridden(
             seed=option.farm_seed,
             retries=option.farm_retries,
@@ -46,12 +49,22 @@ def _settings(pytest_config: pytest.Config) -> Config:
     return pytest_config.stash[_SETTINGS]
 
 
+def _known_files(pytest_config: pytest.Config) -> list[KnownList]:
+    if _KNOWN not in pytest_config.stash:
+        pytest_config.stash[_KNOWN] = list(map(read_known_file, _settings(pytest_config).known))
+    return pytest_config.stash[_KNOWN]
+
+
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Collector]:
         suites = self.config.stash.setdefault(_SUITES, {})
         try:
             config = _settings(self.config)
+            if is_among(self.path, config.known):
+                return
             cases = [case.sealed() for case in load_suite(self.path, config.catalog())]
+            for known in _known_files(self.config):
+                cases = known.attach_whole(cases)
         except Mistake as mistakes:
             raise self.CollectError(for_log("\n".join(mistakes.args))) from None
         if (twin := suites.setdefault(self.path.stem, cases)[0].path) != self.path:

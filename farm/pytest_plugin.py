@@ -30,6 +30,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(f"--farm-{flag}", metavar=metavar)
     group.addoption("--farm-require", metavar="DEVICE", action="append")
     group.addoption("--farm-also", metavar="NAME", action="append")
+    group.addoption("--farm-known", metavar="FILE", action="append")
     group.addoption("--farm-seed", metavar="N", type=int)
     group.addoption("--farm-retries", metavar="N", type=int)
     group.addoption("--farm-with", metavar="PKG==V", action="append")

@@ -96,6 +96,7 @@ known:
     match: SIGSEGV
     reason: the compiled sum dies of SIGSEGV and prints nothing
   - case: bias_returned_unchanged
+    target: iree-*
     versions: {iree-base-compiler: ">=3.0"}
     status: mismatch
     stage: compare
@@ -118,14 +119,22 @@ known:
     versions: {iree-base-compiler: ">=3.11,<3.14"}
     <<: *invalid_loop
   - case: merge_two_dynamic_dims
+    target: iree-*
     versions: {iree-base-compiler: ">=3.12"}
     status: error
     stage: execute
     match: dimension 1 mismatch; expected 1 but have 4
     reason: the module insists that the second dynamic dimension is 1
   - case: merge_two_dynamic_dims
+    target: iree-*
     versions: {iree-base-compiler: ">=3.0,<3.12"}
     status: mismatch
     stage: compare
     match: "output 0: wrong shape"
     reason: the result has the wrong shape
+  - case: merge_two_dynamic_dims
+    target: linalg-cpu
+    status: mismatch
+    stage: compare
+    match: "output 0: wrong shape"
+    reason: torch-mlir casts the second dynamic dimension to 1

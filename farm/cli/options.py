@@ -51,6 +51,9 @@ Profile = Annotated[
 ConfigFile = Annotated[
     Path | None, _setting("--config", metavar="FILE", help="Laid over the profile.")
 ]
+KnownFiles = Annotated[
+    list[Path] | None, _setting("--known", metavar="FILE", help="A file of known failures.")
+]
 Workers = Annotated[
     int | None, _setting("-j", "-n", "--workers", metavar="N", help="Cases at a time.")
 ]
@@ -102,6 +105,7 @@ def configure(
     cache_dir: Path | None = None,
     no_cache: bool = False,
     base: "Config | None" = None,
+    known: list[Path] | None = None,
     **settings: Any,
 ) -> "Config":
     from farm.config import load_config, parse_tools
@@ -111,4 +115,4 @@ def configure(
         "enabled": False if no_cache else None,
     }
     config = (base or load_config(profile, file)).overridden(cache=cache, **settings)
-    return config.with_toolchain(releases or [], parse_tools(tools or []))
+    return config.with_known(known or []).with_toolchain(releases or [], parse_tools(tools or []))

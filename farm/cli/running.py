@@ -51,6 +51,7 @@ def run(
     toolchain: options.ToolchainName = None,
     cache_dir: options.CacheDir = None,
     no_cache: options.NoCache = False,
+    known: options.KnownFiles = None,
 ) -> None:
     """Run suites, or a bundle, and compare every output with its reference."""
     from farm.config import Config, parse_tools
@@ -69,6 +70,7 @@ def run(
         baseline = baseline or earlier.baseline
     config = options.configure(
         *(profile, config_file, releases, tools, cache_dir, no_cache, stored),
+        known=known,
         workers=workers,
         seed=seed,
         retries=retries,
@@ -106,6 +108,7 @@ def pack(
     toolchain: options.ToolchainName = None,
     cache_dir: options.CacheDir = None,
     no_cache: options.NoCache = False,
+    known: options.KnownFiles = None,
 ) -> None:
     """Compile here, for `farm run FILE` on a host that has the device and no compiler."""
     from farm.config import parse_tools
@@ -118,6 +121,7 @@ def pack(
         raise Mistake(f"-o {output}: name a file for the bundle, such as suites.farm")
     config = options.configure(
         *(profile, config_file, releases, tools, cache_dir, no_cache),
+        known=known,
         workers=workers,
         seed=seed,
         toolchain=toolchain,

@@ -84,12 +84,23 @@ def history(
 def accept(
     folder: options.RunFolder,
     paths: Annotated[
-        list[Path] | None, Argument(metavar="[PATH]...", help="The suites, if they have moved.")
+        list[Path] | None,
+        Argument(metavar="[PATH]...", help="Only these suites, which may have moved."),
     ] = None,
     reason: Annotated[str | None, Option(help="A link or a sentence, for the new entries.")] = None,
+    into: Annotated[
+        Path | None, Option(metavar="FILE", help="Write new entries to a file for --known.")
+    ] = None,
+    keyword: options.Keyword = "",
+    targets: options.Targets = None,
+    signature: Annotated[
+        str | None,
+        Option(metavar="REGEX", help="Failures that match.", rich_help_panel="Choosing jobs"),
+    ] = None,
 ) -> None:
-    """Write a run's new failures into the suites as known, and remove those that are fixed."""
+    """Write a run's new failures down as known, and remove those that are fixed."""
     from farm.runs.folder import read_run
-    from farm.workflows.accept import accept_run
+    from farm.workflows.accept import Filters, accept_run
 
-    accept_run(read_run(folder), paths or [], reason)
+    filters = Filters(keyword, tuple(targets or ()), signature)
+    accept_run(read_run(folder), paths or [], reason, into, filters)

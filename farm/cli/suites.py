@@ -29,19 +29,20 @@ def check(
     paths: options.Paths = None,
     profile: options.Profile = None,
     config_file: options.ConfigFile = None,
+    known: options.KnownFiles = None,
 ) -> None:
     """Name every mistake in the suites and the config."""
     from farm.support.exits import Mistake
     from farm.workflows.loading import load_cases
 
     mistakes: list[str] = []
-    catalog = None
+    config = None
     try:
-        catalog = options.configure(profile, config_file).catalog()
+        config = options.configure(profile, config_file, known=known)
     except Mistake as found:
         mistakes += found.args
     try:
-        cases = load_cases(options.select(paths), catalog)[0]
+        cases = load_cases(options.select(paths), config)[0]
     except Mistake as found:
         mistakes += found.args
     if mistakes:

@@ -36,6 +36,8 @@ def finding_of(
         signature=outcome.signature or None,
         message=outcome.message,
         signal=outcome.signal,
+        difference=outcome.difference,
+        weak=tuple(reason for result in results for reason in result.outcome.weak),
         device=_device(next((r for r in results if r.step.stage == "execute" and r.started), None)),
         gpu=placement.gpu if placement else None,
         arch=next(filter(None, archs), None) if catalog[target].backend.device is not CPU else None,

@@ -55,7 +55,12 @@ def matching_known_failure(finding: Finding) -> Known | None:
     for entry in finding.entries:
         same = (entry.status, entry.stage) == (result.status, result.stage)
         if same and any(search(entry.match or "", text) for text in texts):
-            return entry
+            within, difference = entry.within, result.difference
+            # An output of another shape or dtype has no figures, and is within no bound.
+            if not within or (
+                difference and difference.is_within(within.max_abs, within.nonfinite)
+            ):
+                return entry
     return None
 
 

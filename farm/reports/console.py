@@ -98,6 +98,7 @@ def _explain(run: Run, result: Result, brief: bool) -> None:
         said = result.message.splitlines()
         cut = len(said) > _MESSAGE_LINES
         lines += [f"| {text[:400]}" for text in ([*said[:7], "...", *said[-4:]] if cut else said)]
+    lines += filter(None, [wording.passed_on(run, result)])
     facts = {
         "known": result.reason,
         "attempts": result.attempts > 1 and str(result.attempts),

@@ -14,7 +14,7 @@ from farm.support.text import printable
 def render(run: Run) -> str:
     cases = defaultdict(list)
     for result in run.results:
-        cases[result.suite].append(_case(result))
+        cases[result.suite].append(_case(result, wording.passed_on(run, result)))
     document = JUnitXml("compiler-farm")
     for name, members in cases.items():
         suite = TestSuite(printable(name))
@@ -26,14 +26,13 @@ def render(run: Run) -> str:
     return written.getvalue().decode()
 
 
-def _case(result: Result) -> TestCase:
+def _case(result: Result, passed_on: str | None) -> TestCase:
     case = TestCase(printable(result.id), printable(result.suite), result.seconds)
     if result.needs_attention:
         kind = Error if result.status == "broken" else Failure
         entry = kind(printable(f"{result.label}: {wording.headline(result)}"), result.status)
-        entry.text = printable(
-            "\n".join(filter(None, [result.message, result.reason, result.dir, result.rerun]))
-        )
+        lines = [result.message, passed_on, result.reason, result.dir, result.rerun]
+        entry.text = printable("\n".join(filter(None, lines)))
         case.result = [entry]
     elif (result.status, result.verdict) != ("pass", "ok"):
         why = result.reason if result.verdict == "known" else result.message

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from farm.reports import wording
 from farm.runs.diff import Diff
 from farm.runs.folder import Run
+from farm.runs.results import Result
 from farm.support.text import code, counted, fenced
 
 # GitHub drops a step's summary whole above 1 MiB, and refuses a comment above 64 KiB.
@@ -38,7 +39,7 @@ def _parts(run: Run, diff: Diff | None) -> Iterator[str]:
     for group in wording.by_cause(result for result in run.results if result.needs_attention):
         first, rest = group[0], len(group) - _JOBS_OF_ONE_CAUSE
         headline = code(wording.headline(first)[:_LONGEST])
-        jobs = [f"- {code(result.id[:_LONGEST])}" for result in group[:_JOBS_OF_ONE_CAUSE]]
+        jobs = [_job(run, result) for result in group[:_JOBS_OF_ONE_CAUSE]]
         details = "\n".join(
             filter(None, [first.message[:_LONGEST], first.rerun and f"$ {first.rerun}"])
         )
@@ -49,3 +50,8 @@ def _parts(run: Run, diff: Diff | None) -> Iterator[str]:
                 fenced(details),
             ]
         )
+
+
+def _job(run: Run, result: Result) -> str:
+    others = ", ".join(map(code, run.passed_on(result)))
+    return f"- {code(result.id[:_LONGEST])}" + f", which passed on {others}" * bool(others)

@@ -60,6 +60,11 @@ def headline(result: Result) -> str:
     return f"{result.status}{where}" + (f": {result.signature}" if result.signature else "")
 
 
+def passed_on(run: Run, result: Result) -> str | None:
+    targets = run.passed_on(result)
+    return f"the same case passed on {', '.join(targets)}" if targets else None
+
+
 def by_cause(results: Iterable[Result]) -> list[list[Result]]:
     """Jobs that ended in the same way, the largest group first."""
     groups = defaultdict(list)

@@ -2,11 +2,12 @@
 
 import fcntl
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,18 @@ class Run:
     def executed(self) -> Counter[str]:
         """How many jobs really ran on each device."""
         return Counter(result.device for result in self.results if result.device)
+
+    def passed_on(self, result: Result) -> list[str]:
+        """For a failure, the other targets of its case that passed: the fault is not in theirs."""
+        return self._passing.get(result.key, []) if result.failed else []
+
+    @cached_property
+    def _passing(self) -> dict[str, list[str]]:
+        targets = defaultdict(list)
+        for result in self.results:
+            if result.status == "pass":
+                targets[result.key].append(result.target)
+        return targets
 
     @property
     def allow_flaky(self) -> bool:

@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
-from farm_runners.protocol.outcomes import FAILURES, Stage, Status
+from farm_runners.protocol.outcomes import FAILURES, Difference, Stage, Status
 
 Verdict = Literal["ok", "known", "none", "new", "changed", "fixed", "flaky"]
 
@@ -46,6 +46,8 @@ class Result:
     signature: str | None = None
     message: str = ""
     signal: str | None = None
+    difference: Difference | None = None
+    weak: tuple[str, ...] = ()
     seconds: float = 0
     attempts: int = 1
     device: str | None = None
@@ -72,6 +74,17 @@ class Result:
         # The first release led a signature with any Xid that the card had reported.
         return self.status, self.stage, self.signature and re.sub(r"^Xid \d+: ", "", self.signature)
 
+    def fails_as(self, earlier: Self) -> bool:
+        """In the same way, and with values that are not much further off."""
+        if self.fault != earlier.fault or not self.difference or not earlier.difference:
+            return self.fault == earlier.fault
+        return self.difference.is_within(*earlier.difference.bound)
+
+    @property
+    def key(self) -> str:
+        """Of its case, which the jobs of other targets share."""
+        return self.id.removesuffix(f"@{self.target}")
+
     @property
     def label(self) -> str:
         """The one word that reports show."""
@@ -94,7 +107,9 @@ class Result:
         if gpu := data.get("gpu"):
             lists = {key: tuple(value) for key, value in gpu.items() if isinstance(value, list)}
             data["gpu"] = GpuUse(**gpu | lists)
-        data["cached"] = tuple(data.get("cached", ()))
+        if difference := data.get("difference"):
+            data["difference"] = Difference(**difference)
+        data |= {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
         data["steps"] = tuple(Timing(**step) for step in data.get("steps", ()))
         return cls(**data)
 

@@ -1,25 +1,55 @@
-"""Changes a suite's `known` list in its text, so that every other byte stays as it was."""
+"""Changes a file's `known` list in its text, so that every other byte stays as it was."""
 
 import json
+import tempfile
 import textwrap
 from codecs import BOM_UTF8
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from yaml import MappingNode, Node, SequenceNode
 
+from farm.suite.known import KnownList
+from farm.suite.schema import KnownInFile
 from farm.support.documents import Document, entries
+from farm.support.exits import Mistake
+from farm.support.files import shown
 from farm.support.yaml12 import to_yaml
 
 Entry = dict[str, Any]
 _to_json = partial(json.dumps, ensure_ascii=False)
 
 
+def new_file(added: list[Entry]) -> bytes:
+    return to_yaml({"known": added}).encode()
+
+
+def checked_edit(known: KnownList, replaced: dict[int, list[Entry]], added: list[Entry]) -> bytes:
+    """The new text is read back, and must differ from the old in its known entries alone."""
+    document = known.document
+    wanted = [new for at, old in enumerate(known.written) for new in replaced.get(at, [old])]
+    with tempfile.TemporaryDirectory(prefix="farm-") as folder, suppress(Mistake, ValueError):
+        trial = Path(folder, "trial.yaml")
+        trial.write_bytes(content := edited(document, replaced, added))
+        data = Document(trial).data or {}
+        found = list(map(KnownInFile.model_validate, data.pop("known", None) or []))
+        rest = {key: value for key, value in (document.data or {}).items() if key != "known"}
+        is_as_wanted = found == list(map(KnownInFile.model_validate, wanted + added))
+        if is_as_wanted and repr(data) == repr(rest):
+            return content
+    raise Mistake(
+        f"{shown(document.path)}: cannot edit its `known` safely, so nothing was written."
+        " Is it UTF-8, with no anchor in an entry that must go?"
+    )
+
+
 def edited(document: Document, replaced: dict[int, list[Entry]], added: list[Entry]) -> bytes:
     """The file with each entry at an index of `replaced` giving way to those listed there."""
-    root = document.root
-    assert isinstance(root, MappingNode)
-    content = document.path.read_bytes()
+    root, content = document.root, document.path.read_bytes()
+    if not isinstance(root, MappingNode):  # it is empty, or has only comments
+        return content + b"\n" * (content[-1:] not in b"\n") + new_file(added)
     text = content.decode("utf-8-sig")
     newline = "\r\n" if "\r\n" in text else "\n"
     key, value = entries(root).get("known", (None, None))
@@ -28,9 +58,13 @@ def edited(document: Document, replaced: dict[int, list[Entry]], added: list[Ent
         edits = [_flow_edit(text, root, value, items, replaced, added)]
     else:
         edits = _block_edits(text, root, key, value, items, replaced, added)
-    for start, end, new in sorted(edits, reverse=True):
-        text = text[:start] + new.replace("\r\n", "\n").replace("\n", newline) + text[end:]
-    return text.encode("utf-8-sig" if content.startswith(BOM_UTF8) else "utf-8")
+    pieces, at = [], 0
+    for start, end, new in sorted(edits):
+        pieces += [text[at:start], new.replace("\r\n", "\n").replace("\n", newline)]
+        at = end
+    return "".join([*pieces, text[at:]]).encode(
+        "utf-8-sig" if content.startswith(BOM_UTF8) else "utf-8"
+    )
 
 
 def _flow_edit(
@@ -60,9 +94,9 @@ def _block_edits(
     replaced: dict[int, list[Entry]],
     added: list[Entry],
 ) -> list[tuple[int, int, str]]:
-    model = value if items else entries(root)["cases"][1]
-    assert model is not None
-    indent = " " * (2 if model.flow_style else model.start_mark.column)  # type: ignore[attr-defined]
+    model = value if items else entries(root).get("cases", (None, None))[1]
+    is_block = isinstance(model, SequenceNode) and not model.flow_style
+    indent = " " * (model.start_mark.column if model and is_block else 2)
 
     def block(new: list[Entry], at: int) -> str:
         opening = "" if text[at - 1] == "\n" else "\n"
@@ -87,7 +121,8 @@ def _block_edits(
     ends = [_before_comments(text, end) for end in [*starts[1:], limit]]
     edits = [(starts[at], ends[at], block(new, starts[at])) for at, new in replaced.items()]
     edits.append((ends[-1], ends[-1], block(added, ends[-1])))
-    if not added and len(replaced) == len(items) and not any(replaced.values()):
+    is_emptied = not added and len(replaced) == len(items) and not any(replaced.values())
+    if is_emptied and "cases" in entries(root):
         edits.append((key.start_mark.index, line_end, ""))
     return edits
 

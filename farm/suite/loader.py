@@ -1,9 +1,7 @@
 """Finds suite files and reads them, gathering every mistake in all of them."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
-from itertools import chain
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +9,12 @@ from farm import SHIPPED
 from farm.suite import matrix
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog
+from farm.suite.known import KnownList, is_match
 from farm.suite.resolve import resolve
-from farm.suite.schema import CaseSpec, Known, SuiteSpec
+from farm.suite.schema import CaseSpec, Known, KnownFileSpec, SuiteSpec
 from farm.support.documents import Document, Keys
 from farm.support.exits import Mistake, suggest
 from farm.support.files import files_under, shown
-from farm.targets.registry import PASSES
 
 SUFFIXES = (".yaml", ".yml")
 MAX_CASES = 500_000  # in one suite, after its matrices are crossed
@@ -27,13 +25,20 @@ def default_paths() -> list[Path]:
     return [Path("suites").absolute() if Path("suites").is_dir() else SHIPPED / "suites"]
 
 
-def load(paths: Sequence[Path], catalog: Catalog | None = None) -> list[Case]:
-    """`catalog` is a config's, for suites that name its targets or front ends."""
+def load(
+    paths: Sequence[Path], catalog: Catalog | None = None, others: Collection[Path] = ()
+) -> list[Case]:
+    """`catalog` is a config's, for suites that name its targets or front ends.
+
+    `others` are files that may lie among the suites, and are known to be something else.
+    """
     catalog = catalog or Catalog()
     mistakes: list[str] = []
     cases: list[Case] = []
     by_name: dict[str, Path] = {}
     for file in _find(paths or default_paths(), mistakes):
+        if is_among(file, others):
+            continue
         if (twin := by_name.setdefault(file.stem, file)) != file:
             if not twin.samefile(file):
                 mistakes.append(f"{shown(file)}:1: {shown(twin)} is also named `{file.stem}`")
@@ -45,6 +50,10 @@ def load(paths: Sequence[Path], catalog: Catalog | None = None) -> list[Case]:
     if mistakes:
         raise Mistake(*mistakes)
     return cases
+
+
+def is_among(file: Path, others: Collection[Path]) -> bool:
+    return any(file.resolve() == other.resolve() for other in others)
 
 
 def _find(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
@@ -73,9 +82,13 @@ def load_suite(path: Path, catalog: Catalog | None = None) -> list[Case]:
     data = document.data
     if not isinstance(data, dict):
         raise Mistake(f"{shown(path)}:1: a suite is a mapping with a list of `cases`")
+    if "known" in data and data.keys() <= KnownFileSpec.model_fields.keys():
+        raise Mistake(f"{shown(path)}:1: it has no `cases`; give known failures by --known FILE")
     document.validate(SuiteSpec, data)
     written = _with_defaults(document)
-    entries = [_known(document, at, written, catalog) for at in range(len(_list(data, "known")))]
+    known = KnownList(document)
+    known.check_targets(catalog)
+    known.check_cases({str(case.get("name")): _params(case) for case in written.values()})
     cases: list[Case] = []
     lines: dict[str, int] = {}
     for at, case in written.items():
@@ -83,16 +96,17 @@ def load_suite(path: Path, catalog: Catalog | None = None) -> list[Case]:
         if "name" in case and name in lines:
             document.complain(["cases", at, "name"], f"line {lines[name]} has a case of this name")
         lines[name] = line
-        known = tuple(entry for entry in entries if entry and matches_name(entry, name))
-        for resolved in _expand(document, at, case, line, len(cases), catalog):
-            cases.append(resolved.model_copy(update={"known": known}) if known else resolved)
+        cases += _expand(document, at, case, line, len(cases), catalog)
     document.raise_mistakes()
-    return cases
+    return known.attach(cases)
 
 
 def matches_name(entry: Known, name: str) -> bool:
-    is_glob = "*" in entry.case or "?" in entry.case or "[" in entry.case
-    return fnmatchcase(name, entry.case) if is_glob else name == entry.case
+    return is_match(name, entry.case)
+
+
+def _params(case: dict[str, Any]) -> Iterable[str]:
+    return case["matrix"] if isinstance(case.get("matrix"), dict) else ()
 
 
 def _list(data: dict[str, Any], key: str) -> list[Any]:
@@ -138,23 +152,3 @@ def _expand(
             yield resolved
         if len(document.mistakes) > before + 20:
             return
-
-
-def _known(
-    document: Document, at: int, written: dict[int, dict[str, Any]], catalog: Catalog
-) -> Known | None:
-    entry = document.validate(Known, document.data["known"][at], ["known", at])
-    if entry is None:
-        return None
-    cases = [case for case in written.values() if matches_name(entry, str(case.get("name")))]
-    if not cases:
-        advice = suggest(entry.case, (str(case.get("name")) for case in written.values()))
-        document.complain(["known", at, "case"], f"`{entry.case}` matches no case; {advice}")
-    if not any(fnmatchcase(target, entry.target) for target in chain([PASSES], catalog)):
-        advice = suggest(entry.target, catalog)
-        document.complain(["known", at, "target"], f"`{entry.target}` matches no target; {advice}")
-    names = {name for c in cases if isinstance(c.get("matrix"), dict) for name in c["matrix"]}
-    for name in entry.params.keys() - names if cases else ():
-        advice = suggest(name, sorted(names))
-        document.complain(["known", at, "params", name], f"is in no matrix of its cases; {advice}")
-    return entry

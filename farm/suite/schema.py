@@ -10,6 +10,7 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeInt,
+    StrictBool,
     model_validator,
 )
 
@@ -218,6 +219,14 @@ class CaseSpec(Model):
     timeout: Seconds | None = None
 
 
+class Within(Model):
+    """How wrong the values of a known mismatch may be."""
+
+    max_abs: Bound | None = None
+    # A count of wrong elements. `true` allows any, for values that change from run to run.
+    nonfinite: NonNegativeInt | StrictBool = 0
+
+
 class Known(Model):
     """A failure that is expected. The job still runs, and must fail in just this way."""
 
@@ -228,6 +237,7 @@ class Known(Model):
     status: Failure
     stage: Literal["import", "passes", "compile", "execute", "compare"]
     match: Regex | None = None
+    within: Within | None = None
     strict: bool = True
     reason: Annotated[str, Field(min_length=1)]
 
@@ -235,7 +245,21 @@ class Known(Model):
     def _check(self) -> Self:
         if self.match is None and self.status in ("error", "crash"):
             raise ValueError(f"a known {self.status} needs `match`, or it would hide any other")
+        if self.within and (self.status, self.stage) != ("mismatch", "compare"):
+            raise ValueError("only a mismatch at `compare` has values to hold `within` a bound")
         return self
+
+
+class KnownInFile(Known):
+    suite: str = "*"
+
+    def in_its_suite(self) -> Known:
+        return Known.model_construct(**{key: getattr(self, key) for key in Known.model_fields})
+
+
+class KnownFileSpec(Model):
+    description: Word | None = None
+    known: tuple[Any, ...] | None = None
 
 
 class SuiteSpec(Model):

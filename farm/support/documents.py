@@ -21,7 +21,7 @@ M = TypeVar("M", bound=BaseModel)
 # Under these keys `3.10` and `010` are words, to be passed on as they were typed.
 _TEXT_KEYS = {
     *("args", "case", "command", "compile", "description", "entry", "env", "flags", "name"),
-    *("reason", "run", "tags"),
+    *("reason", "run", "suite", "tags"),
 }
 _DATA_KEYS = {"matrix", "params"}
 _PASTED = {

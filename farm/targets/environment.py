@@ -11,6 +11,7 @@ BASE_ENV = {
     "JAX_DISABLE_MOST_OPTIMIZATIONS": "0",
     "JAX_EMBEDDED_CONSTANTS_MAX_BYTES": "-1",  # JAX 0.12 would turn large ones into arguments
     "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",  # older CUDA plugins fail it aloud, even for the CPU
+    "ORT_DISABLE_TELEMETRY": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",

@@ -101,6 +101,10 @@ TARGETS = Registry(
         "iree-vmvx": "farm.targets.iree:IreeVmvx",
         "iree-hip": "farm.targets.iree:IreeHip",
         "mlir-cpu": "farm.targets.mlir:MlirCpu",
+        "linalg-cpu": "farm.targets.mlir:LinalgCpu",
+        "inductor-cpu": "farm.targets.inductor:InductorCpu",
+        "inductor-cuda": "farm.targets.inductor:InductorCuda",
+        "ort-cpu": "farm.targets.ort:OrtCpu",
     },
 )
 FRONTENDS = Registry(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from farm.config import Config
 from farm.suite import loader
 from farm.suite.case import Case
-from farm.suite.catalog import Catalog
+from farm.suite.known import with_known_files
 from farm.suite.selection import Selection
 from farm.support.exits import Mistake
 from farm.support.files import shown
@@ -24,7 +24,7 @@ class Loaded:
 
 
 def load_jobs(selection: Selection, config: Config, seal: bool = True) -> Loaded:
-    cases, bundle = load_cases(selection, config.catalog())
+    cases, bundle = load_cases(selection, config)
     if bundle:
         config = bundle.settle(config)
     elif seal:
@@ -35,16 +35,18 @@ def load_jobs(selection: Selection, config: Config, seal: bool = True) -> Loaded
 
 
 def load_cases(
-    selection: Selection, catalog: Catalog | None = None
+    selection: Selection, config: Config | None = None
 ) -> tuple[list[Case], "Bundle | None"]:
     """All that the paths hold, whether they name suites or a bundle."""
-    paths = selection.paths
+    paths, known = selection.paths, config.known if config else ()
     if len(paths) == 1 and paths[0].is_file() and paths[0].suffix.lower() not in loader.SUFFIXES:
         from farm.workflows.bundles.bundle import Bundle
 
         bundle = Bundle(paths[0])
-        return bundle.cases, bundle
-    return loader.load(paths, catalog), None
+        return with_known_files(bundle.cases, known, whole=False), bundle
+    return with_known_files(
+        loader.load(paths, config.catalog() if config else None, known), known
+    ), None
 
 
 def load_suites(selection: Selection, config: Config) -> list[Case]:

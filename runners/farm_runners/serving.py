@@ -48,7 +48,7 @@ def perform(request: CallRequest) -> Reply:
         # A back end with no device to open need not have `connect`.
         is_spared = function == "connect" and not hasattr(runner, function)
         value = None if is_spared else getattr(runner, function)(**request.args)
-        outcome = Outcome("done", value=value)
+        outcome = value if isinstance(value, Outcome) else Outcome("done", value=value)
     except Stop as stop:
         outcome = stop.outcome
     except SystemExit as stop:

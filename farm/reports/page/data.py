@@ -31,7 +31,7 @@ def encode(run: Run, diff: Diff | None) -> str:
     fields: Iterable[str] = ()
     for result in by_urgency:
         if place[result.id] not in jobs:
-            fields = job = _job(result, collector.collect(result))
+            fields = job = _job(run, result, collector.collect(result))
             jobs[place[result.id]] = [values.setdefault(v, len(values)) for v in job.values()]
     page = {
         "labels": wording.LABELS,
@@ -71,16 +71,18 @@ def _headline(result: Result) -> str:
     return wording.headline(result).removeprefix(f"{result.label.lower()} ")  # its badge says that
 
 
-def _job(result: Result, evidence: Evidence) -> dict[str, str | None]:
+def _job(run: Run, result: Result, evidence: Evidence) -> dict[str, str | None]:
     gpu = result.gpu
     return {
-        "key": result.id.removesuffix(f"@{result.target}"),
+        "key": result.key,
         "target": result.target,
         "label": result.label,
         "tone": tone(result.label),
         "headline": _headline(result),
         "message": evidence.message,
         "reason": result.reason,
+        "passedOn": ", ".join(run.passed_on(result)) or None,
+        "weak": "; ".join(result.weak) or None,
         "time": duration(result.seconds),
         "attempts": str(result.attempts) if result.attempts > 1 else None,
         "device": result.device,

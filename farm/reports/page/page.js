@@ -88,6 +88,8 @@ function logOf(job) {
 function factsOf(job) {
   const facts = {
     Message: job.message && block(job.message),
+    "Passed on": job.passedOn,
+    "Says little": job.weak,
     "Known as": job.reason && withLinks(job.reason),
     Rerun: job.rerun && copyable(job.rerun),
     Folder: job.folder ? link(`${job.folder}/`, job.folder) : job.pruned && muted(`${job.pruned} is no longer kept`),

@@ -24,7 +24,10 @@ _TO_LLVM = (
 
 
 def build(ir: str, entry: str, device: str, output: str) -> None:
-    module = parse(ir)
+    compile_module(parse(ir), entry, output)
+
+
+def compile_module(module: Any, entry: str, output: str) -> None:
     symbols = mlir.SymbolTable(module.operation)
     if entry not in symbols:
         raise Broken(f"the program defines no function `{entry}`")

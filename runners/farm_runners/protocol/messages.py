@@ -68,7 +68,7 @@ def decode_reply(line: bytes | bytearray) -> Reply | None:
     try:
         data = json.loads(line)
         return Reply(
-            data["outcome"] and Outcome(**data["outcome"]),
+            data["outcome"] and Outcome.from_json(data["outcome"]),
             data["raised"] and Raised(**data["raised"]),
             tuple(data["slow_imports"]),
         )

@@ -1,9 +1,10 @@
 """The stages of a job, and the ways in which a step can end."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, get_args
 
 Stage = Literal["reference", "import", "passes", "compile", "execute", "compare"]
 Failure = Literal["mismatch", "error", "crash", "timeout", "oom"]
@@ -19,6 +20,24 @@ RAISED_UNDER_TEST = "The compiler or its runtime raised this."
 
 
 @dataclass(frozen=True, slots=True)
+class Difference:
+    """How wrong the values are, over all outputs."""
+
+    elements: int = 0
+    max_abs: float = 0  # where both values are finite
+    nonfinite: int = 0  # how many of the elements are NaN or infinite, on either side
+
+    def is_within(self, max_abs: float | None, nonfinite: int | bool) -> bool:
+        is_near = max_abs is None or self.max_abs <= max_abs
+        return is_near and (nonfinite is True or self.nonfinite <= nonfinite)
+
+    @property
+    def bound(self) -> tuple[float, int]:
+        """What a later run may differ by, and still have the same fault."""
+        return min(2 * self.max_abs, sys.float_info.max), self.nonfinite
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """`done` lets a job go on to its next step. Every other status ends it."""
 
@@ -28,6 +47,13 @@ class Outcome:
     diagnostic: str = ""  # the tool's own words, without paths or echoed source
     signal: str | None = None
     value: Any = None
+    difference: Difference | None = None
+    weak: tuple[str, ...] = ()  # why a comparison says little
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        difference = data["difference"] and Difference(**data["difference"])
+        return replace(cls(**data), difference=difference, weak=tuple(data["weak"]))
 
     @property
     def failed(self) -> bool:
@@ -57,8 +83,8 @@ class Skipped(Stop):
 
 
 class Mismatch(Stop):
-    def __init__(self, signature: str, message: str) -> None:
-        super().__init__(Outcome("mismatch", signature, message))
+    def __init__(self, signature: str, message: str, difference: Difference | None = None) -> None:
+        super().__init__(Outcome("mismatch", signature, message, difference=difference))
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Apache TVM as a target of compiler-farm."""

@@ -1,0 +1,37 @@
+"""Inductor, PyTorch's own compiler. It traces the program itself, on the host that executes."""
+
+from farm.targets import packages
+from farm.targets.protocol.devices import CPU, CUDA
+from farm.targets.protocol.software import Runner
+from farm.targets.protocol.target import Job, Target
+from farm_runners.protocol.actions import INPUTS, SOURCE, Step
+
+_RUNNER = Runner("inductor", ".backends.inductor", (packages.TORCH,))
+
+
+class InductorCpu(Target):
+    accepts = ("pytorch",)
+    accepts_in_words = "Inductor compiles torch programs"
+    runner = _RUNNER
+
+    def run(self, job: Job) -> list[Step]:
+        if not job.has_device:  # Triton compiles for the card that it finds
+            return []
+        args = job.source.args() | {
+            "dynamic": job.source.dynamic,
+            "device": self.device.name,
+            "built": job.module,
+            "headers": str(job.host.cache_folder("inductor")),
+        }
+        reads, lease = (f"{SOURCE}/", f"{INPUTS}/"), "" if self.device is CPU else self.device.name
+        return [
+            job.compile(_RUNNER.call("build", **args), reads=reads, device=lease),
+            job.execute(
+                _RUNNER.call("execute", output=job.outputs, **args),
+                reads=(*reads, f"{job.module}/"),
+            ),
+        ]
+
+
+class InductorCuda(InductorCpu):
+    device = CUDA

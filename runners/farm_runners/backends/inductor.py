@@ -1,0 +1,98 @@
+"""PyTorch's own compiler, as `torch.compile` drives it.
+
+Compiling stops short of running, and leaves its kernels in the job's own cache folder. Executing
+finds them there. Nothing of another job is ever reused but the precompiled headers.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch._dynamo
+from torch._inductor import codecache, compile_fx, config, cpp_builder, exc
+from torch._inductor.runtime.cache_dir_utils import temporary_cache_dir
+
+from farm_runners import tensors
+from farm_runners.protocol.outcomes import Broken, Skipped
+from farm_runners.torch_programs import load_inputs, load_module, to_numpy
+
+
+class _Compiled(Exception):
+    """Ends the call in which the program would have run."""
+
+
+def warm() -> None:
+    # Tracing's first use takes seconds. This back end compiles nothing, and starts no thread.
+    torch.compile(lambda x: x.sin(), backend="aot_eager", fullgraph=True)(torch.ones(2))
+    torch._dynamo.reset()
+
+
+def connect(device: str) -> None:
+    if device == "cpu":
+        try:
+            cpp_builder.get_cpp_compiler()
+        except exc.InvalidCxxCompiler:
+            raise Skipped("Inductor needs a C++ compiler: `apt install g++`") from None
+    elif not torch.version.cuda:
+        raise Skipped("this torch is a CPU build: `pip install torch` for CUDA")
+    elif not torch.cuda.is_available():
+        raise Broken("torch cannot open the cuda device; try `farm doctor`")
+
+
+def build(built: str, headers: str, **program: Any) -> None:
+    def compile_only(graph: Any, inputs: list[Any]) -> Callable[..., None]:
+        compile_fx.compile_fx(graph, inputs)
+
+        def stop(*_: Any) -> None:
+            raise _Compiled
+
+        return stop
+
+    with _settings(built, headers), suppress(_Compiled):
+        _call(compile_only, **program)
+
+
+def execute(built: str, headers: str, output: str, **program: Any) -> None:
+    with _settings(built, headers):
+        outputs = _call(compile_fx.compile_fx, **program)
+    tensors.save_all(output, map(to_numpy, outputs))
+
+
+def _call(
+    backend: Any, program: str, entry: str, seed: int, dynamic: list[list[int]], device: str
+) -> Any:
+    connect(device)
+    module = load_module(program, entry, seed).to(device)
+    inputs = [tensor.to(device) for tensor in load_inputs()]
+    for tensor, dims in zip(inputs, dynamic, strict=True):
+        for dim in dims:
+            torch._dynamo.mark_dynamic(tensor, dim)
+    graphs = []
+
+    def counting(graph: Any, examples: list[Any]) -> Any:
+        graphs.append(graph)
+        return backend(graph, examples)
+
+    # Without `fullgraph`, what cannot be traced would run eagerly, and agree with its reference.
+    outputs = torch.compile(module, backend=counting, fullgraph=True)(*inputs)
+    if not graphs:
+        raise Broken("torch.compile gave Inductor nothing to compile, so nothing was tested")
+    return outputs
+
+
+@contextmanager
+def _settings(built: str, headers: str) -> Iterator[None]:
+    torch._dynamo.reset()
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    if os.access(headers, os.W_OK):  # a reproducer may be on another machine
+        codecache._HEADER_DIR, codecache._HEADER_LOCK_DIR = headers, f"{headers}/locks"
+    with (
+        temporary_cache_dir(str(Path(built).absolute())),
+        # Trying out each vector extension that the CPU lists takes half a minute.
+        config.patch({"compile_threads": 1, "cpp.vec_isa_ok": True}),
+        torch._dynamo.config.patch(suppress_errors=False),
+    ):
+        yield

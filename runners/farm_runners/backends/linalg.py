@@ -1,0 +1,24 @@
+"""Linalg on tensors, bufferized by upstream passes and then given to MLIR's JIT."""
+
+from farm_runners.backends import mlir
+from farm_runners.passes.mlir import parse, run_passes
+
+# torch-mlir's own passes deal only with what it adds to linalg: tm_tensor, and the random seed.
+_TO_BUFFERS = (
+    "func.func(refback-generalize-tensor-pad,refback-generalize-tensor-concat,"
+    "linalg-generalize-named-ops,linalg-fuse-elementwise-ops,tm-tensor-bufferize),"
+    "convert-shape-to-std,"
+    "one-shot-bufferize{copy-before-write bufferize-function-boundaries"
+    " function-boundary-type-conversion=identity-layout-map},"
+    "refback-mlprogram-bufferize,"
+    "func.func(tm-tensor-to-loops,refback-munge-memref-copy,convert-linalg-to-loops,"
+    "refback-expand-ops-for-llvm,math-extend-to-supported-types,"
+    "arith-emulate-unsupported-floats{source-types=bf16 target-type=f32},"
+    "arith-expand{include-bf16})"
+)
+
+
+def build(ir: str, entry: str, device: str, output: str) -> None:
+    module = parse(ir)
+    run_passes(module, _TO_BUFFERS)
+    mlir.compile_module(module, entry, output)

@@ -1,0 +1,59 @@
+"""ONNX Runtime, on its CPU provider."""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+
+from farm_runners import onnx_models, tensors
+from farm_runners.protocol.outcomes import Broken
+from farm_runners.tensors import Array
+
+
+def build(program: str, dynamic: list[list[int]], output: str) -> None:
+    """Optimises the graph and chooses its kernels, and keeps the result for people to read."""
+    options = _options()
+    options.optimized_model_filepath = f"{output}/optimized.onnx"
+    _session(onnx_models.load(program, dynamic), options)
+
+
+def execute(program: str, dynamic: list[list[int]], output: str) -> None:
+    # From the model itself, as a user's session is made: a saved graph is not optimised alike.
+    model = onnx_models.load(program, dynamic)
+    arrays = onnx_models.feeds(model)  # which own the memory of the values below
+    feeds = {name: _to_value(array) for name, array in arrays.items()}
+    session = _session(model, _options())
+    tensors.save_all(output, map(_to_array, session.run_with_ort_values(None, feeds)))
+
+
+def _options() -> Any:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 2  # kernels still run side by side, but not on every core
+    options.enable_cpu_mem_arena = False  # so that new buffers come from malloc, and are poisoned
+    options.log_severity_level = 3
+    return options
+
+
+def _session(model: Any, options: Any) -> Any:
+    return ort.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=0
+    )
+
+
+def _to_value(array: Array) -> Any:
+    if tensors.dtype_name(array) != "bf16":
+        return ort.OrtValue.ortvalue_from_numpy(array)
+    bits = array.view("uint16")
+    return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, onnx.TensorProto.BFLOAT16)
+
+
+def _to_array(value: Any) -> Array:
+    if not value.is_tensor():
+        raise Broken(f"the farm does not handle an output of {value.data_type()}")
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(value.element_type())
+    if dtype.kind == "O":
+        raise Broken("the farm does not handle tensors of strings")
+    raw = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+    return np.frombuffer(raw, dtype).reshape(value.shape())
