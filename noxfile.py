@@ -1,7 +1,9 @@
 """The ways to run the farm from a checkout. `nox -l` lists them; arguments go after `--`."""
 
+import os
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import nox
@@ -13,6 +15,11 @@ from nox_support.environment import Environment
 
 nox.options.default_venv_backend = "none"
 nox.options.sessions = ["local"]
+
+_BUILD_SOFTWARE_DEVICE = (
+    "import pathlib, sys; from farm_runners.software_cuda import library;"
+    " library.build(pathlib.Path(sys.argv[1]))"
+)
 
 
 def _run_profile(environment: Environment, profile: str, *words: str) -> None:
@@ -100,12 +107,18 @@ def benchmark(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """ruff, mypy and the import boundaries."""
+    """ruff, mypy and the import boundaries; the format and the warnings of the C++."""
     environment = Environment(session, "lint")
     environment.run("ruff", "check")
     environment.run("ruff", "format", "--check")
     environment.run("mypy")
     environment.run("lint-imports")
+    sources = ROOT / "runners/farm_runners/software_cuda/src"
+    files = [str(path) for path in sorted(sources.rglob("*")) if path.suffix in (".h", ".cpp")]
+    environment.run("clang-format", "--dry-run", "--Werror", *files)
+    strict = f"{os.environ.get('CXX', 'c++')} -Wall -Wextra -Wpedantic -Werror"
+    with tempfile.TemporaryDirectory() as cache:
+        environment.run("python", "-c", _BUILD_SOFTWARE_DEVICE, cache, CXX=strict)
 
 
 @nox.session

@@ -56,10 +56,10 @@ class Environment:
             for sentence in releases.held_back(self._python, installed):
                 self._warn(sentence)
 
-    def run(self, program: str, *arguments: str) -> None:
+    def run(self, program: str, *arguments: str, **env: str) -> None:
         path = os.pathsep.join([str(self._folder / "bin"), os.environ.get("PATH", "")])
         self._session.run(
-            str(self._folder / "bin" / program), *arguments, env={"PATH": path}, external=True
+            str(self._folder / "bin" / program), *arguments, env=env | {"PATH": path}, external=True
         )
 
     def become(self, program: str, *arguments: str, rerun: str = "farm run") -> NoReturn:

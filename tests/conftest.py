@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from bare_install import bare  # noqa: F401
+from dask_cluster import cluster  # noqa: F401
 from harness import Project
 from stand_in_gpus import gpus, nvml_library  # noqa: F401
 

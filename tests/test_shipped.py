@@ -11,7 +11,7 @@ REPORTS = {"fori_loop", "traced_add", "replication_pad", "affine_lowering", "whi
 
 @pytest.fixture(scope="module")
 def run(module_project):
-    return module_project.run()
+    return module_project.run("--also", "iree-cuda-sim")
 
 
 def suites_with(run, target, status):
@@ -28,6 +28,14 @@ def test_they_are_green_and_really_execute(run):
     assert suites_with(run, "iree-cpu", "pass") >= REPORTS
     assert suites_with(run, "iree-cuda", "compiled") >= REPORTS
     assert "affine_lowering" in suites_with(run, "mlir-cpu", "pass")
+
+
+def test_their_cuda_code_executes_on_the_software_device(run):
+    jobs = [result for result in run.results.values() if result["target"] == "iree-cuda-sim"]
+    assert sum(result["status"] == "pass" for result in jobs) >= 80
+    assert suites_with(run, "iree-cuda-sim", "pass") >= REPORTS | {"models"}
+    assert {r["verdict"] for r in jobs if r["suite"] == "cuda_faults"} == {"known"}
+    assert "0 jobs executed on CUDA" in run.out
 
 
 def test_each_reports_suite_passes_on_vulkan(run):

@@ -1,5 +1,7 @@
 """Baselines, `farm accept` and `farm diff`, over the life of a change."""
 
+import sys
+
 import pytest
 
 from harness import COPY, DOUBLE
@@ -91,3 +93,60 @@ def test_accept_takes_failures_and_never_what_is_broken(project, ending):
     assert "Not accepted: 1 broken job" in project.farm("accept", project.run().folder).out
     again = project.run()
     assert (sorted(verdicts(again).values()), again.code) == (["known", "known", "none"], 3)
+
+
+def wrong(name, **keys):
+    return DOUBLE | {"name": name, "reference": {"outputs": ["3xi32=0"]}} | keys
+
+
+def test_known_failures_live_in_a_file_of_their_own(project):
+    project.tool("my-opt", aborting("x"))
+    crashes = DOUBLE | {"name": "crashes", "passes": [{"tool": "my-opt"}]}
+    suite = project.suite(wrong("a", targets=["iree-cpu", "iree-vmvx"]), wrong("b"), crashes)
+    before, red = suite.read_text(), project.run()
+
+    def accept(*filters):
+        return project.farm("accept", red.folder, "--into", "suites/known.yaml", *filters)
+
+    def known(run):
+        return {id[3:] for id, verdict in verdicts(run).items() if verdict == "known"}
+
+    assert "1 added" in accept("-k", "a@", "--target", "iree-vmvx").out
+    assert "1 added" in accept("--signature", "fold$").out
+    assert "nothing to accept" in accept("--signature", "fold$").out
+    for flag in ("-k", "--target", "--signature"):
+        assert (done := accept(flag, "nonsense")).code == 2 and "nonsense" in done.err
+    assert suite.read_text() == before
+    assert "--known" in project.run().err
+    run = project.run("--known", "suites/known.yaml")
+    assert known(run) == {"a@iree-vmvx", "crashes@iree-cpu"}
+    assert "--known suites/known.yaml" in run["b@"]["rerun"]
+
+    assert "2 added" in accept().out
+    project.write("configs/farm.yaml", "known: [../suites/known.yaml]")
+    project.farm("pack", "--config", "configs/farm.yaml", "-o", "s.farm")
+    assert project.run("s.farm").code == 0
+    pytest_run = project.call(sys.executable, "-m", "pytest", "--farm-config=configs/farm.yaml")
+    assert "4 xfailed" in pytest_run.out
+
+    project.tool("my-opt", COPY)
+    fixed = project.run("--config", "configs/farm.yaml")
+    assert "known.yaml: 0 added, 1 removed" in project.farm("accept", fixed.folder).out
+    assert project.run("--config", "configs/farm.yaml").code == 0
+
+
+def test_an_entry_for_several_suites_is_narrowed_to_those_that_still_fail(project):
+    project.suite(DOUBLE | {"name": "c"}, name="one")
+    project.suite(wrong("c"), name="two")
+    entry = "{suite: '*', case: c, status: mismatch, stage: compare, reason: old}"
+    file = project.write("known.yaml", f"# Kept.\nknown:\n- {entry}\n")
+    assert project.farm("accept", project.run("--known", file).folder).code == 0
+    assert sorted(verdicts(project.run("--known", file)).values()) == ["known", "ok"]
+    assert file.read_text().startswith("# Kept.\n")
+
+
+def test_accept_with_a_path_edits_only_that_suite(project):
+    one, other = (project.suite(wrong("c"), name=name) for name in ("one", "other"))
+    before = other.read_text()
+    assert project.farm("accept", project.run().folder, one).code == 0
+    assert "known" in one.read_text() and other.read_text() == before

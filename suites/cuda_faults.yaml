@@ -1,0 +1,136 @@
+description: >
+  Faults of IREE 3.14.0 that the software CUDA device shows, each confirmed in the PTX. Every stray
+  access falls just outside its buffer, where a card is unlikely to notice it or be harmed by it.
+defaults:
+  targets: [iree-cuda]
+cases:
+  - name: top_three_of_each_row
+    frontend: jax
+    source: |
+      import jax
+      def main(scores):
+          return jax.lax.top_k(scores, 3)
+    inputs:
+      - {shape: [4, 16], dtype: i32, start: 0}
+    reference:
+      outputs:
+        - 4x3xi32=15 14 13 31 30 29 47 46 45 63 62 61
+        - 4x3xi32=15 14 13 15 14 13 15 14 13 15 14 13
+
+  - name: double_an_empty_vector
+    frontend: mlir
+    source: |
+      func.func @main(%v: tensor<?xi32>) -> tensor<?xi32> {
+        %twice = arith.addi %v, %v : tensor<?xi32>
+        return %twice : tensor<?xi32>
+      }
+    inputs:
+      - {shape: [0], dtype: i32}
+    reference:
+      source: |
+        def main(v):
+            return v + v
+
+  - name: scatter_drops_an_index
+    frontend: jax
+    source: |
+      def main(table, at, new):
+          return table.at[at].set(new, mode="drop")
+    inputs:
+      - {shape: [16], dtype: i32, start: 0}
+      - 2xi32=1 16
+      - 2xi32=-1 -2
+    reference: {outputs: [16xi32=0 -1 2 3 4 5 6 7 8 9 10 11 12 13 14 15]}
+
+  - name: gather_clips_an_index
+    frontend: jax
+    source: |
+      def main(table, at):
+          return table.at[at].get(mode="clip")
+    inputs:
+      - {shape: [16], dtype: i32, start: 100}
+      - 2xi32=1 16
+    reference: {outputs: [2xi32=101 115]}
+
+  - name: sample_below_the_image
+    frontend: mlir
+    source: |
+      !image = !torch.vtensor<[1,1,4,4],f32>
+      !grid = !torch.vtensor<[1,1,2,2],f32>
+      !samples = !torch.vtensor<[1,1,1,2],f32>
+      func.func @main(%image: !image, %grid: !grid) -> !samples {
+        %bilinear = torch.constant.int 0
+        %zeros = torch.constant.int 0
+        %align = torch.constant.bool true
+        %samples = torch.aten.grid_sampler %image, %grid, %bilinear, %zeros, %align
+            : !image, !grid, !torch.int, !torch.int, !torch.bool -> !samples
+        return %samples : !samples
+      }
+    inputs:
+      - {shape: [1, 1, 4, 4], dtype: f32, start: 1}
+      - 1x1x2x2xf32=-1 -1 -1 2
+    reference: {outputs: [1x1x1x2xf32=1 0]}
+
+  - name: crop_by_a_negative_pad
+    frontend: mlir
+    source: |
+      !row = !torch.vtensor<[17],si32>
+      !pads = !torch.vtensor<[2],si64>
+      !fill = !torch.vtensor<[],si32>
+      !cropped = !torch.vtensor<[16],si32>
+      func.func @main(%row: !row, %pads: !pads, %fill: !fill) -> !cropped
+          attributes {torch.onnx_meta.opset_version = 21 : si64} {
+        %cropped = torch.operator "onnx.Pad"(%row, %pads, %fill) : (!row, !pads, !fill) -> !cropped
+        return %cropped : !cropped
+      }
+    inputs:
+      - {shape: [17], dtype: i32, start: 1}
+      - 2xi64=0 -1
+      - i32=-7
+    reference: {outputs: [16xi32=1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16]}
+
+# A card checks no bounds and has its own order of threads, so its entries are not strict.
+known:
+  - &race
+    case: top_three_of_each_row
+    target: iree-cuda-sim
+    versions: {iree-base-compiler: ">=3.14"}
+    status: mismatch
+    stage: compare
+    match: "^output 0: wrong value"
+    reason: all 64 threads merge every row into the same output, with no barrier between them
+  - {<<: *race, target: iree-cuda, strict: false}
+
+  - &empty_grid
+    case: double_an_empty_vector
+    target: iree-cuda-sim
+    versions: {iree-base-compiler: ">=3.14"}
+    status: error
+    stage: execute
+    match: ^CUDA_ERROR_INVALID_VALUE$
+    reason: the kernel is launched with a grid of 0x1x1, which the driver refuses
+  - {<<: *empty_grid, target: iree-cuda, strict: false}
+
+  - &stray
+    case: scatter_drops_an_index
+    target: iree-cuda-sim
+    versions: {iree-base-compiler: ">=3.14"}
+    status: crash
+    stage: execute
+    match: ILLEGAL_ADDRESS.* wrote 4 bytes at offset 64 of a 64-byte buffer
+    reason: StableHLO drops an update that is out of range, and the kernel stores it unchecked
+  - <<: *stray
+    case: crop_by_a_negative_pad
+    reason: the kernel copies all 17 elements into an output of 16
+
+  - <<: *stray
+    case: gather_clips_an_index
+    match: &read ILLEGAL_ADDRESS.* read 4 bytes at offset 64 of a 64-byte buffer
+    reason: &unclamped StableHLO clamps an index that is out of range, and the kernel does not
+  - {<<: *race, case: gather_clips_an_index, target: iree-cuda, strict: false, reason: *unclamped}
+
+  - <<: *stray
+    case: sample_below_the_image
+    match: *read
+    reason: &unmasked the first corner's row is checked against 0, and not against the height
+  - {<<: *race, case: sample_below_the_image, target: iree-cuda, strict: false, reason: *unmasked}
