@@ -5,6 +5,7 @@ workers: null        # null: as many as the host's cores and memory allow
 seed: 0
 retries: 0
 allow_flaky: false
+allow_untested: false  # true: a job that the baseline tested may be skipped, or only compiled
 require: null        # cuda, or a list of kinds of device: a run without one has no answer
 known: []            # files of known failures, as --known gives them
 results: null        # where runs land and the history lies; null: ./results

@@ -104,6 +104,7 @@ class Config(Model):
     frontends: dict[str, FrontendSpec] = Field(default={})
     also: tuple[str, ...] = ()
     known: tuple[Path, ...] = ()
+    allow_untested: bool = False
 
     def catalog(self) -> Catalog:
         return Catalog(self.targets, self.frontends)
@@ -112,6 +113,11 @@ class Config(Model):
     def required(self) -> tuple[str, ...]:
         """The kinds of device on which jobs must execute."""
         return (self.require,) if isinstance(self.require, str) else self.require or ()
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The YAML files that it was read from or names, which are no suites wherever they lie."""
+        return (*self.known, *filter(None, [self.file]))
 
     @property
     def results_dir(self) -> Path:

@@ -10,6 +10,7 @@ import pytest
 
 from farm.config import Config, load_config, parse_tools
 from farm.execution.toolchains.toolchain import open_toolchain
+from farm.jobs.builds import Uses
 from farm.jobs.host import Host
 from farm.jobs.workspace import Workspace
 from farm.reports import wording
@@ -17,16 +18,17 @@ from farm.runs import folder
 from farm.runs.results import Result
 from farm.suite.case import Case, packages_of
 from farm.suite.known import KnownList, read_known_file
-from farm.suite.loader import is_among, load_suite
+from farm.suite.loader import clashing_ids, is_among, load_suite
 from farm.suite.selection import Selection, with_targets
 from farm.support.exits import Exit, Mistake, NoAnswer
 from farm.support.files import shown
 from farm.support.text import for_log
-from farm.workflows.run.recorder import Recorder, describe_run, finish, read_baseline
+from farm.workflows.run.recorder import Recorder, describe_run, finish, note_changes, read_baseline
 from farm.workflows.tool_use import check_tool_use
 
 _SUITES = pytest.StashKey[dict[str, list[Case]]]()
 _SETTINGS = pytest.StashKey[Config]()
+_CASES = pytest.StashKey[dict[str, Case]]()
 _KNOWN = pytest.StashKey[list[KnownList]]()
 _FARM = pytest.StashKey["Farm"]()
 
@@ -42,6 +44,7 @@ def _settings(pytest_config: pytest.Config) -> Config:
             require=option.farm_require,
             also=[*config.also, *(option.farm_also or ())],
             allow_flaky=option.farm_allow_flaky or None,
+            allow_untested=option.farm_allow_untested or None,
             cache={"enabled": False if option.farm_no_cache else None},
             workers=getattr(pytest_config, "workerinput", {}).get("workercount"),
             results=None if config.results else str(here / "results"),
@@ -60,7 +63,7 @@ class SuiteFile(pytest.File):
         suites = self.config.stash.setdefault(_SUITES, {})
         try:
             config = _settings(self.config)
-            if is_among(self.path, config.known):
+            if is_among(self.path, config.files):
                 return
             cases = [case.sealed() for case in load_suite(self.path, config.catalog())]
             for known in _known_files(self.config):
@@ -68,7 +71,12 @@ class SuiteFile(pytest.File):
         except Mistake as mistakes:
             raise self.CollectError(for_log("\n".join(mistakes.args))) from None
         if (twin := suites.setdefault(self.path.stem, cases)[0].path) != self.path:
+            if twin.samefile(self.path):
+                return
             raise self.CollectError(f"{shown(twin)} is also named `{self.path.stem}`")
+        seen = self.config.stash.setdefault(_CASES, {})
+        if clashes := list(clashing_ids(suites[self.path.stem], seen)):
+            raise self.CollectError(for_log("\n".join(clashes)))
         yield Suite.from_parent(self, name=self.path.stem)
 
 
@@ -96,6 +104,7 @@ class Job(pytest.Item):
         if _FARM not in self.config.stash:
             try:
                 self.config.stash[_FARM] = Farm(self.session)
+                self.session.addfinalizer(self.config.stash[_FARM].note_changes)
             except (Mistake, NoAnswer) as trouble:
                 self.session.shouldfail = "the farm cannot start"
                 raise pytest.fail.Exception(
@@ -141,12 +150,20 @@ class Farm:
 
         cases = [case for suite in session.config.stash[_SUITES].values() for case in suite]
         selection = Selection(paths=tuple(dict.fromkeys(case.path for case in chosen)))
-        versions = self.host.toolchain.versions(packages_of(chosen, self.host.catalog))
+        versions = self.host.toolchain.versions(packages := packages_of(chosen, self.host.catalog))
+        self._uses = Uses.of(chosen, config, packages)
+        builds = self.host.builds.digests(self._uses)
         self.out.mkdir(parents=True, exist_ok=True)
         with folder.locked(self.out, wait=True):
             if not (self.out / "run.json").exists():
-                info = describe_run(config, selection, cases, chosen, versions, devices, baseline)
+                info = describe_run(
+                    config, selection, cases, chosen, versions, devices, baseline, builds
+                )
                 folder.write_info(self.out, info)
+
+    def note_changes(self) -> None:
+        with folder.locked(self.out, wait=True):
+            note_changes(self.out, self.host.builds.digests(self._uses))
 
     def run(self, case: Case, target: str) -> Result:
         # A case's jobs follow one another, so its workspace is kept for the steps that they share.
@@ -161,7 +178,11 @@ def complete(out: Path) -> tuple[Exit, list[str]]:
     info = folder.read_info(out)
     finished = set(info.planned) <= folder.read_results(out).keys()
     run = finish(out, Config.model_validate(info.config), finished)
-    lines = [*wording.executed(run), f"{wording.conclusion(run)}: {wording.tally(run)}"]
+    lines = [
+        *wording.executed(run),
+        *filter(None, [wording.weakness(run)]),
+        f"{wording.conclusion(run)}: {wording.tally(run)}",
+    ]
     return run.exit_status, [
         for_log(line) for line in [*lines, f"Report: {shown(out / 'report.html')}"]
     ]

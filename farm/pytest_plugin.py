@@ -2,6 +2,9 @@
 
 import os
 import re
+from collections.abc import Generator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ _SIGNS = (
     re.compile(rb"""\bfrontend["']?\s*:\s*["']?(?:jax|torch|stablehlo|mlir|onnx|\$\{)"""),
     re.compile(rb"""(?s)\A(?=.*\bfrontend["']?\s*:).*(?:def main\(|func\.func|(?:iree|xla)-cpu)"""),
 )
+_SUFFIXES = (".yaml", ".yml")
 _BYTES_TO_TELL = 1 << 20
 
 
@@ -36,6 +40,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--farm-with", metavar="PKG==V", action="append")
     group.addoption("--farm-tool", metavar="NAME=PATH", action="append")
     group.addoption("--farm-allow-flaky", action="store_true")
+    group.addoption("--farm-allow-untested", action="store_true")
     group.addoption("--farm-no-cache", action="store_true")
 
 
@@ -55,17 +60,59 @@ def pytest_configure_node(node: Any) -> None:
     node.workerinput["farm_run"] = node.config.stash[RUN_NAME]
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix.lower() not in (".yaml", ".yml"):
-        return None
-    with file_path.open("rb") as file:
-        text = file.read(_BYTES_TO_TELL)
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(
+    file_path: Path, parent: pytest.Collector
+) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
+    others = yield
+    if file_path.suffix.lower() not in _SUFFIXES:
+        return others
+    is_named = parent.session.isinitpath(file_path)
+    if file_path.name.startswith(".") and not is_named:
+        return others
     # Two signs, so that other YAML is left alone; any two, so that one typo does not hide a suite.
-    if sum(bool(sign.search(text)) for sign in _SIGNS) < 2:
-        return None
+    is_meant = not others and (is_named or _is_among_suites(file_path, parent.config))
+    if not is_meant and _signs(file_path) < 2:
+        return others
     from farm.pytest_items import SuiteFile
 
-    return SuiteFile.from_parent(parent, path=file_path)
+    return [*others, SuiteFile.from_parent(parent, path=file_path)]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """pytest passes over folders with names such as `build`, and `farm run` does not."""
+    patterns = (p for p in config.getini("norecursedirs") if p not in (".*", "{arch}"))
+    is_passed_over = any(collection_path.match(pattern) for pattern in patterns)
+    is_ignored = config.getoption("ignore") or config.getoption("ignore_glob")
+    if is_passed_over and not is_ignored and _is_among_suites(collection_path, config):
+        return False
+    return None
+
+
+def _is_among_suites(path: Path, config: pytest.Config) -> bool:
+    """Whether it is in a folder that `farm run` might be given, where all YAML is a suite."""
+    here = config.invocation_params.dir
+    named = {Path(os.path.abspath(here / word.partition("::")[0])) for word in config.args} - {here}
+    folders = (above for above in path.parents if above in named or above.name == "suites")
+    return any(map(_holds_only_suites, folders))
+
+
+@cache
+def _holds_only_suites(folder: Path) -> bool:
+    suites = []
+    for parent, _, names in os.walk(folder):
+        if any(re.fullmatch(r"test_.*\.py|.*_test\.py", name) for name in names):
+            return False
+        suites += [Path(parent, name) for name in names if name.lower().endswith(_SUFFIXES)]
+    return any(map(_signs, suites))
+
+
+def _signs(path: Path) -> int:
+    with suppress(OSError), path.open("rb") as file:
+        text = file.read(_BYTES_TO_TELL).replace(b"\0", b"")  # so that UTF-16 shows them too
+        return sum(bool(sign.search(text)) for sign in _SIGNS)
+    return 0
 
 
 class Finisher:

@@ -6,7 +6,7 @@ from pathlib import Path
 from nox_support import ROOT
 
 # Every other option of `farm run` and `farm pack` takes a value.
-SWITCHES = ("--allow-flaky", "--help", "--no-cache")
+SWITCHES = ("--allow-flaky", "--allow-untested", "--help", "--no-cache")
 
 
 def paths(arguments: Sequence[str]) -> list[str]:

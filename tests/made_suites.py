@@ -45,3 +45,11 @@ def mixed(project, count=3):
         crashes | {"name": "known"},
         known=[known],
     )
+
+
+def ending_after(*tools, name="c", **keys):
+    """A case that needs no compiler: it passes if its tools keep its text."""
+    passes = [tool if isinstance(tool, dict) else {"tool": tool} for tool in tools]
+    passes[-1] |= {"contains": ["kept"]}
+    case = {"name": name, "frontend": "mlir", "source": "kept", "targets": [], "passes": passes}
+    return case | keys

@@ -35,6 +35,9 @@ def run(
     allow_flaky: Annotated[
         bool, Option("--allow-flaky", help="A flaky job does not block.")
     ] = False,
+    allow_untested: Annotated[
+        bool, Option("--allow-untested", help="A job that the baseline tested need not run.")
+    ] = False,
     require: Annotated[
         list[str] | None,
         Option(metavar="DEVICE", help="Jobs for this kind of device, such as cuda, must execute."),
@@ -75,6 +78,7 @@ def run(
         seed=seed,
         retries=retries,
         allow_flaky=allow_flaky or None,
+        allow_untested=allow_untested or None,
         require=require[0] if require and len(require) == 1 else require or None,
         toolchain=toolchain,
     )

@@ -3,6 +3,7 @@
 import json
 
 from farm.cli import options
+from farm.support.files import shown
 from farm.support.text import counted, for_log
 
 
@@ -47,6 +48,10 @@ def check(
         mistakes += found.args
     if mistakes:
         raise Mistake(*mistakes)
+    idle = ((case.path, case.line, name) for case in cases for name in case.idle_params)
+    for path, line, name in dict.fromkeys(idle):
+        words = f"ids name the parameter `{name}`, which changes nothing that is tested"
+        print(for_log(f"{shown(path)}:{line}: {words}"))
     suites, jobs = len({case.suite for case in cases}), sum(len(case.targets) for case in cases)
     print(f"No mistakes in {counted(suites, 'suite')} of {counted(jobs, 'job')}.")
 

@@ -3,9 +3,7 @@
 An entry is one zip file, named by its key, whose checksums show any damage.
 """
 
-import json
 import os
-import re
 import shutil
 import threading
 import weakref
@@ -17,16 +15,15 @@ from pathlib import Path
 
 from farm.config import CacheSettings
 from farm.execution.identity import Identities
+from farm.execution.named_files import files_named_by, names_an_undeclared_file
 from farm.execution.toolchains.toolchain import Toolchain
 from farm.support import machine
 from farm.support.files import digest, file_digest, replacing
 from farm.targets.environment import FLAG_VARIABLES
-from farm.targets.registry import known_packages
-from farm_runners.protocol.actions import SOURCE, Call, Step, files_at
+from farm.targets.registry import compiler_variables
+from farm_runners.protocol.actions import Call, Step, files_at
 
 PARTS = ("steps", "digests", "toolchains", "built")
-
-_NAMES_A_FILE = re.compile(rf"(?:^|[=,\s\"'])(?:/|\.\./|(?:\./)*{SOURCE}/)")
 
 
 class Cache:
@@ -42,13 +39,9 @@ class Cache:
         self, step: Step, toolchain: Toolchain, executable: str | None, folder: Path
     ) -> str | None:
         """None for a step whose output may depend on more than can be seen from here."""
-        prefixes = (
-            "LD_",
-            "PYTHONPATH",
-            *(v for p in known_packages().values() for v in p.variables),
-        )
-        ambient = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
-        if not step.action.hermetic or _names_an_undeclared_file(step, ambient):
+        ambient = compiler_variables("LD_", "PYTHONPATH")
+        flags = [ambient.get(name, "") for name in FLAG_VARIABLES if isinstance(step.action, Call)]
+        if not step.action.hermetic or names_an_undeclared_file(step, folder, flags):
             return None
         identities = self._identities.setdefault(
             step.toolchain, Identities(toolchain, self._digests)
@@ -57,7 +50,10 @@ class Cache:
             return None
         files = [file for name in step.reads for file in files_at(folder / name)]
         read = {str(file.relative_to(folder)): file_digest(file) for file in files}
-        return digest([asdict(step), read, identity, ambient, machine.cpu()])
+        with suppress(OSError):  # a variable may name a linker, a plug-in or a preloaded library
+            read |= {path: identities.of_file(path) for path in files_named_by(ambient.values())}
+            return digest([asdict(step), read, identity, ambient, machine.cpu()])
+        return None
 
     def turn(self, key: str) -> threading.Lock:
         """Held while an entry is made, so that equal IR compiles once."""
@@ -126,14 +122,3 @@ def _stats(folder: Path) -> list[tuple[Path, os.stat_result]]:
 
 def _seal(key: str, names: list[str]) -> bytes:
     return digest([key, names]).encode()
-
-
-def _names_an_undeclared_file(step: Step, ambient: dict[str, str]) -> bool:
-    action, words = step.action, list(step.env.values())
-    if isinstance(action, Call):
-        words += [ambient.get(name, "") for name in FLAG_VARIABLES]
-        words += [json.dumps(value) for value in action.args.values() if value not in step.reads]
-    else:
-        declared = {*step.reads, *action.parts}
-        words += [word for word in action.argv if word.rpartition("=")[2] not in declared]
-    return any(map(_NAMES_A_FILE.search, words))

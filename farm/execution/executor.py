@@ -16,8 +16,8 @@ from farm.execution.isolation.child import Limits, Log, TemplateLost
 from farm.execution.isolation.templates import Recipe, Templates
 from farm.execution.toolchains.toolchain import Toolchains
 from farm.targets.registry import how_to_install
-from farm_runners.protocol import blame
-from farm_runners.protocol.actions import Call, Step
+from farm_runners.protocol import blame, poison
+from farm_runners.protocol.actions import Call, Step, make_way
 from farm_runners.protocol.logs import CappedLog
 from farm_runners.protocol.messages import CallRequest, Ending, ExecRequest, Request
 from farm_runners.protocol.outcomes import Outcome
@@ -85,28 +85,29 @@ class Executor:
         afresh: bool = False,
     ) -> StepResult:
         """Run a step in `folder`. `afresh` takes nothing from the cache or from a used worker."""
-        started, toolchain = time.time(), self.toolchains[step.toolchain]
+        toolchain = self.toolchains[step.toolchain]
         is_call = isinstance(step.action, Call)
         executable = None if is_call else toolchain.find(step.action.tool, home)
         cache = self._cache if step.action.hermetic and not afresh else None
         key = cache and cache.key(step, toolchain, executable, folder)
         with cache.turn(key) if cache and key else nullcontext():
+            started = time.time()
             step.clear_outputs(folder)
             if cache and key and cache.restore(key, folder):
                 return StepResult(
                     step, Outcome("done"), started, time.time() - started, True, executable
                 )
-            outcome, placement = self._isolated(step, executable, folder, seconds, afresh)
-            if cache and key and outcome.status == "done":
+            result = self._isolated(step, executable, folder, seconds, afresh)
+            # A compiler that was rebuilt meanwhile may have made this, in place of the key's.
+            is_done = result.outcome.status == "done"
+            if cache and key and is_done and cache.key(step, toolchain, executable, folder) == key:
                 cache.store(key, step, folder)
         if (
-            outcome.status not in ("done", "pass")
+            result.outcome.status not in ("done", "pass")
             and shutil.disk_usage(self.scratch).free < _ROOM_TO_WORK
         ):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.scratch.parent))
-        return StepResult(
-            step, outcome, started, time.time() - started, False, executable, placement
-        )
+        return result
 
     def call(self, step: Step, files: Mapping[str, str] | None = None) -> Outcome:
         """Perform a step that belongs to no case, in a folder of its own with these files."""
@@ -138,10 +139,14 @@ class Executor:
 
     def _isolated(
         self, step: Step, executable: str | None, folder: Path, seconds: float | None, afresh: bool
-    ) -> tuple[Outcome, Placement | None]:
+    ) -> StepResult:
         log, placement = CappedLog(self.limits.log_bytes), None
+        started, ran = time.time(), 0.0
 
         def judge(ending: Ending) -> Outcome:
+            # Timed here, so that no wait for a template, a lease or a worker is the step's.
+            nonlocal started, ran
+            started, ran = time.time() - ending.seconds, ending.seconds
             has_written = not executable or step.has_written(folder)
             return blame.judge_step(step, ending, log.text(), has_written)
 
@@ -161,10 +166,8 @@ class Executor:
             except TemplateLost as lost:
                 outcome = blame.host_trouble("a template process died", str(lost).strip())
         if (content := log.content()) or outcome.status != "done":
-            path = folder / f"{step.name}.log"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        return outcome, placement
+            make_way(folder, f"{step.name}.log").write_bytes(content)
+        return StepResult(step, outcome, started, ran, False, executable, placement)
 
     def _limits(self, step: Step, seconds: float | None) -> Limits:
         # A case's short timeout is for what it tests, not for the farm's own work.
@@ -179,10 +182,10 @@ class Executor:
     ) -> Request:
         action, env = step.action, self.toolchains[step.toolchain].env_with(paths | step.env)
         if isinstance(action, Call):
-            return CallRequest(str(folder), env, action.function, action.args)
+            return CallRequest(str(folder), env, action.function, action.args, step.executes)
+        env = poison.ENV | env if step.executes else env
         return ExecRequest(str(folder), env, [executable or action.tool, *action.argv])
 
 
 def _temporary(folder: Path) -> Path:
-    (folder / "tmp").mkdir(parents=True, exist_ok=True)
-    return folder / "tmp"
+    return make_way(folder, "tmp/any").parent

@@ -8,7 +8,7 @@ from pathlib import Path
 from farm.execution.executor import Executor, StepResult
 from farm.execution.isolation.child import TemplateLost
 from farm.execution.toolchains.toolchain import is_binary
-from farm_runners.protocol.actions import Call, Step
+from farm_runners.protocol.actions import Call, Step, make_way
 
 _SHOW_IR = (
     "--mlir-print-ir-before-all",
@@ -52,7 +52,7 @@ class LastDump:
 def decides_signature(result: StepResult) -> bool:
     """A crash with no words and no symbols is told from the tool's others only by its pass."""
     outcome = result.outcome
-    return outcome.signature == f"{outcome.signal} in {result.step.culprit}"
+    return outcome.signature == f"{outcome.signal} in {result.step.label}"
 
 
 def name_pass(
@@ -75,8 +75,8 @@ def name_pass(
     ):
         return result
     name = re.sub(r"\{.*", "", dump.name).strip()
-    (folder / f"{result.step.name}.pass.txt").write_text(f"{dump.name}\n")
-    (folder / f"{result.step.name}.before-pass.mlir").write_bytes(dump.ir)
+    make_way(folder, f"{result.step.name}.pass.txt").write_text(f"{dump.name}\n")
+    make_way(folder, f"{result.step.name}.before-pass.mlir").write_bytes(dump.ir)
     outcome = replace(result.outcome, message=f"{result.outcome.message}\nin pass {name}")
     if decides_signature(result):
         outcome = replace(

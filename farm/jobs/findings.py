@@ -29,6 +29,8 @@ def finding_of(
     archs = [
         r.step.arch or (r.placement.arch if r.placement else None) for r in results if r.started
     ]
+    weak = tuple(reason for result in results for reason in result.outcome.weak)
+    weak += tuple(f"the parameter `{name}` changes nothing" for name in case.idle_params)
     result = replace(
         _blank(case, target, catalog),
         status=outcome.status,  # type: ignore[arg-type]  # no job ends as `done`
@@ -37,7 +39,7 @@ def finding_of(
         message=outcome.message,
         signal=outcome.signal,
         difference=outcome.difference,
-        weak=tuple(reason for result in results for reason in result.outcome.weak),
+        weak=weak if outcome.status == "pass" else (),
         device=_device(next((r for r in results if r.step.stage == "execute" and r.started), None)),
         gpu=placement.gpu if placement else None,
         arch=next(filter(None, archs), None) if catalog[target].backend.device is not CPU else None,

@@ -16,6 +16,7 @@ from farm.execution.host_view import HostView
 from farm.execution.isolation.templates import Templates
 from farm.execution.toolchains.toolchain import Toolchain, Toolchains
 from farm.jobs.backlog import Backlog, Part, run_in_threads
+from farm.jobs.builds import Builds
 from farm.jobs.plan import Planner
 from farm.jobs.runner import CaseRunner
 from farm.suite.case import Case
@@ -40,6 +41,7 @@ class Host:
         self.executor = Executor(
             limits, self.scratch, toolchains, self.templates, self._pool, self._cache
         )
+        self.builds = Builds(config, toolchains)
         self.planner = Planner(config, self.catalog, self.inventory, self.view)
         self.runner = CaseRunner(config, self.catalog, self.planner, self.executor)
 

@@ -1,5 +1,6 @@
 """Lists a job's steps. Building needs no device, and one host can do it for another."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -87,6 +88,8 @@ class Planner:
         if isinstance(case.expect, ExpectedError) and tested:
             last = ([step for step in compiles if step.writes] or compiles or tested)[-1]
             building, running = (_due_at(last, some) for some in (building, running))
+        numbered = _numbered(building + running)
+        building, running = numbered[: len(building)], numbered[len(building) :]
         ending = _ending(case, target, absent, bool(compiles), bool(executes))
         return Plan(building, running, absent, ending)
 
@@ -134,9 +137,7 @@ class Planner:
 
     def _tolerances_of(self, target: NamedTarget) -> dict[str, Tolerance]:
         return self._tolerances | {
-            dtype: self._tolerances.get(dtype, own).model_copy(
-                update=own.model_dump(exclude_none=True)
-            )
+            dtype: own.over(self._tolerances.get(dtype, own))
             for dtype, own in target.tolerances.items()
         }
 
@@ -157,6 +158,14 @@ def _under_test(planned: list[Step], case: Case, target: NamedTarget) -> list[St
         return replace(step, action=action, env=env, toolchain=target.toolchain, refusal=refusal)
 
     return [tested(step) if step.under_test else step for step in planned]
+
+
+def _numbered(planned: list[Step]) -> list[Step]:
+    uses, numbered = Counter[tuple[str, str]](), []
+    for step in planned:
+        uses[key := (step.stage, step.culprit)] += 1
+        numbered.append(replace(step, use=uses[key]) if uses[key] > 1 else step)
+    return numbered
 
 
 def _due_at(last: Step, planned: list[Step]) -> list[Step]:

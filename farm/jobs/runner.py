@@ -1,5 +1,6 @@
 """Runs a case: one finding for each of its targets, whatever happens."""
 
+import errno
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -16,7 +17,8 @@ from farm.jobs.workspace import Prebuilt, StepResults, Workspace
 from farm.runs.results import Timing
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog
-from farm_runners.protocol.outcomes import FAILURES
+
+_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
 
 
 class CaseRunner:
@@ -25,6 +27,7 @@ class CaseRunner:
     ) -> None:
         self._config, self._catalog = config, catalog
         self._planner, self._executor = planner, executor
+        self._named_tools = set(config.chosen_toolchain.tools)
 
     def run_case(
         self, case: Case, out: Path | None, prebuilt: Prebuilt | None = None
@@ -41,18 +44,21 @@ class CaseRunner:
     def run_job(self, workspace: Workspace, target: str, out: Path | None) -> Finding:
         try:
             return self._with_retries(workspace, target, out)
-        except (Cancelled, OSError):  # trouble with the disk ends the run, to be resumed
+        except Cancelled:
             raise
-        except Exception:
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in _DISK_TROUBLE:
+                raise  # which ends the run, to be resumed
             message = f"the farm failed\n{traceback.format_exc()}"
             return broken(workspace.case, target, message, self._catalog)
 
     def _with_retries(self, workspace: Workspace, target: str, out: Path | None) -> Finding:
-        finding, results = self._attempt(workspace, target, out)
+        failures: list[Finding] = []
+        finding, results = self._attempt(workspace, target, out, failures)
         attempts, recovered = 1, False
 
         if finding.result.failed and any(r.placement and r.placement.in_doubt for r in results):
-            attempts, (again, results) = 2, self._attempt(workspace, target, out, afresh=True)
+            attempts, (again, results) = 2, self._attempt(workspace, target, out, failures, True)
             recovered = _got_through(again)
             # The first attempt shared a worker, so another job may have caused its failure.
             finding = again if again.result.failed else finding
@@ -67,7 +73,7 @@ class CaseRunner:
                 break
             case, prebuilt = workspace.case, workspace.prebuilt
             with Workspace(self._executor, case, prebuilt, afresh=True, triage=False) as retry:
-                recovered = _got_through(self._attempt(retry, target, None)[0])
+                recovered = _got_through(self._attempt(retry, target, out, failures)[0])
                 attempts, timed = attempts + 1, timed + retry.unreported
 
         timings = [
@@ -76,11 +82,18 @@ class CaseRunner:
         ]
         seconds = round(sum(timing.seconds for timing in timings), 4)
         result = replace(finding.result, attempts=attempts, steps=tuple(timings), seconds=seconds)
-        return replace(finding, result=result, recovered=recovered)
+        others = tuple(other for other in failures if other is not finding)
+        return replace(finding, result=result, recovered=recovered, others=others)
 
     def _attempt(
-        self, workspace: Workspace, target: str, out: Path | None, afresh: bool = False
+        self,
+        workspace: Workspace,
+        target: str,
+        out: Path | None,
+        failures: list[Finding],
+        afresh: bool = False,
     ) -> tuple[Finding, StepResults]:
+        """Adds to the `failures` of earlier attempts. Each way of failing has one folder."""
         case, built = workspace.case, self._built_elsewhere(workspace, target)
         plan = self._planner.plan(case, target, [result.step for result in built])
         results = workspace.run_steps(plan, built, afresh)
@@ -90,13 +103,16 @@ class CaseRunner:
         )
         version_of = self._versions(workspace, target, results[len(built) :])
         finding = finding_of(case, target, self._catalog, outcome, results, version_of)
-        # A second attempt that fails replaces the first one's folder, and any other leaves it be.
-        kept = FAILURES if afresh else (*FAILURES, "broken")
-        if out and outcome.status in kept and results[-1].started:
-            folder = keep_failure(
-                workspace, results, finding.result, out, self._config, self._executor, kind
-            )
-            finding = replace(finding, result=replace(finding.result, dir=folder))
+        ran = {r.step.action.tool for r in results if r.started and not r.step.toolchain}
+        result = replace(finding.result, tools=tuple(sorted(ran & self._named_tools)))
+        if alike := [other for other in failures if result.fails_as(other.result)]:
+            result = replace(result, dir=alike[0].result.dir)
+        elif out and (result.failed or (result.status == "broken" and not failures)):
+            way = len({other.result.dir for other in failures}) + 1
+            place = (workspace, results, result, out, self._config, self._executor, kind, way)
+            result = replace(result, dir=keep_failure(*place) if results[-1].started else None)
+        finding = replace(finding, result=result, lacks_device=bool(plan.absent))
+        failures += [finding] if result.failed else []
         return finding, results
 
     def _built_elsewhere(self, workspace: Workspace, target: str) -> StepResults:

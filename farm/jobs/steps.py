@@ -93,7 +93,7 @@ def comparison(case: Case, target: str, actual: str, defaults: Mapping[str, Tole
         "actual": actual,
         "expected": EXPECTED,
         "defaults": {dtype: t.model_dump(exclude_none=True) for dtype, t in defaults.items()},
-        "tolerance": stated[0] if len(stated) == 1 else stated,
+        "tolerance": stated if len(stated) > 1 or case.lists_tolerances else stated[0],
     }
     call = Call("the compare step", ".compare:compare", args)
     return _own(f"{target}/compare", "compare", call, (f"{actual}/", f"{EXPECTED}/"), ())

@@ -24,6 +24,8 @@ class Finding:
     diagnostic: str = ""
     recovered: bool = False  # it failed, and then got through
     tools: frozenset[str] = frozenset()  # the executables that a rerun of it may name
+    others: tuple["Finding", ...] = ()  # its attempts that failed in other ways
+    lacks_device: bool = False
 
 
 def covers(entry: Known, case: Case, target: str, builder: str = "") -> bool:
@@ -65,8 +67,17 @@ def matching_known_failure(finding: Finding) -> Known | None:
 
 
 def judge(finding: Finding, baseline: Result | None = None) -> Result:
-    verdict, reason = _verdict(finding, baseline)
-    return replace(finding.result, verdict=verdict, reason=reason)
+    """A job is `known` only if every attempt is. Else its result is that of one which is not."""
+    result, (verdict, reason) = finding.result, _verdict(finding, baseline)
+    for other in finding.others if verdict == "known" else ():
+        if (unexpected := _verdict(other, baseline))[0] != "known":
+            message = f"{other.result.message}\nanother attempt failed as it is known to"
+            spent = {key: getattr(result, key) for key in ("attempts", "steps", "seconds")}
+            result, (verdict, reason) = replace(other.result, message=message, **spent), unexpected
+            break
+    was_tested = baseline is not None and bool(baseline.device or baseline.status == "pass")
+    is_unrun = result.status in ("skipped", "compiled") and not finding.lacks_device
+    return replace(result, verdict=verdict, reason=reason, untested=was_tested and is_unrun)
 
 
 def _verdict(finding: Finding, baseline: Result | None) -> tuple[Verdict, str | None]:
@@ -78,7 +89,13 @@ def _verdict(finding: Finding, baseline: Result | None) -> tuple[Verdict, str | 
     if result.failed:
         if entry := matching_known_failure(finding):
             return "known", entry.reason
-        if baseline and (baseline.fault, baseline.content) == (result.fault, result.content):
+        # A fault that came and went there is no excuse for one that stays.
+        if (
+            baseline
+            and baseline.verdict != "flaky"
+            and baseline.content == result.content
+            and result.fails_as(baseline)
+        ):
             return "known", "it fails in the same way in the baseline"
         return ("changed", entries[0].reason) if entries else ("new", None)
     reached = STAGES.index(result.stage if result.status == "compiled" else "compare")

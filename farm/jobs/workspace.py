@@ -9,8 +9,10 @@ from typing import Self
 from farm.execution.executor import Executor, StepResult
 from farm.jobs import culprit
 from farm.jobs.plan import Plan
+from farm.jobs.safekeeping import Safekeeping
 from farm.suite.case import Case
-from farm_runners.protocol.actions import Call, Step
+from farm_runners.protocol.actions import SOURCE, Call, Step
+from farm_runners.protocol.outcomes import Outcome, Stop
 
 StepResults = tuple[StepResult, ...]  # a job's so far; only the last can be other than `done`
 
@@ -39,15 +41,24 @@ class Workspace:
         self.folder = Path(tempfile.mkdtemp(dir=executor.scratch))
         self.unreported: list[StepResult] = []  # since a job last took them for its timings
         self._results: dict[str, StepResult] = {}
+        self._shared = Safekeeping(self.folder)
+        self._trouble: Outcome | None = None
         if prebuilt:
             shutil.copytree(prebuilt.folder, self.folder, dirs_exist_ok=True)
+            for step in {step.name: step for step in self.steps}.values():
+                self._shared.keep(step.writes, closed=not step.under_test)
         else:
-            case.lay_out(self.folder)
+            try:
+                case.lay_out(self.folder)
+            except Stop as stop:
+                self._trouble = stop.outcome
+        self._shared.keep([f"{SOURCE}/"])
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._shared.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @property
@@ -73,11 +84,8 @@ class Workspace:
     ) -> StepResults:
         if results and results[-1].outcome.status != "done":
             return results
-        if plan.trouble:
-            return (
-                *results,
-                StepResult(Step("plan", "compile", Call("the plan", "")), plan.trouble),
-            )
+        if trouble := self._trouble or plan.trouble:
+            return (*results, StepResult(Step("plan", "compile", Call("the plan", "")), trouble))
         # First, so that a job which cannot finish here does not take on a shared step's failure.
         for step in steps:
             if outcome := self._executor.precheck(step, self.case.path.parent):
@@ -93,7 +101,12 @@ class Workspace:
 
     def _perform(self, step: Step, afresh: bool) -> StepResult:
         home, seconds = self.case.path.parent, self.case.timeout
+        self._shared.forget(step.writes)
         result = self._executor.perform(step, self.folder, home, seconds, afresh or self._afresh)
+        self._shared.restore()
         if result.outcome.failed and (self._triage or culprit.decides_signature(result)):
-            return culprit.name_pass(self._executor, result, self.folder, seconds)
+            result = culprit.name_pass(self._executor, result, self.folder, seconds)
+            self._shared.restore()
+        elif result.outcome.status == "done" and not step.executes:  # outputs are one job's alone
+            self._shared.keep(step.writes, closed=not step.under_test)
         return result

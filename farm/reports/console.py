@@ -83,6 +83,10 @@ def summarise(run: Run) -> None:
     say()
     for reason, count in Counter(r.message for r in run.results if r.status == "skipped").items():
         say(f"{counted(count, 'job')} skipped: {reason}", "yellow")
+    if weakness := wording.weakness(run):
+        say(weakness, "yellow")
+    for result in [result for result in run.results if result.untested][:_JOBS_OF_ONE_CAUSE]:
+        say(f"Tested in the baseline, and now {result.status}: {result.id}", "yellow")
     if unrun:
         resume = f": `farm run --resume {shown(run.path)}` runs them" * (not run.info.finished)
         say(f"{counted(len(unrun), 'job')} without a result{resume}", "yellow")

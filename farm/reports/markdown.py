@@ -28,6 +28,8 @@ def _parts(run: Run, diff: Diff | None) -> Iterator[str]:
     yield f"## {'❌' if run.exit_status else '✅'} {wording.conclusion(run)}"
     yield "\n".join(f"- {code(line)}" for line in wording.executed(run))
     yield f"{counted(len(run.results), 'job')}: {wording.tally(run)}."
+    if weakness := wording.weakness(run):
+        yield code(weakness[:_LONGEST])
     if diff:
         changes = ", ".join(f"{len(jobs):,} {name}" for name, jobs in diff.sections.items() if jobs)
         yield f"Since {code(diff.old.name)}: {changes or 'no job has changed'}."

@@ -60,6 +60,13 @@ def headline(result: Result) -> str:
     return f"{result.status}{where}" + (f": {result.signature}" if result.signature else "")
 
 
+def weakness(run: Run) -> str | None:
+    if not (weak := [result for result in run.results if result.weak]):
+        return None
+    example = f"such as {weak[0].id}: " if len(weak) > 1 else f"{weak[0].id}: "
+    return f"{counted(len(weak), 'job')} passed a weak test, {example}{weak[0].weak[0]}"
+
+
 def passed_on(run: Run, result: Result) -> str | None:
     targets = run.passed_on(result)
     return f"the same case passed on {', '.join(targets)}" if targets else None

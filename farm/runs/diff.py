@@ -52,9 +52,9 @@ def diff_runs(old: Run, new: Run) -> Diff:
     for now in new.results:
         if (was := before.pop(now.id, None)) is None:
             diff.added.append(now)
-        elif now.failed and not was.failed:
+        elif now.failed and (not was.failed or was.verdict == "flaky" != now.verdict):
             diff.newly_failing.append((was, now))
-        elif now.failed and now.fault != was.fault:
+        elif now.failed and not now.fails_as(was):
             diff.failing_differently.append((was, now))
         elif not now.failed and _REACH.get(now.status, 0) < _reach(was):
             diff.less_tested.append((was, now))

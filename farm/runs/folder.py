@@ -18,6 +18,7 @@ from farm.runs.results import Result
 from farm.suite.selection import Selection
 from farm.support.exits import Exit, Mistake
 from farm.support.files import shown, write_whole
+from farm.support.text import counted
 
 FORMAT = 1
 FAILURE_FOLDERS = "failures"
@@ -38,6 +39,9 @@ class RunInfo(BaseModel):
     profile: str
     versions: dict[str, str]
     tools: dict[str, str] = {}
+    builds: dict[str, str] = {}  # a digest of each tool, package and file that its jobs use
+    changed: list[str] = []  # those of them that changed while it ran
+    awaited_tools: list[str] = []  # which the toolchain names, and its planned jobs call for
     devices: list[str]
     suites: dict[str, str]  # a digest of each
     planned: list[str]
@@ -94,10 +98,18 @@ class Run:
             return f"shard {', '.join(self.info.missing_shards)} is missing"
         if not self.info.finished:
             return "the run did not finish"
+        if self.info.changed:
+            return f"{' and '.join(self.info.changed)} changed during the run"
         if broken := sum(result.status == "broken" for result in self.results):
             return f"{broken} job{'s are' if broken > 1 else ' is'} broken"
         if self.results and all(result.status == "skipped" for result in self.results):
             return "every job was skipped"
+        if idle := set(self.info.awaited_tools) - {t for r in self.results for t in r.tools}:
+            return f"no job got as far as running {' or '.join(f'`{t}`' for t in sorted(idle))}"
+        untested = sum(result.untested for result in self.results)
+        if untested and not self.info.config.get("allow_untested"):
+            jobs = counted(untested, "job")
+            return f"{jobs} that the baseline tested did not run (--allow-untested allows that)"
         return None
 
     @property

@@ -5,8 +5,11 @@ from pathlib import Path
 
 from farm.runs import folder
 from farm.runs.folder import Run
+from farm.runs.identity import differences
 from farm.support.exits import Mistake
 from farm.support.files import shown
+
+_ALLOWANCES = ("allow_flaky", "allow_untested")
 
 
 def merge_runs(paths: list[Path], out: Path) -> bool:
@@ -27,6 +30,12 @@ def merge_runs(paths: list[Path], out: Path) -> bool:
             "started": min(info.started for info in infos),
             "versions": {name: v for info in infos for name, v in info.versions.items()},
             "suites": {name: v for info in infos for name, v in info.suites.items()},
+            "builds": {name: v for info in infos for name, v in info.builds.items()},
+            "changed": sorted({name for info in infos for name in info.changed}),
+            "awaited_tools": sorted({name for info in infos for name in info.awaited_tools}),
+            # What blocks any part blocks the whole.
+            "config": infos[0].config
+            | {key: all(info.config.get(key) for info in infos) for key in _ALLOWANCES},
             "devices": list(dict.fromkeys(device for info in infos for device in info.devices)),
             "planned": list(
                 dict.fromkeys(id for info in infos for id in info.unsharded or info.planned)
@@ -50,12 +59,7 @@ def merge_runs(paths: list[Path], out: Path) -> bool:
 
 def _clash(one: Run, other: Run) -> str | None:
     a, b = one.info, other.info
-    differing = [
-        f"{n} ({v} and {b.versions[n]})" for n, v in a.versions.items() if b.versions.get(n, v) != v
-    ]
-    differing += [f"the suite {n}" for n, v in a.suites.items() if b.suites.get(n, v) != v]
-    differing += ["their seed"] if a.seed != b.seed else []
-    differing += ["their tools"] if a.tools.keys() != b.tools.keys() else []
+    differing = differences(a, b, is_one_run=bool(a.selection.shard and b.selection.shard))
     why = f"they differ in {', '.join(differing)}" if differing else None
     if a.selection.shard and b.selection.shard:
         same_jobs = set(a.unsharded or ()) == set(b.unsharded or ())

@@ -61,6 +61,8 @@ class Result:
     file: str | None = None
     line: int | None = None
     content: str | None = None
+    untested: bool = False  # it did more in the baseline, and this host has its device
+    tools: tuple[str, ...] = ()  # of those that the run's toolchain names, the ones that it ran
     rerun: str | None = None  # on a job that needs attention
     steps: tuple[Timing, ...] = ()
 

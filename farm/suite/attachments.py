@@ -67,10 +67,9 @@ class Attachments:
         flag, equals, name = word.rpartition("=")
         if os.path.isabs(name) or not os.path.isfile(self._home / name):
             return word
-        if not _stays_inside(name):
-            return f"{flag}{equals}{self._home / name}"
-        self.found[os.path.normpath(name)] = self._home / name
-        return f"{flag}{equals}{SOURCE}/{name}"
+        laid = name if _stays_inside(name) else re.sub(r"(?<![^/])\.\./", "_up/", name)
+        self.found[os.path.normpath(laid)] = self._home / name
+        return f"{flag}{equals}{SOURCE}/{laid}"
 
     def add_imports(self, python: str, file: str | None) -> None:
         """The modules and packages beside a program that it imports, and those that they import."""

@@ -1,18 +1,21 @@
 """A case with one set of parameters: all that its jobs need, and nothing left to look up."""
 
-import os
+import shutil
 from collections.abc import Iterable
-from functools import cache
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
+
+from pydantic import Field
 
 from farm.suite.catalog import Catalog, frontend_of
 from farm.suite.matrix import spell
 from farm.suite.schema import CaseSpec, FrontendSpec, Known, Reference
-from farm.support.files import digest, file_digest
+from farm.support.files import current_digest, digest, shown
 from farm.targets.frontends import PASS_TOOLS
 from farm.targets.registry import FRONTENDS
 from farm_runners.protocol.actions import SOURCE
+from farm_runners.protocol.outcomes import Broken
 
 _CONTENT = {
     *("frontend", "source", "entry", "inputs", "passes", "flags", "env", "reference"),
@@ -30,6 +33,9 @@ class Case(CaseSpec):
     attachments: dict[str, Path]  # by their names under SOURCE
     known: tuple[Known, ...] = ()
     content: str = ""  # a digest of what decides the outcome, once `sealed`
+    digests: dict[str, str] = Field(default={})  # of the attachments, likewise
+    idle_params: tuple[str, ...] = ()  # those that its id names, and that change nothing
+    lists_tolerances: bool = False  # if so, even a single one is for one output alone
 
     @property
     def key(self) -> str:
@@ -66,10 +72,11 @@ class Case(CaseSpec):
     def sealed(self) -> Self:
         """With its digest, which reads every attachment: too slow for `farm list`."""
         written = self.model_dump(mode="json", include=_CONTENT, exclude_defaults=True)
-        files = {n: _digest(p, p.stat().st_mtime_ns) for n, p in self.attachments.items()}
-        return self.model_copy(update={"content": digest([written, files])[:16]})
+        files = {name: current_digest(path) for name, path in self.attachments.items()}
+        return self.model_copy(update={"content": digest([written, files])[:16], "digests": files})
 
     def lay_out(self, folder: Path) -> None:
+        """As copies, so that no step can change the user's files. Raises Broken if one changed."""
         (folder / SOURCE).mkdir(parents=True)
         texts = {self.program: self.source}
         if isinstance(self.reference, Reference):
@@ -78,14 +85,17 @@ class Case(CaseSpec):
             if text is not None:
                 (folder / name).write_bytes(text.encode(errors="replace"))
         for name, origin in self.attachments.items():
-            if not os.path.lexists(link := folder / SOURCE / name):
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(origin)
+            if not (copy := folder / SOURCE / name).exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                self._copy(name, origin, copy)
 
-
-@cache
-def _digest(path: Path, modified: int) -> str:
-    return file_digest(path)
+    def _copy(self, name: str, origin: Path, copy: Path) -> None:
+        with suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError):
+            shutil.copyfile(origin, copy)
+            copy.chmod(origin.stat().st_mode & 0o777 | 0o600)
+            if name not in self.digests or current_digest(origin) == self.digests[name]:
+                return
+        raise Broken(f"a file of the case changed during the run\n{shown(origin)}")
 
 
 def packages_of(cases: Iterable[Case], catalog: Catalog) -> list[str]:

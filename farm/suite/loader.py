@@ -10,6 +10,7 @@ from farm.suite import matrix
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog
 from farm.suite.known import KnownList, is_match
+from farm.suite.matrix import MAX_EXPANDED_BYTES
 from farm.suite.resolve import resolve
 from farm.suite.schema import CaseSpec, Known, KnownFileSpec, SuiteSpec
 from farm.support.documents import Document, Keys
@@ -18,7 +19,6 @@ from farm.support.files import files_under, shown
 
 SUFFIXES = (".yaml", ".yml")
 MAX_CASES = 500_000  # in one suite, after its matrices are crossed
-MAX_EXPANDED_BYTES = 1 << 30
 
 
 def default_paths() -> list[Path]:
@@ -47,9 +47,17 @@ def load(
             cases += load_suite(file, catalog)
         except Mistake as found:
             mistakes += found.args
-    if mistakes:
+    if mistakes := mistakes or list(clashing_ids(cases, {})):
         raise Mistake(*mistakes)
     return cases
+
+
+def clashing_ids(cases: Iterable[Case], seen: dict[str, Case]) -> Iterator[str]:
+    """Names and values may hold the marks that ids are made with, so two can read the same."""
+    for case in cases:
+        if (twin := seen.setdefault(case.key, case)) is not case:
+            place, other = (f"{shown(one.path)}:{one.line}" for one in (case, twin))
+            yield f"{place}: another case, at {other}, also has the id `{case.key}`"
 
 
 def is_among(file: Path, others: Collection[Path]) -> bool:
@@ -91,12 +99,13 @@ def load_suite(path: Path, catalog: Catalog | None = None) -> list[Case]:
     known.check_cases({str(case.get("name")): _params(case) for case in written.values()})
     cases: list[Case] = []
     lines: dict[str, int] = {}
+    budget = matrix.TextBudget()
     for at, case in written.items():
         name, line = str(case.get("name")), document.locate(["cases", at])[0]
         if "name" in case and name in lines:
             document.complain(["cases", at, "name"], f"line {lines[name]} has a case of this name")
         lines[name] = line
-        cases += _expand(document, at, case, line, len(cases), catalog)
+        cases += _expand(document, at, case, line, len(cases), catalog, budget)
     document.raise_mistakes()
     return known.attach(cases)
 
@@ -132,7 +141,13 @@ def _with_defaults(document: Document) -> dict[int, dict[str, Any]]:
 
 
 def _expand(
-    document: Document, at: int, case: dict[str, Any], line: int, so_far: int, catalog: Catalog
+    document: Document,
+    at: int,
+    case: dict[str, Any],
+    line: int,
+    so_far: int,
+    catalog: Catalog,
+    budget: matrix.TextBudget,
 ) -> Iterator[Case]:
     def complain(keys: Keys, problem: str) -> None:
         inherited = keys and keys[0] in case and keys[0] not in document.data["cases"][at]
@@ -141,14 +156,16 @@ def _expand(
     grid = case.get("matrix", {})
     if not matrix.is_sound(grid, complain):
         return
-    count = matrix.size(grid)
+    count, before = matrix.size(grid), len(document.mistakes)
     size = sum(len(repr(value)) for key, value in case.items() if key != "matrix")
-    if so_far + count > MAX_CASES or size * count > MAX_EXPANDED_BYTES:
+    try:
+        if so_far + count > MAX_CASES or size * count > MAX_EXPANDED_BYTES:
+            raise matrix.TooMuchText
+        for params in matrix.combinations(grid):
+            if resolved := resolve(case, params, document.path, line, complain, catalog, budget):
+                yield resolved
+            if len(document.mistakes) > before + 20:
+                return
+    except matrix.TooMuchText:
         complain([], f"the suite expands past the limit of {MAX_CASES:,} cases or 1 GiB of text")
         document.raise_mistakes()
-    before = len(document.mistakes)
-    for params in matrix.combinations(grid):
-        if resolved := resolve(case, params, document.path, line, complain, catalog):
-            yield resolved
-        if len(document.mistakes) > before + 20:
-            return

@@ -11,11 +11,43 @@ from farm.support.documents import Keys
 from farm.support.exits import suggest
 
 MAX_COMBINATIONS = 100_000
+MAX_EXPANDED_BYTES = 1 << 30
 
 Params = dict[str, Any]
 Complain = Callable[[Keys, str], None]
 
 _PLACEHOLDER = re.compile(r"\$\$\{|\$\{([^}\n]*)\}")
+
+
+class Watched(dict[str, Any]):
+    """Parameters that note which of them have been filled in, and how much text that has made."""
+
+    def __init__(self, params: Params, budget: "TextBudget") -> None:
+        super().__init__(params)
+        self.used: set[str] = set()
+        self.budget = budget
+
+    def __getitem__(self, name: str) -> Any:
+        self.used.add(name)
+        value = super().__getitem__(name)
+        self.budget.spend(len(str(value)))
+        return value
+
+
+class TextBudget:
+    """For one suite. It is spent as the text is made, so that too much is never made."""
+
+    def __init__(self) -> None:
+        self._left = MAX_EXPANDED_BYTES
+
+    def spend(self, characters: int) -> None:
+        self._left -= characters
+        if self._left < 0:
+            raise TooMuchText
+
+
+class TooMuchText(Exception):
+    pass
 
 
 def spell(value: Any) -> str:
@@ -81,4 +113,8 @@ def fill_text(
         value = params[name]
         return value if isinstance(value, str) else repr(value) if python else json.dumps(value)
 
-    return _PLACEHOLDER.sub(replace, text) if "${" in text else text
+    if "${" not in text:
+        return text
+    if isinstance(params, Watched):
+        params.budget.spend(len(text))
+    return _PLACEHOLDER.sub(replace, text)

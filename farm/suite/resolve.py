@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from farm.suite.attachments import Attachments
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog, UnloadableFrontend, frontend_of
-from farm.suite.matrix import Complain, Params, fill, fill_text
+from farm.suite.matrix import Complain, Params, TextBudget, Watched, fill, fill_text
 from farm.suite.schema import CaseSpec, Flags, FrontendSpec, Reference
 from farm.support.documents import Keys, explain
 from farm.support.exits import suggest
@@ -25,8 +25,9 @@ def resolve(
     line: int,
     complain: Complain,
     catalog: Catalog | None = None,
+    budget: TextBudget | None = None,
 ) -> Case | None:
-    catalog = catalog or Catalog()
+    catalog, params = catalog or Catalog(), Watched(params, budget or TextBudget())
     filled = _filled(written, params, complain)
     are_names_known = _check_names(filled, catalog, complain)
     try:
@@ -62,7 +63,24 @@ def resolve(
         path=path,
         line=line,
         attachments=attachments.found,
+        idle_params=_idle(written, params, spec, catalog),
+        lists_tolerances=isinstance(filled.get("tolerance"), list) and len(spec.tolerance) == 1,
     )
+
+
+def _idle(
+    written: dict[str, Any], params: Watched, spec: CaseSpec, catalog: Catalog
+) -> tuple[str, ...]:
+    """The parameters that no job heeds. All keys but `flags` have been filled in by now."""
+    targets = [catalog[name] for name in spec.targets] if params and spec.flags.by_key else []
+    heeded = {key for target in targets for key in (target.backend.family, *target.lineage)}
+    flags = written.get("flags")
+    if isinstance(flags, dict):
+        flags = [words for key, words in flags.items() if key in heeded]
+    fill(flags, params, [], lambda *_: None)
+    # Random inputs differ with every parameter, which is all that one of this name is for.
+    reseeds = {"seed"} if any(tensor.is_random for tensor in spec.inputs) else set()
+    return tuple(sorted(params.keys() - params.used - reseeds))
 
 
 def _check_names(case: dict[str, Any], catalog: Catalog, complain: Complain) -> bool:
@@ -127,7 +145,7 @@ def _targets(spec: CaseSpec, catalog: Catalog, complain: Complain) -> tuple[str,
     return targets
 
 
-def _filled(written: dict[str, Any], params: Params, complain: Complain) -> dict[str, Any]:
+def _filled(written: dict[str, Any], params: Watched, complain: Complain) -> dict[str, Any]:
     """Python is given Python's spelling of a value: `True`, where MLIR is given `true`."""
     filled = {}
     for key, value in written.items():
@@ -137,6 +155,8 @@ def _filled(written: dict[str, Any], params: Params, complain: Complain) -> dict
         elif isinstance(source, str):
             text = fill_text(source, params, [key, "source"], complain, python=True)
             filled[key] = value | {"source": text}
+        elif key in ("description", "link", "tags", "flags"):  # which need not change any job
+            filled[key] = fill(value, Watched(params, params.budget), [key], complain)
         elif key != "matrix":
             filled[key] = value if key == "name" else fill(value, params, [key], complain)
     return filled

@@ -146,6 +146,25 @@ class Tolerance(Model):
     rtol: Bound | None = None
     atol: Bound | None = None
     ulp: NonNegativeInt | None = None
+    exact: Literal[True] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_word(cls, value: Any) -> Any:
+        if isinstance(value, str) and value != "exact":
+            raise ValueError("must be `exact`, or a mapping with `rtol`, `atol` or `ulp`")
+        return {"exact": True} if value == "exact" else value
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.exact and (self.rtol, self.atol, self.ulp) != (None, None, None):
+            raise ValueError("`exact` allows no error, so it takes no other key")
+        return self
+
+    def over(self, under: Self) -> Self:
+        if self.exact or under.exact:
+            return self
+        return under.model_copy(update=self.model_dump(exclude_none=True))
 
 
 class Reference(Model):
@@ -181,8 +200,11 @@ def _word_or(model: type[Model], *words: str) -> Any:
     return BeforeValidator(choose)
 
 
+_Stated = Tolerance | Literal["exact"]
+
+
 def _one_or_each(value: Any) -> Any:
-    return [value] if isinstance(value, dict) else value
+    return [value] if isinstance(value, dict | str) else value
 
 
 class CaseSpec(Model):
@@ -210,7 +232,7 @@ class CaseSpec(Model):
     ] = None
     tolerance: Annotated[
         tuple[Tolerance, ...],
-        BeforeValidator(_one_or_each, json_schema_input_type=Tolerance | list[Tolerance]),
+        BeforeValidator(_one_or_each, json_schema_input_type=_Stated | list[_Stated]),
     ] = ()
     expect: Annotated[
         ExpectedError | Literal["pass", "compile-only"],

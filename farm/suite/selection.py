@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from farm.suite.case import Case
@@ -11,6 +11,7 @@ from farm.support import keywords
 from farm.support.documents import Model
 from farm.support.exits import Mistake, suggest
 from farm.support.files import digest
+from farm.support.text import for_log
 from farm.targets.registry import PASSES
 
 
@@ -38,20 +39,36 @@ class Selection(Model):
             self._check("--tag", self.tags, tags)
         if self.ids:
             self._check("--id", self.ids, [id for case in cases for id in case.job_ids])
-        matches, chosen = keywords.matcher(self.keyword), []
+        matches, ids, chosen = keywords.matcher(self.keyword), set(self.ids), []
         for case in cases:
             targets = [
                 target
                 for target, id in zip(case.targets, case.job_ids, strict=True)
                 if target in (self.targets or case.targets)
-                and id in (self.ids or [id])
+                and (not ids or id in ids)
                 and matches(id)
             ]
             if targets and (not self.tags or set(self.tags) & set(case.tags)):
                 chosen.append(case.on(*targets))
         if not chosen:
             raise Mistake("no job is selected; `farm list` shows the ids")
+        for unmet in self._unmet(cases, chosen):
+            print(for_log(f"farm: {unmet}"), file=sys.stderr)
         return chosen
+
+    def _unmet(self, cases: list[Case], chosen: list[Case]) -> Iterator[str]:
+        """Filters that add no job to those that the others select, as a misspelt one would."""
+        found: dict[str, tuple[tuple[str, ...], Callable[[Case], Iterable[str]]]] = {
+            "--tag": (self.tags, lambda case: case.tags),
+            "--target": (self.targets, lambda case: case.targets),
+            "--id": (self.ids, lambda case: case.job_ids),
+        }
+        for flag, (given, of) in found.items():
+            met = {word for case in chosen for word in of(case)} if given else set()
+            yield from (f"{flag} {word} selects no job" for word in given if word not in met)
+        for word in keywords.words(self.keyword):
+            if not any(word.lower() in id.lower() for case in cases for id in case.job_ids):
+                yield f"-k: no id has `{word}`"
 
     def in_shard(self, cases: list[Case]) -> list[Case]:
         if self.shard is None:

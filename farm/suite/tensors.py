@@ -14,9 +14,13 @@ from pydantic import (
 
 from farm.support.documents import Model
 from farm.support.exits import suggest
-from farm_runners.protocol.dtypes import DTYPE_NAMES, DTYPES
-
-MAX_TENSOR_BYTES = 16 << 30
+from farm_runners.protocol.dtypes import (
+    DTYPE_NAMES,
+    DTYPES,
+    MAX_RANK,
+    MAX_TENSOR_BYTES,
+    PAST_THE_LIMIT,
+)
 
 # From these magnitudes on, a finite number would round to infinity.
 _OVERFLOW = {"f16": 65520.0, "bf16": 3.3961e38, "f32": 3.40282357e38, "complex64": 3.40282357e38}
@@ -50,13 +54,17 @@ class Tensor(Model):
         given = [k for k in ("values", "range", "start", "file") if getattr(self, k) is not None]
         if len(given) > 1:
             raise ValueError(f"has both `{given[0]}` and `{given[1]}`; keep one")
+        # An empty dimension does not excuse the others, which NumPy and compilers still multiply.
+        extent = math.prod(filter(None, self.shape or ())) * DTYPES[self.dtype or "i8"][1]
+        if extent > MAX_TENSOR_BYTES or len(self.shape or ()) > MAX_RANK:
+            raise ValueError(PAST_THE_LIMIT)
         if self.file is not None:
+            if self.file.lower().endswith(".npz"):
+                raise ValueError("an .npz file is an archive: save the array with numpy.save")
             return self
         if self.shape is None or self.dtype is None:
             raise ValueError("needs `shape` and `dtype`, or `file`")
         size = math.prod(self.shape)
-        if size * DTYPES[self.dtype][1] > MAX_TENSOR_BYTES or len(self.shape) > 32:
-            raise ValueError(f"is past the limit of {MAX_TENSOR_BYTES >> 30} GiB and rank 32")
         if any(dim >= len(self.shape) for dim in self.dynamic):
             raise ValueError(f"`dynamic` names a dimension that rank {len(self.shape)} lacks")
         if self.range and self.range[0] > self.range[1]:

@@ -7,6 +7,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from farm.support.exits import Mistake
@@ -57,6 +58,22 @@ def digest(value: object) -> str:
 def file_digest(path: Path | str) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamp(path: Path | str) -> tuple[int, ...]:
+    """What changes whenever the file does, even if its size and its time are put back."""
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def current_digest(path: Path | str) -> str:
+    """The file is read again only if it has changed."""
+    return _digest_at(path, stamp(path))
+
+
+@lru_cache(maxsize=1 << 16)
+def _digest_at(path: Path | str, _: tuple[int, ...]) -> str:
+    return file_digest(path)
 
 
 def shown(path: Path | str) -> str:

@@ -8,6 +8,12 @@ from farm.support.exits import Mistake
 Matcher = Callable[[str], bool]
 
 
+def words(expression: str) -> list[str]:
+    return [
+        word for word in re.findall(r"[^\s()]+", expression) if word not in ("and", "or", "not")
+    ]
+
+
 def matcher(expression: str) -> Matcher:
     """A word matches an id that holds it, in any case."""
     tokens = re.findall(r"[()]|[^\s()]+", expression)[::-1]

@@ -30,7 +30,10 @@ def _onnx_node_tests(request: ImportRequest) -> Corpus:
 
 def _stablehlo_test_data(request: ImportRequest) -> Corpus:
     source = request.source or Path()
-    files = [file for file in files_under(source) if file.suffix == ".mlir"]
+    found = [file for file in files_under(source) if file.suffix == ".mlir"]
+    # A file that links lead to as well is taken once, and by its own name if that is here.
+    found.sort(key=lambda file: file.resolve() == source.resolve() / file.relative_to(source))
+    files = sorted({file.resolve(): file for file in found}.values())
     if not files:
         raise Mistake(f"{shown(source)}: this folder holds no .mlir file")
     pieces = []

@@ -1,5 +1,6 @@
 """Finds targets, front ends and importers by name, and loads each only when it is asked for."""
 
+import os
 import pkgutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -147,3 +148,12 @@ def how_to_install(name: str) -> str:
     package = known_packages().get(name) or Package(name)
     extra = f" (the extra `{package.extra}`)" if package.extra else ""
     return f"{name} is not installed: `pip install {package.requirement or name}`{extra}"
+
+
+def compiler_variables(*more: str) -> dict[str, str]:
+    """Those of this process that the known packages read, or that begin with one of `more`."""
+    starts = (
+        *more,
+        *(start for package in known_packages().values() for start in package.variables),
+    )
+    return {name: os.environ[name] for name in os.environ if name.startswith(starts)}

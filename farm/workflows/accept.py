@@ -91,7 +91,7 @@ def accept_run(
     results = (filters or Filters()).keep(run.results)
     places = {result.suite: Path(result.file) for result in results if result.file}
     if paths:
-        others = [*config.known, *filter(None, [into])]
+        others = [*config.files, *filter(None, [into])]
         places = {case.suite: case.path for case in loader.load(paths, config.catalog(), others)}
         if not (results := [result for result in results if result.suite in places]):
             raise Mistake("the run has no such job of the suites at these paths")

@@ -44,9 +44,8 @@ def load_cases(
 
         bundle = Bundle(paths[0])
         return with_known_files(bundle.cases, known, whole=False), bundle
-    return with_known_files(
-        loader.load(paths, config.catalog() if config else None, known), known
-    ), None
+    cases = loader.load(paths, config.catalog(), config.files) if config else loader.load(paths)
+    return with_known_files(cases, known), None
 
 
 def load_suites(selection: Selection, config: Config) -> list[Case]:

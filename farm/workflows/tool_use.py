@@ -8,6 +8,13 @@ from farm.suite.case import Case
 from farm.support.exits import Mistake, suggest
 
 
+def mention_unused_devices(cases: Iterable[Case], config: Config) -> None:
+    catalog = config.catalog()
+    targets = {target for case in cases for target in case.targets} if config.required else ()
+    for kind in set(config.required) - {catalog[name].backend.device.name for name in targets}:
+        print(f"farm: {kind} is required, and no selected job is for it", file=sys.stderr)
+
+
 def check_tool_use(cases: Iterable[Case], config: Config, typed: Collection[str]) -> None:
     """Tools `typed` on the command line are meant for these jobs. A config's may serve others."""
     if not (named := config.chosen_toolchain.tools):

@@ -1,5 +1,6 @@
 """Holds actual outputs to the reference's: count, shape, dtype, then every value."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from farm_runners import tensors
-from farm_runners.protocol.outcomes import Broken, Mismatch
+from farm_runners.protocol import poison
+from farm_runners.protocol.outcomes import Broken, Difference, Mismatch, Outcome
 from farm_runners.tensors import Array
 
 _CHUNK = 1 << 18  # elements in memory at once, whatever the size of an output
@@ -18,11 +20,18 @@ class Tolerance:
     rtol: float = 0
     atol: float = 0
     ulp: int = 0
+    exact: bool = False  # bit for bit, but that any NaN matches any NaN
 
     def __str__(self) -> str:
-        return (
-            ", ".join(f"{key} {value:g}" for key, value in vars(self).items() if value) or "exact"
-        )
+        bounds = ", ".join(f"{key} {value:g}" for key, value in vars(self).items() if value)
+        return "bit for bit" if self.exact else bounds or "exact"
+
+
+@dataclass(frozen=True)
+class _Fault:
+    kind: str
+    detail: str
+    difference: Difference | None = None
 
 
 def compare(
@@ -30,7 +39,7 @@ def compare(
     expected: str,
     defaults: dict[str, dict[str, Any]],
     tolerance: dict[str, Any] | list[dict[str, Any]],
-) -> None:
+) -> Outcome:
     """`tolerance` is the case's, for all outputs or for each; `defaults` go by dtype."""
     got, wanted = tensors.paths(actual), tensors.paths(expected)
     if not got or not wanted:
@@ -39,53 +48,111 @@ def compare(
         raise Mismatch("wrong output count", f"{len(got)} outputs, expected {len(wanted)}")
     each = tolerance if isinstance(tolerance, list) else [tolerance] * len(wanted)
     if len(each) != len(wanted):
-        raise Broken(f"the case has {len(each)} tolerances for {len(wanted)} outputs")
-    faults = [
-        (f"output {index}: wrong {fault[0]}", f"output {index}: {fault[1]}")
-        for index, pair in enumerate(zip(got, wanted, strict=True))
-        if (fault := _fault(*pair, defaults, each[index]))
-    ]
+        raise Broken(
+            f"the case has {len(each)} tolerances for {len(wanted)} outputs\n"
+            "A list has one for each output. One for all is written without the list."
+        )
+    faults, weak = {}, []
+    for index, (output, reference, stated) in enumerate(zip(got, wanted, each, strict=True)):
+        bound = _tolerance(tensors.load(reference, mapped=True), defaults, stated)
+        fault = _wrong_type(output, reference) or _wrong_values(output, reference, bound)
+        if fault := fault or (None if stated else _only_zeros(output, reference)):
+            faults[index] = fault
+        elif weakness := _weakness(reference, bound):
+            weak.append(weakness.format(f"output {index}"))
     if faults:
-        names, details = zip(*faults, strict=True)
-        raise Mismatch("; ".join(names), "\n".join(details[:20]))
+        raise Mismatch(
+            "; ".join(f"output {index}: wrong {fault.kind}" for index, fault in faults.items()),
+            "\n".join([f"output {index}: {fault.detail}" for index, fault in faults.items()][:20]),
+            _total([fault.difference for fault in faults.values() if fault.difference]),
+        )
+    return Outcome("done", weak=tuple(weak))
 
 
-def _fault(
-    got: Path, wanted: Path, defaults: dict[str, dict[str, Any]], stated: dict[str, Any]
-) -> tuple[str, str] | None:
+def _tolerance(
+    expected: Array, defaults: dict[str, dict[str, Any]], stated: dict[str, Any]
+) -> Tolerance:
+    if expected.dtype.kind in "biu":
+        return Tolerance()
+    default = defaults.get(tensors.dtype_name(expected), {})
+    if "ulp" in stated or (stated and default.get("exact")):
+        default = {}
+    return Tolerance(**default | stated)
+
+
+def _wrong_type(got: Path, wanted: Path) -> _Fault | None:
     try:
         tensors.dtype_name(actual := tensors.load(got, mapped=True))
-    except (OSError, ValueError, EOFError, AttributeError, Broken) as error:  # a command wrote it
-        return "file", f"{got.name} is no .npy file of numbers: {error}"
+    except (OSError, ValueError, EOFError, Broken) as error:  # a command wrote it
+        return _Fault("file", f"{got.name} is no .npy file of numbers: {error}")
     expected = tensors.load(wanted, mapped=True)
-    if actual.shape != expected.shape or actual.dtype != expected.dtype:
-        kind = "shape" if actual.shape != expected.shape else "dtype"
-        return (
-            kind,
-            f"wrong {kind}: {tensors.describe(actual)}, expected {tensors.describe(expected)}",
-        )
-    default = {} if "ulp" in stated else defaults.get(tensors.dtype_name(expected), {})
-    tolerance = Tolerance() if expected.dtype.kind in "biu" else Tolerance(**default | stated)
+    if actual.shape == expected.shape and actual.dtype == expected.dtype:
+        return None
+    kind = "shape" if actual.shape != expected.shape else "dtype"
+    return _Fault(
+        kind, f"wrong {kind}: {tensors.describe(actual)}, expected {tensors.describe(expected)}"
+    )
 
-    count, first, last, largest = 0, 0, 0, 0.0
+
+def _wrong_values(got: Path, wanted: Path, tolerance: Tolerance) -> _Fault | None:
+    actual, expected = (tensors.load(path, mapped=True) for path in (got, wanted))
+    first, last, largest = 0, 0, 0.0
+    parts: list[Difference] = []
     for start in range(0, expected.size, _CHUNK):
-        wrong, errors = differences(_chunk(got, start), _chunk(wanted, start), tolerance)
+        pair = _chunk(got, start), _chunk(wanted, start)
+        wrong, errors = differences(*pair, tolerance)
         if wrong.size:
-            first = first if count else start + int(wrong[0])
-            last, count = start + int(wrong[-1]), count + wrong.size
+            first, last = first if parts else start + int(wrong[0]), start + int(wrong[-1])
             largest = max(largest, errors.max().item())
-    if not count:
+            finite = np.isfinite(pair[0][wrong]) & np.isfinite(pair[1][wrong])
+            max_abs = min(float(errors[finite].max(initial=0)), sys.float_info.max)
+            parts.append(Difference(wrong.size, max_abs, int(np.count_nonzero(~finite))))
+    if not (difference := _total(parts)):
         return None
 
     def element(flat: int) -> str:
         index = tuple(int(n) for n in np.unravel_index(flat, expected.shape))
-        return f"at {list(index)}: {actual[index]!s}, expected {expected[index]!s}"
+        raw = actual[tuple(slice(n, n + 1) for n in index) or ...].tobytes()
+        note = " (poison: nothing wrote it)" * (set(raw) == {poison.BYTE})
+        return f"at {list(index)}: {actual[index]!s}{note}, expected {expected[index]!s}"
 
-    return "value", (
-        f"{count} of {expected.size} elements of {tensors.describe(expected)} differ"
+    detail = (
+        f"{difference.elements} of {expected.size} elements of {tensors.describe(expected)} differ"
         f" ({tolerance})\n"
         f"  first {element(first)}\n  last {element(last)}\n  largest error: {largest}"
     )
+    return _Fault("value", detail, difference)
+
+
+def _only_zeros(got: Path, wanted: Path) -> _Fault | None:
+    """A default tolerance was not chosen for these values, which may all lie within it of zero."""
+    size = tensors.load(wanted, mapped=True).size
+    starts = range(0, size, _CHUNK)
+    if size < 2 or any(_chunk(got, at).any() or not _chunk(wanted, at).all() for at in starts):
+        return None
+    fault = _wrong_values(got, wanted, Tolerance())
+    words = f"all {size} elements are zero, and none of the reference's is"
+    return _Fault("value", words, fault.difference if fault else None)
+
+
+def _weakness(wanted: Path, tolerance: Tolerance) -> str | None:
+    """Why agreeing with this reference says little, with `{}` for the output's name."""
+    starts = range(0, tensors.load(wanted, mapped=True).size, _CHUNK)
+    if not starts:
+        return "{} is empty"
+    if all(np.isnan(_chunk(wanted, at)).all() for at in starts):
+        return "{} is all NaN"
+    chunks = (_chunk(wanted, at) for at in starts)
+    if not any(differences(np.zeros_like(chunk), chunk, tolerance)[0].size for chunk in chunks):
+        return "zeros would pass for {}"
+    return None
+
+
+def _total(parts: list[Difference]) -> Difference | None:
+    if not parts:
+        return None
+    elements, nonfinite = sum(p.elements for p in parts), sum(p.nonfinite for p in parts)
+    return Difference(elements, max(part.max_abs for part in parts), nonfinite)
 
 
 def _chunk(path: Path, start: int) -> Array:
@@ -96,7 +163,8 @@ def _chunk(path: Path, start: int) -> Array:
 def differences(actual: Array, expected: Array, tolerance: Tolerance) -> tuple[Array, Array]:
     """For two flat arrays of one dtype: the wrong indices, and the error at each."""
     if expected.dtype.kind in "biu":
-        wrong = np.flatnonzero(actual != expected)
+        is_unwritten = actual.view(np.uint8) == poison.BYTE if actual.dtype == bool else False
+        wrong = np.flatnonzero((actual != expected) | is_unwritten)
         pair = actual[wrong], expected[wrong]
         return wrong, np.maximum(*pair).astype(np.uint64) - np.minimum(*pair).astype(np.uint64)
     with np.errstate(all="ignore"):
@@ -108,7 +176,10 @@ def differences(actual: Array, expected: Array, tolerance: Tolerance) -> tuple[A
         error = np.hypot.reduce(np.where(finite, np.abs(wide_a - wide_e), 0), axis=1)
         allowed = np.hypot.reduce(np.where(finite, tolerance.rtol * np.abs(wide_e), 0), axis=1)
         close = error <= tolerance.atol + allowed
-        if tolerance.ulp:
+        if tolerance.exact:
+            bits = f"u{a.itemsize}"
+            close = (~finite | (a.view(bits) == e.view(bits))).all(axis=1)
+        elif tolerance.ulp:
             close |= (~finite | (_ulps_apart(a, e) <= tolerance.ulp)).all(axis=1)
     wrong = np.flatnonzero(special | ~close)
     return wrong, np.where(special, np.inf, error)[wrong]

@@ -1,9 +1,11 @@
 """Whether a case's inputs are what its function takes. If not, no compiler is to blame."""
 
+import math
 import re
 
 from farm_runners import tensors
 from farm_runners.protocol import mlir_text
+from farm_runners.protocol.dtypes import DTYPES
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
@@ -21,13 +23,23 @@ def check(takes: list[str], signless: bool = True) -> None:
             raise Broken(f"input {index}, a {tensors.describe(array)}, does not fit {kind}")
 
 
+def size(kind: str, unknown: int) -> int:
+    """The bytes of a type, with each dynamic dimension taken as `unknown`."""
+    sizes = [unknown if size == "?" else int(size) for size in _sizes(kind) or ()]
+    return math.prod(sizes) * DTYPES[mlir_text.dtype_of(kind) or "f64"][1]
+
+
+def _sizes(kind: str) -> list[str] | None:
+    found = _DIMENSIONS.match(kind)
+    return re.findall(r"\d+|\?", found[1] or found[2] or "") if found else None
+
+
 def _fits(array: Array, kind: str, signless: bool) -> bool:
     dtype = mlir_text.dtype_of(kind)
     if dtype and tensors.dtype_name(array) not in (dtype, f"u{dtype}" if signless else dtype):
         return False
-    if not (found := _DIMENSIONS.match(kind)):
+    if (sizes := _sizes(kind)) is None:
         return "<" in kind or not dtype or not array.ndim  # unranked, opaque, or a scalar
-    sizes = re.findall(r"\d+|\?", found[1] or found[2] or "")
     return len(sizes) == array.ndim and all(
         size in ("?", str(actual)) for size, actual in zip(sizes, array.shape, strict=True)
     )

@@ -11,6 +11,7 @@ import numpy.random
 
 from farm_runners import tensors
 from farm_runners.protocol.actions import INPUT_TYPES, INPUTS
+from farm_runners.protocol.dtypes import MAX_RANK, MAX_TENSOR_BYTES, PAST_THE_LIMIT
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
@@ -48,6 +49,8 @@ def _read(spec: dict[str, Any]) -> Array:
         array = tensors.load(spec["file"], mapped=True)
     except (ValueError, EOFError) as error:
         raise Broken(f"{spec['file']} is not a .npy file of numbers: {error}") from error
+    if array.nbytes > MAX_TENSOR_BYTES or array.ndim > MAX_RANK:
+        raise Broken(f"{spec['file']} {PAST_THE_LIMIT}")
     declared = (tuple(spec.get("shape", array.shape)), spec.get("dtype", tensors.dtype_name(array)))
     if declared != (array.shape, tensors.dtype_name(array)):
         raise Broken(f"{spec['file']} holds a {tensors.describe(array)}, unlike what the case says")

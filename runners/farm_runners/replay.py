@@ -10,24 +10,22 @@ import json
 import os
 import resource
 import select
-import signal
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from farm_runners import serving
-from farm_runners.protocol import signatures
+from farm_runners.protocol import poison, signatures
 from farm_runners.protocol.actions import Call, Step
 from farm_runners.protocol.blame import host_trouble, judge_step
 from farm_runners.protocol.logs import CappedLog
 from farm_runners.protocol.messages import CallRequest, Ending, decode_reply, encode
 from farm_runners.protocol.outcomes import FAULT_LASTS, Outcome
 from farm_runners.protocol.plain_paths import plain_paths
-from farm_runners.protocol.processes import private_bytes, resident_bytes, tree
+from farm_runners.protocol.processes import kill_tree, private_bytes, resident_bytes
 
 GONE, CANNOT_TELL = 0, 125
 _REPLY = Path("reply.json")
@@ -37,7 +35,8 @@ def main(role: str, name: str, *command: str) -> None:
     record = json.loads(Path("steps.json").read_text())
     step = Step.from_json(record["steps"][name])
     if role == "call" and isinstance(call := step.action, Call):
-        _REPLY.write_bytes(encode(serving.perform(CallRequest(".", {}, call.function, call.args))))
+        request = CallRequest(".", {}, call.function, call.args, step.executes)
+        _REPLY.write_bytes(encode(serving.perform(request)))
         sys.stdout.flush()
         os._exit(0)
     outcome = _perform(step, list(command) or [sys.executable, sys.argv[0], "call", name], record)
@@ -71,7 +70,7 @@ def _perform(step: Step, command: list[str], record: dict[str, Any]) -> Outcome:
     # A fresh Python has its imports to do, which the farm's warm one had not.
     seconds = record["timeout"] + (30 if isinstance(step.action, Call) else 0)
     with plain_paths(command[0], Path(tempfile.gettempdir())) as paths:
-        env = os.environ | paths | record["env"][step.name]
+        env = os.environ | paths | (poison.ENV if step.executes else {}) | record["env"][step.name]
         try:
             process = subprocess.Popen(
                 command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
@@ -97,7 +96,5 @@ def _watch(
             reply = decode_reply(_REPLY.read_bytes()) if _REPLY.exists() else None
             return Ending(reply, process.returncode)
         if late or (private_bytes if on_device else resident_bytes)(process.pid) > memory:
-            for pid in tree(process.pid):
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+            kill_tree(process.pid)
             return Ending(limit="timeout" if late else "oom", limit_text="went past its limit")

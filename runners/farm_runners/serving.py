@@ -9,6 +9,7 @@ import sys
 import tempfile
 import traceback
 
+from farm_runners.protocol import poison
 from farm_runners.protocol.messages import (
     CallRequest,
     ExecRequest,
@@ -45,6 +46,8 @@ def perform(request: CallRequest) -> Reply:
     performer = os.getpid()
     try:
         runner = importlib.import_module(module, "farm_runners")
+        if request.poisons:
+            poison.poison_malloc()
         # A back end with no device to open need not have `connect`.
         is_spared = function == "connect" and not hasattr(runner, function)
         value = None if is_spared else getattr(runner, function)(**request.args)

@@ -48,6 +48,8 @@ def flatten(value: Any) -> list[Any]:
 
 def load(path: Path | str, mapped: bool = False) -> Array:
     array: Array = np.load(path, mmap_mode="r" if mapped else None)
+    if isinstance(array, np.lib.npyio.NpzFile):
+        raise ValueError("it is an .npz archive; save each array by itself, with numpy.save")
     if array.dtype.names and array.dtype.names[0] in DTYPES and len(array.dtype.names) == 1:
         return array.view(numpy_dtype(array.dtype.names[0]))
     # This is all that np.save writes for bf16, in users' files and in the first release's.

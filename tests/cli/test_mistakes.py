@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from harness import DOUBLE
+from harness import DOUBLE, FARM
 
 
 @pytest.mark.parametrize(
@@ -50,3 +50,8 @@ def test_list_imports_no_compiler(project):
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.err.splitlines()}
     assert "traps::i64_stays_wide@xla-cpu" in done.out.splitlines()
     assert "pydantic" in imported and not imported & {"numpy", "jax", "torch", "torch_mlir", "iree"}
+
+
+def test_a_closed_standard_output_is_named(project):
+    done = project.call("sh", "-c", f"'{FARM}' list >&-")
+    assert (done.code, done.err.count("\n")) == (2, 1) and "standard output is closed" in done.err

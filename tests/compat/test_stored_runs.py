@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
-from harness import FIXTURES
+from farm.suite.loader import load_suite
+from farm.workflows.run import resuming
+from harness import DOUBLE, FIXTURES
 
 KEPT = FIXTURES / "format-1"
 
@@ -73,3 +75,16 @@ def test_a_bundle_runs_and_on_the_software_device_too(project):
     assert run["right@iree-cuda-sim"]["arch"] == "sm_80"
     repro = run.folder / run["wrong"]["dir"] / "repro.sh"
     assert project.call("sh", repro, env={"SPOILS": str(KEPT / "project/suites/spoils")}).code == 1
+
+
+def test_a_suites_digest_is_found_as_the_first_release_made_it(project):
+    entry = {
+        "case": "c",
+        "params": {"n": 1},
+        "status": "timeout",
+        "stage": "compile",
+        "reason": "r",
+    }
+    suite = project.suite(DOUBLE | {"name": "c", "matrix": {"n": [1, 2]}}, known=[entry])
+    cases = [case.sealed() for case in load_suite(suite)]
+    assert resuming._as_first_released(cases) == {"s": "2b25006161293ed3"}

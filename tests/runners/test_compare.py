@@ -10,7 +10,7 @@ from farm.config import load_config
 from farm_runners import inputs, tensors
 from farm_runners.compare import compare
 from farm_runners.protocol.dtypes import DTYPES
-from farm_runners.protocol.outcomes import Broken, Mismatch
+from farm_runners.protocol.outcomes import Broken, Difference, Mismatch
 
 DEFAULTS = {name: t.model_dump(exclude_none=True) for name, t in load_config().tolerances.items()}
 FLOATS = list(DEFAULTS)
@@ -144,3 +144,57 @@ def test_a_range_of_integers_has_both_its_ends():
     assert set(random([200], "i8", 0, range=[-1, 1]).tolist()) == {-1, 0, 1}
     top = 2**64 - 1
     assert set(random([50], "ui64", 0, range=[top - 1, top]).tolist()) == {top - 1, top}
+
+
+def weak(expected, tolerance=None):
+    with tempfile.TemporaryDirectory() as folder:
+        tensors.save_all(f"{folder}/e", expected)
+        return compare(f"{folder}/e", f"{folder}/e", DEFAULTS, tolerance or {}).weak
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_exact_sees_the_sign_of_zero_and_subnormals_and_no_kind_of_nan(dtype):
+    kind = tensors.numpy_dtype(dtype)
+    zero, exact = np.zeros(1, kind), {"exact": True}
+    subnormal = zero.copy()
+    subnormal.view(np.uint8)[0] = 1
+    for other in (-zero, subnormal):
+        assert fault([zero], [other]) is None
+        assert fault([zero], [other], exact).difference.elements == 1
+        assert fault([other], [other], exact) is None
+    nan = np.full(1, np.nan, kind)
+    other_nan = nan.copy()
+    other_nan.view(np.uint8)[0] |= 1
+    assert fault([nan], [other_nan], exact) is None
+
+
+def test_zeros_do_not_pass_for_small_values_unless_the_case_says_so():
+    small = np.full(4, 1e-4, np.float16)
+    assert "all 4 elements are zero" in fault([small * 0], [small]).message
+    assert fault([small * 0], [small], {"atol": 1e-3}) is None
+    assert fault([small[:1] * 0], [small[:1]]) is None
+    assert fault([small * 0], [small * np.float16([0, 1, 1, 1])]) is None
+
+
+def test_a_comparison_that_says_little_is_weak():
+    outputs = [np.float32(x) for x in ([1, 0], [1e-6, 0], [], [np.nan])] + [np.int8([0])]
+    assert weak(outputs) == (
+        "zeros would pass for output 1",
+        "output 2 is empty",
+        "output 3 is all NaN",
+        "zeros would pass for output 4",
+    )
+    assert weak(outputs[:1], {"rtol": 1}) == ("zeros would pass for output 0",)
+
+
+def test_a_difference_is_over_all_outputs_and_keeps_nan_apart():
+    found = fault(
+        [np.float32([1.5, np.nan, 3]), np.int8([-128, 2])],
+        [np.float32([1, 2, 3]), np.int8([127, 2])],
+    )
+    assert found.difference == Difference(elements=3, max_abs=255, nonfinite=1)
+    assert fault([np.float32([1])], [np.float32([1, 1])]).difference is None
+
+
+def test_poison_is_not_true():
+    assert fault([np.uint8([1, 0xCD]).view(bool)], [np.ones(2, bool)]).difference.elements == 1

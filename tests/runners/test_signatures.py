@@ -131,3 +131,19 @@ def test_any_output_gives_one_printable_line(pieces):
     log = "".join(pieces)
     for signature in (signatures.of_crash(log, "SIGABRT", "t"), signatures.of_error(log, "t")):
         assert signature and signature.isprintable() and len(signature) <= signatures.LONGEST
+
+
+@pytest.mark.parametrize("trailer", ["", "compilation failed\n", "took 1.25 s\n"])
+def test_a_banner_is_no_signature(trailer):
+    def signature(words, version="1.2"):
+        return signatures.of_log(f"my-opt {version}, reading input\n{words}\n{trailer}", "")
+
+    faults = ["cannot tile this loop", "ran out of registers", "too many dimensions", "ERROR: no"]
+    assert len(set(map(signature, faults))) == len(faults)
+    assert all(signature(words) == signature(words, "1.30") for words in faults)
+
+
+def test_a_first_line_that_names_the_fault_is_still_the_signature():
+    assert (
+        signatures.of_log("cannot open the plan\nusage: my-opt FILE", "") == "cannot open the plan"
+    )

@@ -338,3 +338,14 @@ def test_inputs_that_do_not_fit_the_function_are_broken_on_every_target(project)
     assert (
         "a 2x3xi32, does not fit tensor<2x3xf32>" in results["s::tensor_dtype@xla-cpu"]["message"]
     )
+
+
+def test_the_interpreter_takes_operations_that_are_on_their_way_out(project):
+    source = """func.func @main(%a: tensor<2x2xf32>) -> tensor<3x2x2xf32> {
+      %y = stablehlo.dot %a, %a : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
+      %z = stablehlo.broadcast %y, sizes = [3] : (tensor<2x2xf32>) -> tensor<3x2x2xf32>
+      return %z : tensor<3x2x2xf32>
+    }"""
+    case = {"name": "c", "frontend": "stablehlo", "source": source, "inputs": ["2x2xf32=random"]}
+    project.suite(case | {"targets": ["iree-cpu"]})
+    assert project.run().only["status"] == "pass"

@@ -171,7 +171,7 @@ class Pool:
         watch = Watch(card, pid, self._gpu_memory, alone)
         ending = perform(replace(task.limits, device_memory=watch.sample), task.log)
         if not ending.limit and (words := watch.sample()):  # a short step has had no sample
-            ending = Ending(limit="oom", limit_text=words)
+            ending = Ending(limit="oom", limit_text=words, seconds=ending.seconds)
         outcome = task.judge(ending)
         gpu = watch.finish(outcome.failed)
         seen = gpu.xids or ()

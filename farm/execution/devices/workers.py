@@ -10,6 +10,7 @@ from farm.execution.isolation.child import Limits, Log
 from farm.execution.isolation.template import launcher
 from farm.execution.isolation.templates import Recipe, Templates
 from farm.support import machine
+from farm_runners.protocol import poison
 from farm_runners.protocol.messages import CallRequest, Ending, ExecRequest, Request
 from farm_runners.protocol.processes import private_bytes
 
@@ -31,7 +32,7 @@ class Worker:
         """Become a new interpreter and open the device. Neither counts against a step's limits."""
         limits = Limits(_SECONDS_TO_START, machine.memory())
         argv = launcher(self.recipe.python, "serving")
-        become = ExecRequest(os.getcwd(), self.env, argv, serves=True)
+        become = ExecRequest(os.getcwd(), poison.ENV | self.env, argv, serves=True)
         ending = self.child.perform(become, limits, log, stay=True)
         if not self.child.alive:
             return ending

@@ -6,13 +6,14 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from farm_runners.protocol.messages import Ending, Request, decode_reply, encode
-from farm_runners.protocol.processes import resident_bytes
+from farm_runners.protocol.processes import kill_tree, resident_bytes
 
 _POLL_SECONDS = 0.025
+_LONGEST_GAP = 0.25
 _LONGEST_REPLY = 1 << 24
 _SECONDS_TO_DIE = 60
 
@@ -43,6 +44,7 @@ class Child:
         self._log, far_log = os.pipe()
         os.set_blocking(self._log, False)
         self._returncode: int | None = None
+        self.pid = 0
         self.slow_imports: set[str] = set()
         try:
             with far_channel, far_line, open(far_log, "wb"):
@@ -61,20 +63,23 @@ class Child:
 
     @property
     def alive(self) -> bool:
+        return self._returncode is None and not self._has_report(0)
+
+    def _has_report(self, seconds: float) -> bool:
         poll = select.poll()
         poll.register(self._line, select.POLLIN)
-        return self._returncode is None and not poll.poll(0)
+        return bool(poll.poll(seconds * 1000))
 
     def perform(self, request: Request, limits: Limits, log: Log, stay: bool = False) -> Ending:
         """Wait for the process's end or, if it is to `stay` for more, for its reply."""
-        deadline = time.monotonic() + limits.seconds
+        started, seconds = time.monotonic(), 0.0
         with suppress(ConnectionError):
             self._channel.sendall(encode(request))
         poll = select.poll()
         for fd in (self._channel.fileno(), self._line.fileno(), self._log):
             poll.register(fd, select.POLLIN)
         received = bytearray()
-        next_look = time.monotonic() + _POLL_SECONDS
+        last_look = time.monotonic()
         while True:
             ready = {fd for fd, _ in poll.poll(_POLL_SECONDS * 1000)}
             if self._log in ready and not self._pump(log):
@@ -87,13 +92,14 @@ class Child:
                 self._drain(log)
                 reply = decode_reply(received)
                 self.slow_imports.update(reply.slow_imports if reply else ())
-                return Ending(reply, self._returncode)
-            if (now := time.monotonic()) >= next_look:
-                next_look = now + _POLL_SECONDS
-                if ending := self._exceeded(limits, now > deadline):
+                return Ending(reply, self._returncode, seconds=time.monotonic() - started)
+            if (now := time.monotonic()) >= last_look + _POLL_SECONDS:
+                # After a longer gap the run itself was stopped, which is not the step's doing.
+                seconds, last_look = seconds + min(now - last_look, _LONGEST_GAP), now
+                if ending := self._exceeded(limits, seconds > limits.seconds):
                     self.kill()
                     self._drain(log)
-                    return ending
+                    return replace(ending, seconds=now - started)
 
     def _exceeded(self, limits: Limits, late: bool) -> Ending | None:
         if limits.memory_of(self.pid) > limits.memory:
@@ -110,6 +116,8 @@ class Child:
             self._line.settimeout(_SECONDS_TO_DIE)
             with suppress(OSError, TemplateLost):
                 self._line.shutdown(socket.SHUT_WR)
+                if not self._has_report(1):  # the step may be keeping its template stopped
+                    kill_tree(self.pid)
                 self._returncode = self._read_report()
 
     def close(self) -> None:

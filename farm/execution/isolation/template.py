@@ -3,6 +3,7 @@
 import atexit
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -46,11 +47,16 @@ class Template:
     def last_words(self) -> str:
         return os.pread(self._log.fileno(), 1 << 20, 0)[-2000:].decode(errors="replace")
 
+    def wake(self) -> None:
+        """In case a step has stopped it, as its parent."""
+        self._process.send_signal(signal.SIGCONT)
+
     def stop(self) -> None:
         """It ends all its children, and then itself."""
         assert self._process.stdin is not None
         self._process.stdin.close()
         self.control.shutdown(socket.SHUT_RDWR)
+        self.wake()
 
     def close(self) -> None:
         self.stop()

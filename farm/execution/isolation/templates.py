@@ -40,6 +40,13 @@ class Templates:
         self._running: dict[Recipe, Template] = {}
         self._lost: list[Template] = []
         self.cancelled = threading.Event()
+        threading.Thread(target=self._keep_awake, daemon=True).start()
+
+    def _keep_awake(self) -> None:
+        while not self.cancelled.wait(0.25):
+            with self._lock:
+                for template in self._running.values():
+                    template.wake()
 
     def is_warm(self, recipe: Recipe) -> bool:
         """Starts it, if nothing has."""

@@ -58,9 +58,13 @@ class Toolchain:
 
     def versions(self, more: Iterable[str] = ()) -> dict[str, str]:
         """Of the packages that every run records, those that `--with` brought, and `more`."""
-        laid = self.overlay.glob("*-info") if self.overlay else []
         standard = (package.name for package in standard_packages())
-        names = dict.fromkeys([*standard, *map(_package_of, laid), *more])
+        names = dict.fromkeys([*standard, *self.laid_over(), *more])
+        return {name: version for name in names if (version := self.version(name))}
+
+    def laid_over(self) -> dict[str, str]:
+        """The versions of the packages that `--with` brought."""
+        names = map(_package_of, self.overlay.glob("*-info") if self.overlay else [])
         return {name: version for name in names if (version := self.version(name))}
 
     @property

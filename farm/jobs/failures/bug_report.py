@@ -49,12 +49,12 @@ def write(folder: Path, case: Case, results: StepResults, result: Result) -> str
 
 
 def _command(step: Step) -> str:
-    env = [f"{name}={shlex.quote(value)}" for name, value in step.env.items()]
+    env = [f"{name}={value}" for name, value in step.env.items()]
     if not isinstance(step.action, Call):
-        return " ".join([*env, shlex.join([step.culprit, *step.action.argv])])
+        return shlex.join([*["env"] * bool(env), *env, step.culprit, *step.action.argv])
     words = [
         f"{step.stage}, through {step.culprit}'s Python API",
-        *env,
+        shlex.join(env),
         step.action.args.get("pipeline"),
     ]
     # On one line, or what follows a line break would be no comment.

@@ -28,17 +28,21 @@ def keep_failure(
     config: Config,
     executor: Executor,
     kind: DeviceKind,
+    way: int = 1,
 ) -> str:
-    """Returns the folder, relative to the run's."""
+    """Returns the folder, relative to the run's. `way` counts the ways in which the job failed."""
     words = re.sub(r"[^\w.=-]+", "-", f"{result.suite}-{result.case}", flags=re.ASCII).strip("-.")
     name = f"{FAILURE_FOLDERS}/{words[:80]}-{result.target}-{digest(result.id)[:8]}"
+    name += f"-{way}" * (way > 1)
     folder, case = out / name, workspace.case
     # A step's files lie in the folder that its name begins with.
     own = {done.step.name.partition("/")[0] for done in results}
     unwanted = {"tmp", *(step.name.partition("/")[0] for step in workspace.steps)} - own
 
     def leave_out(parent: str, names: list[str]) -> set[str]:
-        odd = {n for n in names if not (Path(parent, n).is_file() or Path(parent, n).is_dir())}
+        # A link that a step made may lead anywhere, and a pipe could never be read to its end.
+        paths = (Path(parent, name) for name in names)
+        odd = {p.name for p in paths if p.is_symlink() or not (p.is_file() or p.is_dir())}
         return odd | {"__pycache__"} | (unwanted if parent == str(workspace.folder) else set())
 
     shutil.rmtree(folder, ignore_errors=True)

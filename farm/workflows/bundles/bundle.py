@@ -3,16 +3,18 @@
 import hashlib
 import json
 import re
+import shlex
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
-from farm.config import Config
+from farm.config import Config, load_config
 from farm.execution.toolchains.toolchain import Toolchain
+from farm.jobs.builds import ambient_flags
 from farm.jobs.host import Host
 from farm.jobs.workspace import Prebuilt
 from farm.suite.case import Case
@@ -28,7 +30,7 @@ from farm.workflows.bundles import manifest
 from farm_runners.protocol.actions import Step
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError)
-_COMPILED_IN = ("like", "accepts", "flags", "env")
+_COMPILED_IN = ("like", "accepts", "flags", "env", "tolerances", "toolchain")
 # Of a processor's features, those that generated code may use.
 _INSTRUCTIONS = re.compile(
     r"s?sse|avx|amx|fma|f16c|bmi|adx|abm|movbe|popcnt|gfni|asimd|sve|sme|bf16|i8mm"
@@ -41,7 +43,8 @@ class Bundle:
         with self._refusing("it is no suite (.yaml or .yml), and no whole bundle"):
             self._archive = zipfile.ZipFile(content or path)
         with self._refusing(f"its {manifest.NAME} is missing or damaged"):
-            written = json.loads(self._archive.read(manifest.NAME))
+            written = json.loads(text := self._archive.read(manifest.NAME))
+            self.digest = hashlib.sha256(text).hexdigest()[:16]  # it lists every file's
             if written["format"] > manifest.FORMAT:
                 raise self._refusal(f"it has format {written['format']}, of a later farm than this")
             self._manifest = manifest.read(written)
@@ -81,7 +84,7 @@ class Bundle:
             # Commands may lie elsewhere on this host.
             if differing := [
                 key for key in _COMPILED_IN if getattr(here, key) != getattr(there, key)
-            ]:
+            ] + ["passes"] * (len(here.passes) != len(there.passes)):
                 raise self._refusal(f"its `{name}` was packed with other `{differing[0]}`")
         targets = {
             name: spec for name, spec in packed.targets.items() if name not in config.targets
@@ -89,7 +92,26 @@ class Bundle:
         toolchains = {
             n: spec for n, spec in packed.toolchains.items() if n not in config.toolchains
         }
-        return config.overridden(seed=packed.seed, targets=targets, toolchains=toolchains)
+        for name, flags in packed.ambient_flags.items():
+            if ambient_flags().get(name) != flags:
+                raise self._refusal(f"it was packed with {name}={shlex.quote(flags)}; set that too")
+        settings = config.as_data() | self._settings_under(config)
+        return Config.model_validate(settings).overridden(
+            seed=packed.seed, targets=targets, toolchains=toolchains
+        )
+
+    def _settings_under(self, config: Config) -> dict[str, Any]:
+        """The bundle's replace the defaults. It is refused if both hosts set their own."""
+        here, defaults, settled = config.as_data(), load_config().as_data(), {}
+        for key, packed in self._manifest.settings.items():
+            settled[key] = dict(here[key])
+            for name, there in packed.items():
+                own, usual = (side[key].get(name, []) for side in (here, defaults))
+                # Flags are compiled in, while a tolerance that only this host sets can be kept.
+                if own not in (there, usual) and (there != usual or key == "flags"):
+                    raise self._refusal(f"it was packed with other `{key}` for {name}")
+                settled[key][name] = there if own == usual else own
+        return settled
 
     def versions_with(self, toolchain: Toolchain) -> dict[str, str]:
         """The packing host's versions, but this host's of what executes."""
@@ -115,10 +137,25 @@ class Bundle:
                     r.step for r in results if r.step.stage == "compile"
                 )
         for name, steps in compiles.items():
+            self._check_releases(host, host.catalog[name])
             if steps:
                 self._check_runtime(host, host.catalog[name])
             for arch in {step.arch for step in steps} - {""}:
                 self._check_arch(host, host.catalog[name], arch)
+
+    def _check_releases(self, host: Host, target: NamedTarget) -> None:
+        """A target that compiles as it runs would test this host's release, in place of theirs."""
+        runner = None if target.toolchain else target.backend.runner
+        for package in (p for p in runner.packages if not p.runs_modules_of) if runner else ():
+            wanted, here = (
+                self._manifest.releases.get(package.name),
+                host.toolchain.version(package.name),
+            )
+            if wanted and here and wanted != here:
+                raise self._refusal(
+                    f"it was packed for {package.name} {wanted}, and this host has {here};"
+                    f" try --with '{package.name}=={wanted}'"
+                )
 
     def _check_runtime(self, host: Host, target: NamedTarget) -> None:
         packed = self._manifest.versions_by_toolchain.get(

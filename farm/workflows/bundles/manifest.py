@@ -37,6 +37,10 @@ class Manifest(BaseModel):
     targets: dict[str, Any] = {}
     toolchains: dict[str, Any] = {}
     versions_by_toolchain: dict[str, dict[str, str]] = {}
+    # What else decides verdicts, and is used only once the bundle runs. Format 1 has none of it.
+    settings: dict[str, dict[str, Any]] = {}  # the config's `tolerances` and `flags`
+    ambient_flags: dict[str, str] = {}
+    releases: dict[str, str] = {}  # the versions that --with asked for
 
 
 def read(written: dict[str, Any]) -> Manifest:

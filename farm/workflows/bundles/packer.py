@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 from typing import IO, Self
 
+from farm.jobs.builds import ambient_flags
 from farm.jobs.host import Host
 from farm.jobs.workspace import Workspace
 from farm.suite.case import Case, packages_of
@@ -62,7 +63,8 @@ class Packer:
         host, cases = self._host, [entry.case for entry in self._entries]
         used = [host.catalog[name] for name in {name for case in cases for name in case.targets}]
         packages, settings = packages_of(cases, host.catalog), host.config.as_data()
-        defined = {name for target in used for name in target.lineage} & settings["targets"].keys()
+        lineage = {name for target in used for name in target.lineage}
+        defined = lineage & settings["targets"].keys()
         toolchains = {settings["targets"][name]["toolchain"] for name in defined} - {None}
         with self._lock, self._archive:
             contents = Manifest(
@@ -75,6 +77,12 @@ class Packer:
                     name: host.executor.toolchains[name].versions(packages)
                     for name in sorted(toolchains)
                 },
+                settings={
+                    "tolerances": settings["tolerances"],
+                    "flags": {name: settings["flags"].get(name, []) for name in sorted(lineage)},
+                },
+                ambient_flags=ambient_flags(),
+                releases=host.toolchain.laid_over(),
                 cpu=model,
                 cpu_features=features,
                 entries=sorted(

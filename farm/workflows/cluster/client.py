@@ -17,7 +17,8 @@ from typing import Any
 import distributed
 
 from farm.config import Config
-from farm.execution.toolchains.toolchain import Toolchain
+from farm.execution.toolchains.toolchain import Toolchain, Toolchains
+from farm.jobs.builds import Builds, Uses
 from farm.jobs.findings import broken
 from farm.jobs.verdicts import Finding
 from farm.suite.case import Case
@@ -47,6 +48,7 @@ class ClusterEngine:
         toolchain: Toolchain,
         targets: Sequence[str] = tuple(TARGETS.built_in),
         packages: Sequence[str] = (),
+        uses: Uses | None = None,
     ) -> None:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
@@ -56,10 +58,14 @@ class ClusterEngine:
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise NoAnswer(f"cannot reach the scheduler at {address}: {error}") from None
         self._config, self._toolchain, self._token = config, toolchain, uuid.uuid4().hex
+        self._uses, self._builds = uses or Uses(), Builds(config, Toolchains(config, toolchain))
+        # A tool that lies beside a suite goes out with its case.
+        tools = (use for use in self._uses.tools if toolchain.find(use[0]) or use[0][0] == "/")
+        theirs = replace(self._uses, tools=frozenset(tools))
         surveying = tasks.Run(
-            f"{self._token}-survey", config.as_data(), tuple(targets), tuple(packages)
+            f"{self._token}-survey", config.as_data(), tuple(targets), tuple(packages), theirs
         )
-        self._roster = Roster(self._client, surveying, toolchain.versions(packages))
+        self._roster = Roster(self._client, surveying, toolchain.versions(packages), self.builds())
         self._catalog = config.catalog()
         self._roster.assemble(_PATIENCE_SECONDS)
         self.versions = self._roster.versions
@@ -68,6 +74,9 @@ class ClusterEngine:
         if archs and not config.devices.cuda_arch:
             config = config.overridden(devices={"cuda_arch": f"sm_{min(archs)}"})
         self._run = tasks.Run(self._token, config.as_data())
+
+    def builds(self) -> dict[str, str]:
+        return self._builds.digests(self._uses)
 
     def devices(self, cases: list[Case]) -> list[str]:
         if not self._roster.builders():
@@ -160,7 +169,7 @@ class ClusterEngine:
         with tarfile.open(fileobj=io.BytesIO(answer.failures)) as archive:
             archive.extractall(out, filter="data")
         for finding in answer.findings:
-            yield replace(finding, result=replace(finding.result, file=str(case.path)))
+            yield _from_file(finding, case.path)
 
     def _recall_orphans(
         self, flying: dict[Any, tuple[Work, list[str]]], waiting: deque[Work]
@@ -189,3 +198,8 @@ class ClusterEngine:
                 self._client.run(tasks.finish, self._token, on_error="ignore", callback_timeout=10)
         with suppress(Exception):
             self._client.close(timeout=5)
+
+
+def _from_file(finding: Finding, path: Path) -> Finding:
+    others = tuple(_from_file(other, path) for other in finding.others)
+    return replace(finding, result=replace(finding.result, file=str(path)), others=others)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from farm import __version__
+from farm.runs.identity import INSTALLED
 from farm.support.text import for_log
 from farm.targets.registry import known_packages
 from farm.workflows.cluster import tasks
@@ -15,8 +16,14 @@ _NOT_COMPILERS = {"numpy", "ml-dtypes"}
 
 
 class Roster:
-    def __init__(self, client: Any, run: tasks.Run, versions: dict[str, str]) -> None:
-        self._client, self._run = client, run
+    def __init__(
+        self,
+        client: Any,
+        run: tasks.Run,
+        versions: dict[str, str],
+        builds: dict[str, str] | None = None,
+    ) -> None:
+        self._client, self._run, self._builds = client, run, dict(builds or {})
         self.versions = dict(versions)
         self.members: dict[str, Survey] = {}
         self.refused: dict[str, str] = {}
@@ -65,9 +72,14 @@ class Roster:
             for name, version in ours.items()
             if name not in _NOT_COMPILERS and theirs.get(name, version) != version
         ]
+        own = {name: b for name, b in survey.builds.items() if not name.startswith(INSTALLED)}
+        unlike = [name for name, build in own.items() if self._builds.get(name, build) != build]
+        differing += [f"a difference in {name}" for name in unlike]
         self.members[address] = survey
         if differing:
             self._refuse(address, f"it has {'; '.join(differing)}")
+        else:
+            self._builds = own | self._builds
         return not differing
 
     def _refuse(self, address: str, why: str) -> None:

@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from distributed import get_worker
 from farm import __version__
 from farm.config import Config
 from farm.execution.toolchains.toolchain import Toolchain, open_toolchain
+from farm.jobs.builds import Uses
 from farm.jobs.host import Host
 from farm.jobs.verdicts import Finding
 from farm.jobs.workspace import Prebuilt
@@ -34,6 +35,7 @@ class Run:
     config: dict[str, Any]
     targets: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()  # whose versions matter, beyond the standard ones
+    uses: Uses = field(default_factory=Uses)
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Survey:
     devices: list[str]
     kinds: frozenset[str]  # of the healthy devices
     cuda_arch: int | None
+    builds: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,7 @@ def survey(run: Run) -> Survey:
             host.inventory.describe(kinds),
             _healthy(host, kinds),
             min((card.capability for card in cards if card and card.capability), default=None),
+            host.builds.digests(run.uses),
         )
 
 
@@ -136,7 +140,8 @@ def _answer(case: Case, host: Host, built: Prebuilt | None = None) -> Answer:
     with tempfile.TemporaryDirectory(dir=host.scratch) as out:
         findings = list(host.runner.run_case(case, Path(out), built))
         with tarfile.open(fileobj=(failures := io.BytesIO()), mode="w") as archive:
-            for folder in filter(None, (finding.result.dir for finding in findings)):
+            attempts = [attempt for finding in findings for attempt in (finding, *finding.others)]
+            for folder in filter(None, {attempt.result.dir for attempt in attempts}):
                 archive.add(Path(out, folder), folder)
     kinds = {host.catalog[target].backend.device.name for target in case.targets} - {CPU.name}
     return Answer(

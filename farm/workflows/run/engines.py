@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from farm.config import Config
 from farm.execution.toolchains.toolchain import Toolchain
+from farm.jobs.builds import Uses
 from farm.jobs.host import Host
 from farm.jobs.verdicts import Finding
 from farm.suite.case import Case
@@ -20,6 +21,9 @@ class Engine(Protocol):
 
     def devices(self, cases: list[Case]) -> list[str]:
         """Those that the cases can run on. Raises NoAnswer if a required one is missing."""
+
+    def builds(self) -> dict[str, str]:
+        """The digests of what the jobs use, as it is now."""
 
     def findings(
         self, cases: list[Case], out: Path, seconds: Mapping[str, float]
@@ -36,9 +40,15 @@ class LocalEngine:
         scratch: Path,
         bundle: "Bundle | None" = None,
         packages: Sequence[str] = (),
+        uses: Uses | None = None,
     ) -> None:
+        self._uses = uses or Uses()
         self.host, self._bundle = Host(config, toolchain, scratch), bundle
         self.versions = bundle.versions_with(toolchain) if bundle else toolchain.versions(packages)
+
+    def builds(self) -> dict[str, str]:
+        found = self.host.builds.digests(self._uses)
+        return found | {"the bundle": self._bundle.digest} if self._bundle else found
 
     def devices(self, cases: list[Case]) -> list[str]:
         if self._bundle:

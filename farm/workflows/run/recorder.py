@@ -24,7 +24,7 @@ def suite_digests(cases: Sequence[Case]) -> dict[str, str]:
     """Of all that each suite holds, whatever was selected from it."""
     parts = defaultdict(list)
     for case in cases:
-        known = [entry.model_dump(exclude={"reason"}) for entry in case.known]
+        known = [e.model_dump(exclude={"reason", *["within"] * (not e.within)}) for e in case.known]
         parts[case.suite].append(digest([case.job_ids, case.content, case.timeout, known]))
     return {suite: digest(sorted(digests))[:16] for suite, digests in parts.items()}
 
@@ -37,8 +37,11 @@ def describe_run(
     versions: dict[str, str],
     devices: list[str],
     baseline: Path | None,
+    builds: dict[str, str] | None = None,
 ) -> RunInfo:
     ids = [id for case in chosen for id in case.job_ids]
+    planned, catalog = selection.in_shard(list(chosen)), config.catalog()
+    named = config.chosen_toolchain.tools.keys()
     return RunInfo(
         command=[Path(sys.argv[0]).name, *sys.argv[1:]],
         started=folder.now(),
@@ -48,7 +51,11 @@ def describe_run(
         tools=config.chosen_toolchain.tools,
         devices=devices,
         suites=suite_digests(cases),
-        planned=[id for case in selection.in_shard(list(chosen)) for id in case.job_ids],
+        builds=builds or {},
+        awaited_tools=sorted(
+            {t for case in planned if named for t in named & case.tools_under(catalog)}
+        ),
+        planned=[id for case in planned for id in case.job_ids],
         unsharded=ids if selection.shard else None,
         baseline=baseline,
         selection=selection,
@@ -57,12 +64,11 @@ def describe_run(
 
 
 def read_baseline(path: Path | None) -> dict[str, Result]:
-    """Its failures, which are all that a verdict needs."""
     if path is None:
         return {}
     if not (run := folder.read_run(path)).info.finished:
         raise Mistake(f"the baseline {shown(path)} did not finish")
-    return {result.id: result for result in run.results if result.failed}
+    return run.by_id
 
 
 class Recorder:
@@ -95,6 +101,13 @@ class Recorder:
         like = self._config.catalog()[target].like
         own = ["--also", target] * (target in self._also)
         return (self._also_flags(like) if like else []) + own
+
+
+def note_changes(path: Path, builds: dict[str, str]) -> None:
+    """`builds` are as they are now, and are held to those that the run began with."""
+    info = folder.read_info(path)
+    if changed := [name for name, build in info.builds.items() if builds.get(name) != build]:
+        folder.write_info(path, info.model_copy(update={"changed": changed}))
 
 
 def finish(path: Path, config: Config, finished: bool) -> Run:

@@ -8,19 +8,19 @@ from pathlib import Path
 
 from farm.config import Config
 from farm.execution.toolchains.toolchain import Toolchain, open_toolchain
+from farm.jobs.builds import Uses
 from farm.reports import console
 from farm.runs import folder
-from farm.runs.folder import RunInfo
 from farm.runs.history import History
 from farm.suite.case import Case, packages_of
 from farm.suite.selection import Selection
 from farm.support import signals
 from farm.support.exits import Exit, Mistake, NoAnswer
-from farm.support.files import shown
 from farm.workflows.loading import Loaded, load_jobs
 from farm.workflows.run.engines import Engine, LocalEngine
-from farm.workflows.run.recorder import Recorder, describe_run, finish, read_baseline
-from farm.workflows.tool_use import check_tool_use
+from farm.workflows.run.recorder import Recorder, describe_run, finish, note_changes, read_baseline
+from farm.workflows.run.resuming import continued
+from farm.workflows.tool_use import check_tool_use, mention_unused_devices
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ def conduct(request: Request) -> Exit:
     loaded = load_jobs(selection, request.config)
     config, cases, chosen, bundle = loaded.config, loaded.cases, loaded.chosen, loaded.bundle
     check_tool_use([] if bundle else chosen, config, request.typed_tools)
+    mention_unused_devices(chosen, config)
     baseline = read_baseline(request.baseline)
     toolchain = open_toolchain(config)
 
@@ -47,10 +48,17 @@ def conduct(request: Request) -> Exit:
         engine = stack.enter_context(closing(_engine(request, loaded, toolchain)))
         devices = engine.devices(chosen)
         info = describe_run(
-            config, selection, cases, chosen, engine.versions, devices, request.baseline
+            config,
+            selection,
+            cases,
+            chosen,
+            engine.versions,
+            devices,
+            request.baseline,
+            engine.builds(),
         )
         if (out / "run.json").exists():
-            info = _continued(folder.read_info(out), info, out)
+            info = continued(folder.read_info(out), info, cases, out)
         folder.write_info(out, info)
         folder.drop_torn_line(out)
         done = set(folder.read_results(out))
@@ -66,6 +74,7 @@ def conduct(request: Request) -> Exit:
         finally:
             with signals.deferred(), suppress(*(() if finished else (OSError,))):
                 engine.close()
+                note_changes(out, engine.builds())
                 run = finish(out, config, finished)
                 console.summarise(run)
     return run.exit_status
@@ -73,8 +82,9 @@ def conduct(request: Request) -> Exit:
 
 def _engine(request: Request, loaded: Loaded, toolchain: Toolchain) -> Engine:
     config, packages = loaded.config, packages_of(loaded.chosen, loaded.config.catalog())
+    uses = Uses.of(loaded.chosen, config, packages)
     if not request.scheduler:
-        return LocalEngine(config, toolchain, request.out, loaded.bundle, packages)
+        return LocalEngine(config, toolchain, request.out, loaded.bundle, packages, uses)
     if loaded.bundle:
         raise Mistake("--scheduler takes suites: a cluster compiles and executes apart by itself")
     try:
@@ -84,7 +94,7 @@ def _engine(request: Request, loaded: Loaded, toolchain: Toolchain) -> Engine:
             "--scheduler needs Dask: `pip install distributed` (the extra `dask`)"
         ) from None
     targets = sorted({target for case in loaded.chosen for target in case.targets})
-    return ClusterEngine(request.scheduler, config, toolchain, targets, packages)
+    return ClusterEngine(request.scheduler, config, toolchain, targets, packages, uses)
 
 
 @contextmanager
@@ -104,15 +114,6 @@ def _claim(out: Path, resume: bool) -> Iterator[None]:
         finally:
             if is_new and not any(out.iterdir()):
                 out.rmdir()
-
-
-def _continued(earlier: RunInfo, present: RunInfo, out: Path) -> RunInfo:
-    for what in ("seed", "versions", "tools", "suites", "planned"):
-        if getattr(earlier, what) != getattr(present, what):
-            differs = "selected jobs" if what == "planned" else what
-            raise Mistake(f"cannot resume {shown(out)}, which was started with other {differs}")
-    devices = list(dict.fromkeys(earlier.devices + present.devices))
-    return earlier.model_copy(update={"finished": False, "devices": devices})
 
 
 def _rest(cases: list[Case], done: set[str]) -> list[Case]:

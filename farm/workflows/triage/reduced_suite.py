@@ -33,6 +33,8 @@ def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
         command[0] = host.toolchain.find(command[0], case.path.parent) or command[0]
     if frontend_of(case.frontend).is_binary:
         written["file"] = case.program
+    if len(case.tolerance) == 1 and not case.lists_tolerances:
+        (written["tolerance"],) = written["tolerance"]
     if case.targets == (PASSES,):
         written["targets"] = []
     mentioned = json.dumps(written, ensure_ascii=False)

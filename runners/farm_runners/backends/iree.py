@@ -16,7 +16,7 @@ import numpy as np
 from iree._runtime.libs import _runtime as rt
 
 from farm_runners import fit, tensors
-from farm_runners.protocol import mlir_text
+from farm_runners.protocol import mlir_text, poison
 from farm_runners.protocol.outcomes import Broken, Skipped, Stop, under_test
 from farm_runners.software_cuda import library
 from farm_runners.tensors import Array
@@ -32,6 +32,8 @@ _ELEMENT_TYPES = {
     **{f"f{bits}": f"FLOAT_{bits}" for bits in (16, 32, 64)},
     **{f"complex{bits}": f"COMPLEX_{bits}" for bits in (64, 128)},
 }
+_LEAST_POISON = 1 << 20
+_POOL_SLAB = 60 << 20  # a larger buffer gets memory of its own, which is fresh each time
 
 
 def list_devices(device: str) -> list[dict[str, Any]]:
@@ -135,6 +137,7 @@ def _execute(hal: Any, built: str, declared: str, entry: str, device: str, outpu
         else:
             arguments.push_ref(_upload(hal, array))
         del array  # unmapped before the outputs are made
+    _poison_pool(hal, gives)
     with under_test():
         context.invoke(function, arguments, results)
     del arguments
@@ -143,6 +146,21 @@ def _execute(hal: Any, built: str, declared: str, entry: str, device: str, outpu
         output,
         (_result(hal, device, results, at, dtypes.get(at)) for at in range(len(results))),
     )
+
+
+def _poison_pool(hal: Any, gives: list[str]) -> None:
+    """Outputs and temporaries come from a pool, which has zeros or the last job's values."""
+    inputs = list(tensors.load_inputs(mapped=True))
+    longest = max((size for array in inputs for size in array.shape), default=1)
+    needed = sum(array.nbytes for array in inputs) + sum(fit.size(kind, longest) for kind in gives)
+    size = min(_LEAST_POISON + 2 * needed, _POOL_SLAB) // 4 * 4
+    source = _upload(hal, np.full(size, poison.BYTE, np.uint8)).get_buffer()
+    done = hal.create_semaphore(0)
+    pooled = hal.queue_alloca(size, [(done, 0)], [(done, 1)])
+    rt.HalFence.create_at(done, 1).wait()
+    hal.queue_copy(source, pooled, [(done, 1)], [(done, 2)])
+    hal.queue_dealloca(pooled, [(done, 2)], [(done, 3)])
+    rt.HalFence.create_at(done, 3).wait()
 
 
 def _upload(hal: Any, array: Array) -> Any:

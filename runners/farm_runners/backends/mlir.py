@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch_mlir import ir as mlir
 from torch_mlir.execution_engine import ExecutionEngine
 
 from farm_runners import fit, tensors
+from farm_runners.backends.guarded_heap import GuardedHeap
 from farm_runners.passes.mlir import parse, run_passes
 from farm_runners.protocol import mlir_text
 from farm_runners.protocol.outcomes import Broken
@@ -19,7 +21,7 @@ _TO_LLVM = (
     "func.func(convert-linalg-to-loops,convert-vector-to-scf),convert-bufferization-to-memref,"
     "expand-strided-metadata,lower-affine,convert-scf-to-cf,func.func(arith-expand),"
     "convert-complex-to-standard,convert-math-to-llvm,convert-math-to-libm,convert-vector-to-llvm,"
-    "convert-to-llvm,reconcile-unrealized-casts"
+    "finalize-memref-to-llvm{use-generic-functions},convert-to-llvm,reconcile-unrealized-casts"
 )
 
 
@@ -37,13 +39,21 @@ def compile_module(module: Any, entry: str, output: str) -> None:
         raise Broken("mlir-cpu lowers to LLVM itself: stop the passes at loops over memrefs")
     for taken in kind.inputs:
         _buffer(taken)
+        _check_layout(taken)
     buffers = {"takes": list(map(str, kind.inputs)), "gives": list(map(_buffer, kind.results))}
     function.attributes["llvm.emit_c_interface"] = mlir.UnitAttr.get(module.context)
     run_passes(module, _TO_LLVM)
-    ExecutionEngine(module).lookup(entry)  # so that a fault in code generation is one at compile
+    _engine(module, GuardedHeap()).lookup(entry)  # so that a fault in code generation is seen here
     Path(output).mkdir(exist_ok=True)
     Path(output, "llvm.mlir").write_text(str(module))
     Path(output, "buffers.json").write_text(json.dumps(buffers))
+
+
+def _engine(module: Any, heap: GuardedHeap) -> Any:
+    engine = ExecutionEngine(module)
+    for name, address in heap.symbols():
+        engine.raw_register_runtime(name, ctypes.c_void_p(address))
+    return engine
 
 
 def _buffer(kind: Any) -> tuple[list[int], str]:
@@ -53,15 +63,28 @@ def _buffer(kind: Any) -> tuple[list[int], str]:
     return list(kind.shape), dtype
 
 
+def _check_layout(kind: Any) -> None:
+    """The code would use the strides of its type, whatever those of the input are."""
+    strides, offset = kind.get_strides_and_offset()
+    unknown = mlir.ShapedType.get_dynamic_stride_or_offset()
+    rests = [kind.shape[at + 1 :] for at in range(kind.rank)]
+    dense = [math.prod(rest) if min(rest, default=0) >= 0 else unknown for rest in rests]
+    pairs = zip([offset, *strides], [0, *dense], strict=True)
+    if 0 not in kind.shape and any(stated not in (unknown, true) for stated, true in pairs):
+        raise Broken(f"mlir-cpu passes dense row-major buffers, which do not fit {kind}")
+
+
 def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
     buffers = json.loads(Path(built, "buffers.json").read_text())
     fit.check(buffers["takes"])  # the JIT checks nothing, and would read past a buffer's end
-    inputs = list(tensors.load_inputs())
+    heap = GuardedHeap()
+    inputs = [heap.copy(x, f"input {at}") for at, x in enumerate(tensors.load_inputs(mapped=True))]
     # A descriptor is two pointers, an offset, the sizes and the strides: all of them 64 bits.
     returned = np.zeros(sum(3 + 2 * len(shape) for shape, _ in buffers["gives"]), np.int64)
     descriptors = [returned] * bool(buffers["gives"]) + [_describe(array) for array in inputs]
-    engine = ExecutionEngine(parse(f"{built}/llvm.mlir"))
+    engine = _engine(parse(f"{built}/llvm.mlir"), heap)
     engine.invoke(entry, *(ctypes.pointer(ctypes.c_void_p(d.ctypes.data)) for d in descriptors))
+    heap.check()
 
     types = mlir_text.declared_types(Path(declared).read_text(errors="replace"), entry)
     stated = dict(enumerate(map(mlir_text.dtype_of, types[1] if types else [])))

@@ -3,6 +3,7 @@
 Paths are relative to the case's folder. One that ends in `/` is a folder.
 """
 
+import os
 import shutil
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
@@ -67,11 +68,22 @@ class Step:
     toolchain: str | None = None  # one of the config's, in place of the run's
     under_test: bool = True  # if not, any trouble but a mismatch is the farm's
     refusal: Refusal | None = None
+    use: int = 1  # 2 if an earlier step of the job ran this tool at this stage, and so on
 
     @property
     def culprit(self) -> str:
         """The tool's name without its folder, which is no part of a fault."""
         return self.action.tool.rpartition("/")[2]
+
+    @property
+    def label(self) -> str:
+        """For a signature with no words of the tool's, which must still tell its steps apart."""
+        return self.culprit + f" #{self.use}" * (self.use > 1)
+
+    @property
+    def executes(self) -> bool:
+        """Whether it runs the program, and so is given poisoned memory."""
+        return self.stage == "execute" and bool(self.writes)
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -81,16 +93,29 @@ class Step:
 
     def clear_outputs(self, folder: Path) -> None:
         """So that nothing of an earlier attempt can pass for this one's work."""
-        for path in (folder / name for name in self.writes):
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
         for name in self.writes:
-            (folder / name.rpartition("/")[0]).mkdir(parents=True, exist_ok=True)
+            path = make_way(folder, name)
+            if name.endswith("/"):
+                path.mkdir()
 
     def has_written(self, folder: Path) -> bool:
         return all(any(f.stat().st_size for f in files_at(folder / name)) for name in self.writes)
+
+
+def make_way(folder: Path, name: str) -> Path:
+    """A path with nothing at it, and with real folders above it, whatever a step has left there."""
+    path = folder / name
+    for parent in reversed(Path(name).parents):
+        if (above := folder / parent).is_symlink() or not above.is_dir():
+            above.unlink(missing_ok=True)
+            above.mkdir(parents=True)
+        elif not os.access(above, os.R_OK | os.W_OK | os.X_OK):
+            above.chmod(0o700)
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+    return path
 
 
 def files_at(path: Path) -> list[Path]:

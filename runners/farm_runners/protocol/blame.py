@@ -7,7 +7,7 @@ import re
 import signal
 from dataclasses import replace
 
-from farm_runners.protocol import signatures
+from farm_runners.protocol import host_limits, signatures
 from farm_runners.protocol.actions import Call, Refusal, Step
 from farm_runners.protocol.diagnostics import from_first_error, own_lines
 from farm_runners.protocol.messages import Ending, Raised, Reply
@@ -39,7 +39,7 @@ _HOST_TROUBLE = re.compile(
 )
 _FATAL_SIGNALS = (
     *(signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS),
-    *(signal.SIGFPE, signal.SIGKILL, signal.SIGSEGV),
+    *(signal.SIGFPE, signal.SIGKILL, signal.SIGSEGV, signal.SIGXCPU, signal.SIGXFSZ),
 )
 # Shells report a child's signal as 128 + N, and pip's wrappers as 256 - N.
 _WRAPPED = {code: number for number in _FATAL_SIGNALS for code in (128 + number, 256 - number)}
@@ -65,8 +65,12 @@ def judge_step(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outc
     outcome = _observe(step, ending, log, wrote_output)
     if outcome.failed and (trouble := _HOST_TROUBLE.search(outcome.diagnostic)):
         return replace(outcome, status="broken", signature=signatures.normalise(trouble[0]))
-    if outcome.status in ("error", "crash") and _OUT_OF_MEMORY.search(outcome.diagnostic):
-        outcome = replace(outcome, status="oom", signature=f"out of memory in {step.culprit}")
+    has_died = outcome.status in ("error", "crash")
+    is_out_of_memory = has_died and bool(_OUT_OF_MEMORY.search(outcome.diagnostic))
+    if has_died and (limit := host_limits.limit_met(outcome, is_out_of_memory)):
+        return replace(outcome, status="broken", signature=f"the host's limit on {limit}")
+    if is_out_of_memory:
+        outcome = replace(outcome, status="oom", signature=f"out of memory in {step.label}")
     elif outcome.status == "error" and _DEVICE_FAULT.search(outcome.diagnostic):
         outcome = replace(outcome, status="crash")
     if not step.under_test:
@@ -90,14 +94,15 @@ def _observe(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcom
     if ending.limit:
         what = "timeout" if ending.limit == "timeout" else "out of memory"
         return Outcome(
-            ending.limit, f"{what} in {step.culprit}", f"{step.culprit} {ending.limit_text}"
+            ending.limit, f"{what} in {step.label}", f"{step.culprit} {ending.limit_text}"
         )
     if reply.outcome:
         return reply.outcome
     if reply.raised and _is_own_mistake(reply.raised):
         return Broken(reply.raised.text[:LONGEST_MESSAGE]).outcome
     if reply.raised:
-        return _error(reply.raised.text, f"exception in {step.culprit}")
+        text = reply.raised.text
+        return _error(text, signatures.of_error(text, f"exception in {step.label}"))
     if number := -code if code < 0 else _WRAPPED.get(code):
         name = signal.Signals(number).name if number < signal.SIGRTMIN else f"SIG{number}"
         return _crash(step, log, name, f"died of {name}", name)
@@ -109,7 +114,7 @@ def _observe(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcom
     if code and _FATAL.search(log):
         return _crash(step, log, f"exit {code}", f"exited with status {code}")
     if code:
-        return _error(log, f"exit {code} in {step.culprit}")
+        return _error(log, signatures.of_log(log, f"exit {code} in {step.label}"))
     if not wrote_output:
         return _crash(step, log, "exit 0 with no output", "exited with status 0 and wrote nothing")
     return Outcome("done")
@@ -123,19 +128,15 @@ def _is_own_mistake(raised: Raised) -> bool:
     return raised.origin == "numpy under farm" or bool(_OWN_MISTAKES.intersection(raised.classes))
 
 
-def _error(text: str, fallback: str) -> Outcome:
+def _error(text: str, signature: str) -> Outcome:
     diagnostic = "\n".join(from_first_error(own_lines(text)))
-    return Outcome(
-        "error", signatures.of_error(text, fallback), _clip(diagnostic or fallback), diagnostic
-    )
+    return Outcome("error", signature, _clip(diagnostic or signature), diagnostic)
 
 
 def _crash(step: Step, log: str, cause: str, how: str, name: str | None = None) -> Outcome:
     diagnostic = "\n".join(own_lines(log))
     message = _clip(f"{step.culprit} {how}\n{diagnostic}")
-    return Outcome(
-        "crash", signatures.of_crash(log, cause, step.culprit), message, diagnostic, name
-    )
+    return Outcome("crash", signatures.of_crash(log, cause, step.label), message, diagnostic, name)
 
 
 def _clip(text: str) -> str:

@@ -1,4 +1,8 @@
-"""The dtypes that suites can name."""
+"""The dtypes that suites can name, and the largest tensor."""
+
+MAX_TENSOR_BYTES = 16 << 30
+MAX_RANK = 32
+PAST_THE_LIMIT = f"is past the limit of {MAX_TENSOR_BYTES >> 30} GiB and rank {MAX_RANK}"
 
 # Each dtype, with NumPy's name for it and its size in bytes.
 DTYPES = {

@@ -13,6 +13,7 @@ class CallRequest:
     env: dict[str, str]
     function: str
     args: dict[str, Any]
+    poisons: bool = False  # what the function allocates
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Ending:
     returncode: int | None = None
     limit: Literal["timeout", "oom"] | None = None
     limit_text: str = ""
+    seconds: float = 0  # for which it ran
 
 
 def encode(message: Request | Reply) -> bytes:

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,12 @@ def tree(pid: int) -> list[int]:
     for parent in pids:
         pids += children(parent)
     return pids
+
+
+def kill_tree(pid: int) -> None:
+    for member in tree(pid) if pid else ():
+        with suppress(ProcessLookupError):
+            os.kill(member, signal.SIGKILL)
 
 
 def resident_bytes(pid: int) -> int:

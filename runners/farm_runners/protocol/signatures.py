@@ -18,6 +18,15 @@ _THROWN = re.compile(
 _CUDA_ERROR = re.compile(
     r"\b(?:CUDA_ERROR_[A-Z_]+|cudaError[A-Z]\w+|VK_ERROR_[A-Z_]+)|CUDA error: [a-z -]+"
 )
+_MARKED = re.compile(
+    r"(?:\S+: )?\[?(?:error|fatal)\b[^:\]]{0,12}[:\]]|[\w.]*(?:Error|Exception): ", re.I
+)
+_SOUNDS_WRONG = re.compile(
+    r"(?:error|exception)[:\]]|\b(?:fatal|fail(?:ed|s|ure)?|cannot|can't|could not|unable|invalid"
+    r"|unknown|unsupported|illegal|no such|not (?:found|supported|implemented))\b",
+    re.IGNORECASE,
+)
+_FIGURE = re.compile(r"\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\d+(?:[.:-]\d+)*")
 _VARYING = [
     (re.compile(r'(?:: |, )?(?:%[\w#:, %]+ = )?"[\w.]+"\(.*?name = "([^"]+)".*'), r": \1"),
     (re.compile(r': (?:%[\w#:, %]+ = )?"([\w.]+)"\((?:%|\)|\.\.\.).*'), r": \1"),
@@ -39,7 +48,7 @@ def normalise(text: str) -> str:
     if len(line) <= LONGEST:
         return line
     # The digest keeps apart faults that differ only past the cut.
-    return f"{line[: LONGEST - 12]}... #{hashlib.sha256(line.encode()).hexdigest()[:6]}"
+    return f"{line[: LONGEST - 12]}... #{_digest(line)}"
 
 
 def of_error(text: str, fallback: str) -> str:
@@ -47,6 +56,23 @@ def of_error(text: str, fallback: str) -> str:
     if cuda := _CUDA_ERROR.search(text):
         return normalise(cuda[0])
     return normalise(_sentence(from_first_error(own_lines(text)))) or fallback
+
+
+def of_log(log: str, fallback: str) -> str:
+    """Name a command's clean failure. Its first words may be a banner, which names no fault."""
+    lines = from_first_error(own_lines(log))
+    if len(lines) < 2 or _CUDA_ERROR.search(log) or _SOUNDS_WRONG.search(lines[0]):
+        return of_error(log, fallback)
+    if marked := [at for at, line in enumerate(lines) if _MARKED.match(line)]:
+        return normalise(_sentence(lines[marked[0] :]))
+    # Any line may be the one that matters, so all count, but for their versions and timings.
+    told = [_FIGURE.sub("_", normalise(line)) for line in lines]
+    headline = next((line for line in told if _SOUNDS_WRONG.search(line)), told[-1])
+    return normalise(f"{headline} #{_digest(repr(sorted(set(told))))}")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:6]
 
 
 def of_crash(log: str, cause: str, tool: str) -> str:

@@ -21,6 +21,10 @@ def evaluate(program: str, entry: str, seed: int, output: str) -> None:
             stablehlo.run_passes(
                 module, "func.func(chlo-legalize-to-stablehlo,shape-legalize-to-stablehlo)"
             )
+        # It refuses the operations that are on their way out, such as `dot`.
+        stablehlo.run_passes(
+            module, "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=0})"
+        )
         main = ir.SymbolTable(module.operation)["main"]
         inputs = list(tensors.load_inputs())
         fit.check(list(map(str, main.type.inputs)), signless=False)

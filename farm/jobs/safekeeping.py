@@ -1,0 +1,97 @@
+"""Keeps a copy of the files that steps share, and puts back any that a later step has damaged."""
+
+import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+
+from farm_runners.protocol.actions import files_at, make_way
+
+_IN_MEMORY = 4 << 20
+_BLOCK = 1 << 20
+
+
+@dataclass(frozen=True)
+class _Copy:
+    offset: int
+    size: int
+    mode: int
+
+
+class Safekeeping:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        # It has no name, so no step can reach it.
+        self._store = SpooledTemporaryFile(_IN_MEMORY, dir=str(folder.parent))  # noqa: SIM115
+        self._copies: dict[str, _Copy] = {}
+        self._stamps: dict[str, object] = {}
+        self._closed_folders: set[str] = set()
+
+    def keep(self, names: Iterable[str], closed: bool = False) -> None:
+        """Files, or folders of them. Nothing may be added to a `closed` folder."""
+        for name in names:
+            self._closed_folders |= {name} if closed and name.endswith("/") else set()
+            for path in files_at(self._folder / name):
+                self._keep(str(path.relative_to(self._folder)), path)
+
+    def forget(self, names: Iterable[str]) -> None:
+        """For files that their step is about to write again."""
+        starts = tuple(names)
+        self._copies = {name: c for name, c in self._copies.items() if not name.startswith(starts)}
+
+    def restore(self) -> None:
+        for name in self._copies:
+            if self._stamp(name) != self._stamps[name]:
+                self._put_back(name)
+        for folder in self._closed_folders:
+            with suppress(OSError):
+                for entry in os.listdir(self._folder / folder):
+                    if folder + entry not in self._copies:
+                        make_way(self._folder, folder + entry)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _keep(self, name: str, path: Path) -> None:
+        offset, status = self._store.seek(0, os.SEEK_END), path.stat()
+        with path.open("rb") as file:
+            while block := file.read(_BLOCK):
+                self._store.write(block)
+        self._copies[name] = _Copy(
+            offset, self._store.tell() - offset, stat.S_IMODE(status.st_mode)
+        )
+        # Through a link, the next step could write to a file that is not ours.
+        if status.st_nlink > 1 or path.resolve() != self._folder.resolve() / name:
+            self._put_back(name)
+        else:
+            self._mark(name)
+
+    def _put_back(self, name: str) -> None:
+        copy, path = self._copies[name], make_way(self._folder, name)
+        self._store.seek(copy.offset)
+        with path.open("wb") as file:
+            for at in range(0, copy.size, _BLOCK):
+                file.write(self._store.read(min(_BLOCK, copy.size - at)))
+        path.chmod(copy.mode)
+        self._mark(name)
+
+    def _mark(self, name: str) -> None:
+        # The clock of files ticks slowly, so a write just after this one could leave no trace.
+        earlier = (self._folder / name).stat().st_mtime - 10
+        os.utime(self._folder / name, (earlier, earlier))
+        self._stamps[name] = self._stamp(name)
+
+    def _stamp(self, name: str) -> object:
+        with suppress(OSError):
+            status = os.lstat(f"{self._folder}/{name}")
+            return (
+                status.st_ino,
+                status.st_size,
+                status.st_mode,
+                status.st_mtime_ns,
+                status.st_ctime_ns,
+            )
+        return None

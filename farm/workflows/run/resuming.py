@@ -1,0 +1,52 @@
+"""Whether a run that was cut short may be carried on as things are now."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from farm.runs.folder import RunInfo
+from farm.runs.identity import differences
+from farm.suite.case import Case
+from farm.suite.known import KnownList, is_match
+from farm.support.documents import Document
+from farm.support.exits import Mistake
+from farm.support.files import shown
+from farm.workflows.run.recorder import suite_digests
+
+
+def continued(earlier: RunInfo, present: RunInfo, cases: Sequence[Case], out: Path) -> RunInfo:
+    if not earlier.builds and earlier.suites != present.suites:
+        present = present.model_copy(update={"suites": _as_first_released(cases)})
+    recorded = present.versions if earlier.builds else earlier.versions  # since then, more are
+    same = {
+        "seed": earlier.seed == present.seed,
+        "versions": earlier.versions == {name: present.versions.get(name) for name in recorded},
+        "tools": earlier.tools == present.tools,
+        "suites": earlier.suites == present.suites,
+        "selected jobs": earlier.planned == present.planned,
+    }
+    for what in (what for what, is_same in same.items() if not is_same):
+        raise Mistake(f"cannot resume {shown(out)}, which was started with other {what}")
+    rebuilt = [name for name, build in earlier.builds.items() if present.builds.get(name) != build]
+    if differing := dict.fromkeys(
+        [*earlier.changed, *rebuilt, *differences(earlier, present, True)]
+    ):
+        names = ", ".join(differing)
+        raise Mistake(f"cannot resume {shown(out)}: since it started, there is a change in {names}")
+    devices = list(dict.fromkeys(earlier.devices + present.devices))
+    # These change no result, only what the results add up to.
+    allowed = {key: present.config[key] for key in ("allow_flaky", "allow_untested")}
+    return earlier.model_copy(
+        update={"finished": False, "devices": devices, "config": earlier.config | allowed}
+    )
+
+
+def _as_first_released(cases: Sequence[Case]) -> dict[str, str]:
+    """Its digests took in every entry for a case's name, whatever the entry's parameters."""
+    paths = {case.path for case in cases if case.path.is_file()}
+    entries = {path: KnownList(Document(path)).entries.values() for path in paths}
+
+    def then(case: Case) -> Case:
+        known = tuple(e for e in entries.get(case.path, ()) if is_match(case.name, e.case))
+        return case.model_copy(update={"known": known})
+
+    return suite_digests(list(map(then, cases)))

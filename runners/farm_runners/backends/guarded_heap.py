@@ -1,0 +1,69 @@
+"""Memory for code that checks no bounds. Each buffer is poisoned, and lies between two margins."""
+
+import ctypes
+from collections.abc import Iterator
+
+import numpy as np
+
+from farm_runners.protocol import poison
+from farm_runners.protocol.outcomes import Outcome, Stop
+from farm_runners.tensors import Array
+
+_MARGIN = 4096
+_ALIGNMENT = 64
+
+
+class GuardedHeap:
+    def __init__(self) -> None:
+        self._live: dict[int, tuple[str, Array]] = {}  # each with its margins, by its address
+        self._faults: list[str] = []
+        self._functions = {
+            "alloc": ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(self._allocate),
+            "free": ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._free),
+        }
+
+    def symbols(self) -> Iterator[tuple[str, int | None]]:
+        """What MLIR's lowering calls in place of malloc and free."""
+        for name, function in self._functions.items():
+            yield f"_mlir_memref_to_llvm_{name}", ctypes.cast(function, ctypes.c_void_p).value
+
+    def copy(self, array: Array, name: str) -> Array:
+        guarded = self._new(array.nbytes, name).view(array.dtype).reshape(array.shape)
+        guarded[...] = array
+        return guarded
+
+    def check(self) -> None:
+        for address in self._live:
+            self._check_margins(address)
+        if self._faults:
+            signature = self._faults[0].partition(" at offset")[0]
+            raise Stop(Outcome("crash", signature, "\n".join(self._faults[:20])))
+
+    def _new(self, size: int, name: str) -> Array:
+        block = np.full(size + 2 * _MARGIN + _ALIGNMENT, poison.BYTE, np.uint8)
+        block = block[-block.ctypes.data % _ALIGNMENT :][: size + 2 * _MARGIN]
+        self._live[block.ctypes.data + _MARGIN] = name, block
+        return block[_MARGIN:][:size]
+
+    def _allocate(self, size: int) -> int:
+        try:
+            self._new(size, "an allocation")
+        except (MemoryError, ValueError):  # no exception can cross the program's own frames
+            return 0
+        return next(reversed(self._live))
+
+    def _free(self, address: int | None) -> None:
+        if address in self._live and address:
+            self._check_margins(address)
+            self._live.pop(address)[1].fill(poison.BYTE)
+        elif address:
+            self._faults.append("a free of memory that is not allocated")
+
+    def _check_margins(self, address: int) -> None:
+        name, block = self._live[address]
+        size = block.size - 2 * _MARGIN
+        for start in (-_MARGIN, size):
+            margin = block[start + _MARGIN :][:_MARGIN]
+            if (written := np.flatnonzero(margin != poison.BYTE)).size:
+                offset = start + written[0]
+                self._faults.append(f"a write outside {name} at offset {offset} of {size} bytes")
