@@ -101,7 +101,7 @@ def prove(session: nox.Session) -> None:
 
 @nox.session
 def benchmark(session: nox.Session) -> None:
-    """The farm against lit and against no isolation. `-- scale` and `-- soak` measure the rest."""
+    """The farm against lit and against no isolation. Or `-- scale`, `-- soak` or `-- mutants`."""
     Environment(session, "benchmark").run("python", "-m", "benchmarks", *session.posargs)
 
 

@@ -2,10 +2,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import against_lit, scale, soak
+from benchmarks import against_lit, mutants, scale, soak
 from farm.support import machine
 
-PARTS = {"lit": against_lit.measure, "scale": scale.measure, "soak": soak.measure}
+PARTS = {
+    "lit": against_lit.measure,
+    "scale": scale.measure,
+    "soak": soak.measure,
+    "mutants": mutants.measure,
+}
 
 parser = argparse.ArgumentParser(prog="benchmarks")
 parser.add_argument("part", nargs="?", default="lit", choices=PARTS)

@@ -17,7 +17,7 @@ RUN_NAME = pytest.StashKey[str]()
 _SIGNS = (
     re.compile(rb"""(?m)(?:^(?:\xef\xbb\xbf)?|^\s*["']|\{\s*["']?)cases["']?\s*:"""),
     re.compile(rb"""\bfrontend["']?\s*:\s*["']?(?:jax|torch|stablehlo|mlir|onnx|\$\{)"""),
-    re.compile(rb"""(?s)\A(?=.*\bfrontend["']?\s*:).*(?:def main\(|func\.func|(?:iree|xla)-cpu)"""),
+    re.compile(rb"""(?s)\A(?=.*\bfrontend["']?\s*:).*(?:def main\(|func\.func|\w-cpu\b)"""),
 )
 _SUFFIXES = (".yaml", ".yml")
 _BYTES_TO_TELL = 1 << 20

@@ -188,8 +188,8 @@ cases:
         return %product : tensor<9x5xi32>
       }
     inputs: &matrices
-      - {shape: [9, 14], dtype: i32, range: [-99, 99]}
-      - {shape: [14, 5], dtype: i32, range: [-99, 99]}
+      - {shape: [9, 14], dtype: i32, range: [-9999, 9999]}
+      - {shape: [14, 5], dtype: i32, range: [-9999, 9999]}
     passes: [*to_affine, *tile, *parallelize, *lower]
     reference: &product
       source: |

@@ -16,7 +16,7 @@ cases:
     matrix:
       dtype: [i32, f32]
     inputs:
-      - 3x${dtype}=7 -50 0
+      - 3x${dtype}=7 -50 100001
     reference: &plus_45
       source: |
         def main(values):
@@ -31,6 +31,15 @@ cases:
       - 3x${dtype}=100 -50 0
     reference: *plus_45
 
+  - name: wide_dtypes
+    description: A value that 32 bits cannot hold.
+    source: *ten_trips
+    matrix:
+      dtype: [i64, f64]
+    inputs:
+      - 3x${dtype}=5000000001 -50 0
+    reference: *plus_45
+
   - name: as_while_loop
     description: The same trigger, with the counter and its test written out.
     targets: *with_vulkan
@@ -42,7 +51,7 @@ cases:
               step, total = state
               return step + 1, total + step
           return jax.lax.while_loop(lambda state: state[0] < 10, advance, (jnp.int32(0), values))[1]
-    inputs: [3xi32=7 -50 0]
+    inputs: [3xi32=7 -50 100001]
     reference: *plus_45
 
   - name: few_trips
@@ -53,7 +62,7 @@ cases:
           return jax.lax.fori_loop(4, 4 + ${trips}, lambda step, total: 2 * total + step, values)
     matrix:
       trips: [0, 1]
-    inputs: [3xi32=7 -50 0]
+    inputs: [3xi32=7 -50 100001]
     reference:
       source: |
         def main(values):
@@ -61,22 +70,28 @@ cases:
 
   - name: traced_bounds
     description: From -2 up to a run-time bound that is below, at or above it. Order matters.
-    source: |
+    source: &traced |
       import jax
       def main(values, low, high):
           return jax.lax.fori_loop(low, high, lambda step, total: 2 * total + step, values)
     matrix:
       high: [-5, -2, 9]
     inputs:
-      - 3xi32=7 -50 0
+      - 3xi32=7 -50 100001
       - i32=-2
       - i32=${high}
-    reference:
+    reference: &doubled_in_turn
       source: |
         def main(values, low, high):
             for step in range(low, high):
                 values = 2 * values + step
             return values
+
+  - name: traced_bounds_far_from_zero
+    description: The counter itself needs more than 16 bits.
+    source: *traced
+    inputs: [3xi32=7 -50 100001, i32=70000, i32=70005]
+    reference: *doubled_in_turn
 
   - name: scalar_carry
     description: 20! needs 62 bits.
@@ -96,7 +111,7 @@ cases:
               older, newer, scale = state
               return newer, older + newer, scale / 2
           return jax.lax.fori_loop(0, 7, advance, (older, newer, scale))
-    inputs: [3xi32=0 2 -4, 3xi32=1 1 9, 2xf32=128 -48]
+    inputs: [3xi32=0 2 -400001, 3xi32=1 1 9, 2xf32=128 -48.3]
     reference:
       source: |
         def main(older, newer, scale):
@@ -111,7 +126,7 @@ cases:
       def main(rows):
           return jax.lax.fori_loop(1, 6, lambda at, rows: rows.at[at].set(rows[at] + rows[at - 1]), rows)
     inputs:
-      - {shape: [6, 4], dtype: i32, range: [-99, 99]}
+      - {shape: [6, 4], dtype: i32, range: [-999999, 999999]}
     reference:
       source: |
         def main(rows):
@@ -128,7 +143,7 @@ cases:
     matrix:
       inner: [3, i]
     inputs:
-      - {shape: [2, 3], dtype: i32, start: -2}
+      - 2x3xi32=-2 -1 0 1 2 40001
     reference:
       source: |
         def main(values):

@@ -118,6 +118,8 @@ cases:
           def __init__(self):
               super().__init__()
               self.norm1, self.norm2 = nn.LayerNorm(16), nn.LayerNorm(16)
+              for parameter in *self.norm1.parameters(), *self.norm2.parameters():
+                  nn.init.uniform_(parameter, 0.5, 1.5)  # a new layer neither scales nor shifts
               self.project, self.merge = nn.Linear(16, 48), nn.Linear(16, 16)
               self.feed = nn.Sequential(nn.Linear(16, 32), nn.GELU(), nn.Linear(32, 16))
 

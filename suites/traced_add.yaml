@@ -29,8 +29,18 @@ cases:
       dtype: [i32, f32]
       count: [-3, 37]
     inputs:
-      - {shape: [10], dtype: "${dtype}", start: -4}
+      - 10x${dtype}=-4 -3 -2 -1 0 1 2 3 4 100001
       - i32=${count}
+
+  - name: many_trips
+    description: More than a 16-bit counter could reach.
+    targets: [xla-cpu]
+    source: *python
+    matrix:
+      dtype: [i32, f32]
+    inputs:
+      - {shape: [10], dtype: "${dtype}", start: -4}
+      - i32=70000
 
   - name: float_stops_growing
     description: From 2**24, adding 1 leaves an f32 as it was. A formula would give another answer.

@@ -9,7 +9,9 @@ defaults:
   timeout: 60
 cases:
   - name: flag_equals_false
-    description: The reported form of the test. A limit of 0 stops the loop after its first trip.
+    description: >
+      The reported form of the test. A limit of 0 stops the loop after its first trip, and 125
+      meets that of 1000 exactly.
     source: &doubling |
       import jax
       import jax.numpy as jnp
@@ -23,9 +25,9 @@ cases:
       dtype: [i32, f32]
       limit: [0, 1000]
     inputs:
-      - 4x${dtype}=1 -7 3 0
+      - 4x${dtype}=1 -70001 125 0
       - ${dtype}=${limit}
-    reference:
+    reference: &doubled
       source: |
         import numpy as np
         def main(x, limit):
@@ -35,8 +37,15 @@ cases:
                 done = x.max() > limit
             return done, np.int32(trips), x
 
+  - name: flag_just_past_the_limit
+    description: By less than an f16 could tell.
+    targets: [xla-cpu, iree-cpu]
+    source: *doubling
+    inputs: [4xf32=1 -7 125.01 0, f32=1000]
+    reference: *doubled
+
   - name: flag_from_the_caller
-    description: A flag that is already true means no trips.
+    description: A flag that is already true means no trips. 2430 comes down to exactly 30.
     targets: &no_vulkan [xla-cpu, xla-cuda, iree-cpu, iree-cuda]
     source: |
       import jax
@@ -47,7 +56,7 @@ cases:
       done: [0, 1]
     inputs:
       - i1=${done}
-      - 3xi32=2000 81 5
+      - 3xi32=2430 -70000001 5
     reference:
       source: |
         def main(done, x):
@@ -58,7 +67,7 @@ cases:
   - name: flag_set_in_a_branch
     description: One branch yields a constant true, and the other hands the flag on.
     targets: *no_vulkan
-    source: |
+    source: &branching |
       import jax
       import jax.numpy as jnp
       def main(x):
@@ -66,8 +75,14 @@ cases:
               done, x = state
               return jax.lax.cond(x.sum() > 50, lambda: (jnp.bool_(True), -x), lambda: (done, x + 4))
           return jax.lax.while_loop(lambda state: state[0] == False, advance, (jnp.bool_(False), x))[1]
-    inputs: [3xi32=1 2 3]
-    reference: {outputs: [3xi32=-17 -18 -19]}
+    inputs: [3xi32=100001 -100002 3]  # whose sum is exactly 50 after four trips
+    reference: {outputs: [3xi32=-100021 99982 -23]}
+
+  - name: flag_set_just_past_the_limit
+    targets: [xla-cpu, iree-cpu]
+    source: *branching
+    inputs: [3xi32=1]
+    reference: {outputs: [3xi32=-17]}
 
   - name: until_converged
     description: Newton's square root, which stops when no element moves.
@@ -111,7 +126,7 @@ cases:
     matrix: &limits
       limit: [0, 1000]
     inputs: &scf_inputs
-      - 4xi32=1 -7 3 0
+      - 4xi32=125 -70001 3 0
       - i32=${limit}
     reference: &scf_reference
       source: |

@@ -41,6 +41,9 @@ class HostView:
         cards = self._inventory.driver.cards
         return [Device(card.uuid, card.name or "GPU", capability=card.capability) for card in cards]
 
+    def nvidia_driver(self) -> str | None:
+        return self._inventory.driver.version
+
     def nvidia_trouble(self) -> str | None:
         return self._inventory.driver.trouble
 

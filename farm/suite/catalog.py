@@ -92,11 +92,14 @@ class Catalog:
     def device_kind(self, name: str) -> DeviceKind | None:
         return self.device_kinds().get(name)
 
+    def families(self) -> dict[str, Target]:
+        """One target of each, by the key of a case's `flags` that they share."""
+        return {target.family: target for target in reversed(TARGETS.in_use()) if target.family}
+
     def flag_objection(self, key: str, flag: str) -> str | None:
         """Why a flag may not be given under `key`, which names a target or a family."""
-        if key not in self:
-            family = (target for target in TARGETS.in_use() if target.family == key)
-            return next(family).objection(flag)
+        if key in self.families():
+            return self.families()[key].objection(flag)
         target = self[key]
         if target.builder != key:
             return f"`{key}` runs what `{target.builder}` compiled: give the flags to that"

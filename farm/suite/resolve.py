@@ -11,7 +11,7 @@ from farm.suite.attachments import Attachments
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog, UnloadableFrontend, frontend_of
 from farm.suite.matrix import Complain, Params, TextBudget, Watched, fill, fill_text
-from farm.suite.schema import CaseSpec, Flags, FrontendSpec, Reference
+from farm.suite.schema import CaseSpec, FrontendSpec, Reference
 from farm.support.documents import Keys, explain
 from farm.support.exits import suggest
 from farm.targets.protocol.frontend import MLIR_FORMS
@@ -96,9 +96,15 @@ def _check_names(case: dict[str, Any], catalog: Catalog, complain: Complain) -> 
     for at, name in enumerate(targets if isinstance(targets, list) else ()):
         if isinstance(name, str) and name not in catalog:
             unknown.append((["targets", at], name, catalog))
-    for key in flags if isinstance(flags, dict) else ():
-        if key not in Flags.model_fields and key not in catalog:
-            unknown.append((["flags", key], key, [*Flags.model_fields, *catalog]))
+        elif isinstance(name, str):
+            catalog[name]  # which loads a plug-in, whose family `flags` may name
+    for key, words in flags.items() if isinstance(flags, dict) else ():
+        if key not in catalog.families() and key not in catalog:
+            unknown.append((["flags", key], key, [*catalog.families(), *catalog]))
+            continue
+        for at, word in enumerate(words if isinstance(words, list) else ()):
+            if objection := catalog.flag_objection(key, str(word)):
+                complain(["flags", key, at], objection)
     for keys, name, choices in unknown:
         complain(keys, f"`{name}` is not allowed here; {suggest(name, choices)}")
     return not unknown
@@ -117,10 +123,6 @@ def _frontend(spec: CaseSpec, catalog: Catalog, files: Attachments) -> str | Fro
 
 def _targets(spec: CaseSpec, catalog: Catalog, complain: Complain) -> tuple[str, ...]:
     frontend = frontend_of(spec.frontend)
-    for key, flags in (spec.flags.model_extra or {}).items():
-        for at, flag in enumerate(flags):
-            if objection := catalog.flag_objection(key, flag):
-                complain(["flags", key, at], objection)
     if "targets" in spec.model_fields_set and not spec.targets:
         if not spec.passes and not frontend.imports:
             complain(["targets"], "must not be empty, as the case has no `passes` to end after")

@@ -20,7 +20,6 @@ from farm.support.exits import suggest
 from farm.targets.commands import PLACEHOLDER
 from farm.targets.environment import CHOOSES_DEVICE
 from farm.targets.frontends import PASS_TOOLS
-from farm.targets.registry import TARGETS
 from farm_runners.protocol.outcomes import Failure
 
 FrontendName = str
@@ -58,12 +57,6 @@ def _variable(name: str) -> str:
     return name
 
 
-def _iree_flag(flag: str) -> str:
-    if objection := TARGETS["iree-cpu"].objection(flag):
-        raise ValueError(objection)
-    return flag
-
-
 def _word(value: Any) -> Any:
     """A placeholder that stands alone may have brought a number to where text is meant."""
     if isinstance(value, str) and "\0" in value:
@@ -75,7 +68,7 @@ Word = Annotated[str, BeforeValidator(_word, json_schema_input_type=str | float 
 Regex = Annotated[Word, Field(min_length=1), AfterValidator(_regex)]
 Bound = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-IreeFlag = Annotated[Word, AfterValidator(_iree_flag)]
+IreeFlag = Word  # the first release's name for it
 Env = dict[Annotated[str, AfterValidator(_variable)], Word]
 
 
@@ -134,7 +127,7 @@ class Flags(Model):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, tuple[Word, ...]] = Field(init=False)
 
-    iree: tuple[IreeFlag, ...] = ()
+    iree: tuple[Word, ...] = ()
     xla: tuple[Word, ...] = ()
 
     @property

@@ -49,7 +49,7 @@ class XlaCuda(Xla):
 
     def run(self, job: Job) -> list[Step]:
         plugins, arch = packages.JAX_CUDA_PLUGINS, CUDA.arch(job.host)
-        plugin = next((p for p in plugins if job.host.version(p.name)), plugins[0])
+        plugin = next((p for p in plugins if job.host.version(p.name)), _suiting(job.host))
         runner = replace(_RUNNER, packages=(*packages.JAX, plugin))
         if job.has_device:  # XLA then compiles for whichever card it is leased
             return self._compile_and_execute(job, runner, device=CUDA.name)
@@ -67,6 +67,14 @@ class XlaCuda(Xla):
             "jax[cuda12] is beside a CUDA 13 torch, and their cuDNN and NCCL files overwrite each"
             " other. Use jax[cuda13], or the CPU build of torch, which is all that the farm needs."
         ]
+
+
+def _suiting(host: Host) -> Package:
+    """The plugin to advise. That for CUDA 13 needs driver 580, and cards of sm_75 or later."""
+    cuda12, cuda13 = packages.JAX_CUDA_PLUGINS
+    driver = int((host.nvidia_driver() or "0").partition(".")[0])
+    is_recent = all((gpu.capability or 75) >= 75 for gpu in host.nvidia_gpus())
+    return cuda13 if driver >= 580 and is_recent else cuda12
 
 
 def _env(job: Job) -> dict[str, str]:

@@ -20,7 +20,7 @@ UNFILLED = """func.func @main(%x: tensor<3xi32>) -> tensor<3xi32> {
 }
 """
 COPY_FOUR = """func.func @main(%x: memref<8xi32>) -> memref<4xi32> {
-  %y = memref.alloc() : memref<4xi32>
+  %y = memref.alloc() {alignment = 64} : memref<4xi32>
   %far = arith.constant 9 : index
   affine.for %i = 0 to 4 {
     %v = affine.load %x[%i] : memref<8xi32>

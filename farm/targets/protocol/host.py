@@ -25,6 +25,9 @@ class Host(Protocol):
     def nvidia_gpus(self) -> list[Device]:
         """Those within the user's CUDA_VISIBLE_DEVICES."""
 
+    def nvidia_driver(self) -> str | None:
+        """Its version, such as 580.65.06."""
+
     def nvidia_trouble(self) -> str | None:
         """Why there may be fewer than the host has."""
 

@@ -10,7 +10,7 @@ from farm_runners.protocol.outcomes import Outcome, Stop
 from farm_runners.tensors import Array
 
 _MARGIN = 4096
-_ALIGNMENT = 64
+ALIGNMENT = 64
 
 
 class GuardedHeap:
@@ -40,8 +40,8 @@ class GuardedHeap:
             raise Stop(Outcome("crash", signature, "\n".join(self._faults[:20])))
 
     def _new(self, size: int, name: str) -> Array:
-        block = np.full(size + 2 * _MARGIN + _ALIGNMENT, poison.BYTE, np.uint8)
-        block = block[-block.ctypes.data % _ALIGNMENT :][: size + 2 * _MARGIN]
+        block = np.full(size + 2 * _MARGIN + ALIGNMENT, poison.BYTE, np.uint8)
+        block = block[-block.ctypes.data % ALIGNMENT :][: size + 2 * _MARGIN]
         self._live[block.ctypes.data + _MARGIN] = name, block
         return block[_MARGIN:][:size]
 

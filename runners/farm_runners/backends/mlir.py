@@ -11,7 +11,7 @@ from torch_mlir import ir as mlir
 from torch_mlir.execution_engine import ExecutionEngine
 
 from farm_runners import fit, tensors
-from farm_runners.backends.guarded_heap import GuardedHeap
+from farm_runners.backends.guarded_heap import ALIGNMENT, GuardedHeap
 from farm_runners.passes.mlir import parse, run_passes
 from farm_runners.protocol import mlir_text
 from farm_runners.protocol.outcomes import Broken
@@ -42,11 +42,20 @@ def compile_module(module: Any, entry: str, output: str) -> None:
         _check_layout(taken)
     buffers = {"takes": list(map(str, kind.inputs)), "gives": list(map(_buffer, kind.results))}
     function.attributes["llvm.emit_c_interface"] = mlir.UnitAttr.get(module.context)
+    module.operation.walk(_without_padding)
     run_passes(module, _TO_LLVM)
     _engine(module, GuardedHeap()).lookup(entry)  # so that a fault in code generation is seen here
     Path(output).mkdir(exist_ok=True)
     Path(output, "llvm.mlir").write_text(str(module))
     Path(output, "buffers.json").write_text(json.dumps(buffers))
+
+
+def _without_padding(operation: Any) -> Any:
+    """The heap aligns by itself. Room to align in would lie between a buffer and its margin."""
+    is_aligned = operation.name == "memref.alloc" and "alignment" in operation.attributes
+    if is_aligned and operation.attributes["alignment"].value <= ALIGNMENT:
+        del operation.attributes["alignment"]
+    return mlir.WalkResult.ADVANCE
 
 
 def _engine(module: Any, heap: GuardedHeap) -> Any:

@@ -1,0 +1,168 @@
+"""Plants one fault at a time in the shipped suites' programs, and counts how many turn a job red.
+
+A fault goes into the IR that the compiler is given, after the reference has seen the program. One
+that leaves its jobs green is run beside the true program on other inputs: if the two ever differ,
+it changed the program's meaning, and was missed.
+"""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import faults
+from farm import SHIPPED
+from farm.config import Config, load_config
+from farm.execution.toolchains.toolchain import open_toolchain
+from farm.jobs.host import Host
+from farm.jobs.workspace import Workspace
+from farm.suite.case import Case
+from farm.suite.loader import load
+from farm.suite.schema import Reference
+from farm.suite.tensors import Tensor
+from farm_runners import tensors
+from farm_runners.compare import Tolerance, differences
+
+_TARGETS = ("mlir-cpu", "xla-cpu", "iree-cpu")  # a case's first of these, as the quickest
+_OF_EACH_KIND = 5  # in one program
+_SECONDS = 8  # many faults make a loop endless
+_OUTCOMES = ("caught", "missed", "same meaning", "invalid")
+
+
+@dataclass
+class Program:
+    """The cases whose IR is the same, and differ only in their inputs."""
+
+    target: str
+    cases: list[Case] = field(default_factory=list)
+    mutants: dict[str, faults.Mutant] = field(default_factory=dict)  # by the variant that runs it
+
+
+def measure(folder: Path, workers: int) -> None:
+    config = load_config().overridden(workers=workers)
+    programs = _programs(config)
+    config = config.overridden(targets=_variants(programs, folder))
+    counts = defaultdict[str, Counter[str]](Counter)
+    with Host(config, open_toolchain(config)) as host, ThreadPoolExecutor(workers) as pool:
+        tried = pool.map(lambda program: _try(host, program), programs)
+        for program, outcomes in zip(programs, tried, strict=True):
+            for name, outcome in outcomes.items():
+                mutant = program.mutants[name]
+                counts[mutant.kind][outcome] += 1
+                if outcome in ("missed", "same meaning"):
+                    print(f"{outcome}: {program.cases[0].key}, {mutant.kind}: {mutant.line[:90]}")
+    counts["all"] = total = sum(counts.values(), Counter())
+    print(f"\n{len(programs)} programs, of {sum(len(p.cases) for p in programs)} passing jobs")
+    print(f"{'':<26}" + "".join(f"{outcome:>14}" for outcome in _OUTCOMES))
+    for kind in [*faults.KINDS, "all"]:
+        print(f"{kind:<26}" + "".join(f"{counts[kind][outcome]:>14}" for outcome in _OUTCOMES))
+    changing = total["caught"] + total["missed"]
+    print(f"caught {total['caught'] / changing:.1%} of the {changing} that change a meaning")
+
+
+def _programs(config: Config) -> list[Program]:
+    chosen = [
+        case.on(target)
+        for case in load([SHIPPED / "suites"])
+        if case.expect == "pass"
+        and (target := next(filter(case.targets.__contains__, _TARGETS), ""))
+    ]
+    programs: dict[tuple[str, str], Program] = {}
+    with Host(config, open_toolchain(config)) as host:
+
+        def given_ir(case: Case) -> Iterator[tuple[Case, str]]:
+            with Workspace(host.executor, case, triage=False) as workspace:
+                if host.runner.run_job(workspace, case.targets[0], None).result.status == "pass":
+                    step = next(step for step in workspace.steps if step.stage == "compile")
+                    yield case, (workspace.folder / step.reads[0]).read_text()
+
+        for case, ir in sorted(host.map(given_ir, chosen), key=lambda found: found[0].key):
+            programs.setdefault((case.targets[0], ir), Program(case.targets[0])).cases.append(case)
+    for number, ((_, ir), program) in enumerate(programs.items()):
+        every, draw = list(faults.mutants(ir)), random.Random(program.cases[0].key)
+        for kind in faults.KINDS:
+            some = [mutant for mutant in every if mutant.kind == kind]
+            for mutant in draw.sample(some, min(len(some), _OF_EACH_KIND)):
+                program.mutants[f"mutant-{number}-{len(program.mutants)}"] = mutant
+    return list(programs.values())
+
+
+def _variants(programs: list[Program], folder: Path) -> dict[str, object]:
+    """A target for each fault, with a last pass that puts the faulty IR in the true one's place."""
+    (plant := folder / "plant").write_text('#!/bin/sh\ncp "$2" "$4"\n')
+    plant.chmod(0o755)
+    variants: dict[str, object] = {}
+    for program in programs:
+        for name, mutant in program.mutants.items():
+            (folder / name).write_text(mutant.ir)
+            step = {"tool": str(plant), "args": [str(folder / name)]}
+            variants[name] = {"like": program.target, "passes": [step]}
+    return variants
+
+
+def _try(host: Host, program: Program) -> dict[str, str]:
+    outcomes = dict.fromkeys(program.mutants, "same meaning")
+
+    def green() -> list[str]:
+        return [name for name, outcome in outcomes.items() if outcome == "same meaning"]
+
+    for case in program.cases:
+        case = case.on(*green()).model_copy(update={"timeout": _SECONDS})
+        for result in (finding.result for finding in host.runner.run_case(case, None)):
+            if result.status != "pass":  # IR that a compiler refuses has no meaning
+                has_run = result.failed and result.stage in ("execute", "compare")
+                outcomes[result.target] = "caught" if has_run else "invalid"
+    for probe in _probes(program.cases[0]):
+        with Workspace(host.executor, probe, triage=False) as workspace:
+            if green() and (true := _outputs(host, workspace, program.target)) is not None:
+                for name in green():
+                    if not _are_alike(_outputs(host, workspace, name), true):
+                        outcomes[name] = "missed"
+    return outcomes
+
+
+def _probes(case: Case) -> Iterator[Case]:
+    """The case on other inputs. An integer scalar may be a bound, so one at a time is large."""
+    scalars = [at for at, x in enumerate(case.inputs) if not x.shape and "i" in (x.dtype or "")]
+    settings = [(size, None) for size in ("small", "small", "small", "large", "large")]
+    for number, (size, large) in enumerate([*settings, *(("small", at) for at in scalars)]):
+        inputs = tuple(
+            _drawn(x, size == "large" and at not in scalars, at == large)
+            for at, x in enumerate(case.inputs)
+        )
+        unread = Reference(outputs=(Tensor(shape=(), dtype="i1", values=0),))
+        update = {"inputs": inputs, "reference": unread, "params": {"probe": number}}
+        yield case.model_copy(update=update | {"timeout": _SECONDS})
+
+
+def _drawn(like: Tensor, is_large: bool, is_past_half_its_width: bool) -> Tensor:
+    dtype = tensors.numpy_dtype(like.dtype or "f32")
+    ends: tuple[float, float] | None = (-30, 30) if is_large else (-1, 1)
+    if dtype.kind in "iu":
+        info, half = np.iinfo(dtype), 1 << 4 * dtype.itemsize
+        ends = (info.min, info.max) if is_large else (max(info.min, -3), 12)
+        ends = (half, half + 9) if is_past_half_its_width else ends
+    return Tensor(
+        shape=like.shape,
+        dtype=like.dtype,
+        dynamic=like.dynamic,
+        range=None if dtype.kind == "b" else ends,
+    )
+
+
+def _outputs(host: Host, workspace: Workspace, target: str) -> list[tensors.Array] | None:
+    if host.runner.run_job(workspace, target, None).result.stage != "compare":
+        return None
+    return list(map(tensors.load, tensors.paths(workspace.folder / target / "actual")))
+
+
+def _are_alike(some: list[tensors.Array] | None, others: list[tensors.Array]) -> bool:
+    """But for the last bits of a float, which may be rounded otherwise for the same meaning."""
+    return some is not None and all(
+        a.shape == b.shape and not differences(a.ravel(), b.ravel(), Tolerance(ulp=4))[0].size
+        for a, b in zip(some, others, strict=True)
+    )
