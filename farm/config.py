@@ -19,7 +19,6 @@ from farm.suite.tensors import Dtype
 from farm.support.documents import Document, Keys, Model, explain
 from farm.support.exits import Mistake, suggest
 from farm.support.files import shown
-from farm.targets import CPU
 from farm.targets.frontends import PASS_TOOLS
 from farm.targets.registry import FRONTENDS, known_tools
 
@@ -242,8 +241,8 @@ def _wrong_names(config: Config) -> Iterator[tuple[Keys, str]]:
             if objection := catalog.flag_objection(name, word):
                 yield [*keys, at], objection
     for name in config.required:
-        if name == CPU.name or not catalog.device_kind(name):
-            kinds = {catalog[target].backend.device.name for target in catalog} - {CPU.name}
+        if not catalog.device_kind(name):
+            kinds = {catalog[target].backend.device.name for target in catalog}
             if name not in kinds:
                 yield ["require"], f"`{name}` is no kind of device; {suggest(name, sorted(kinds))}"
 

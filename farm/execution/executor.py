@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from farm.execution.cache import Cache
@@ -23,7 +23,6 @@ from farm_runners.protocol.messages import CallRequest, Ending, ExecRequest, Req
 from farm_runners.protocol.outcomes import Outcome
 from farm_runners.protocol.plain_paths import plain_paths
 
-_TEMPLATE_TRIES = 3  # a step that kills its template takes its neighbours with it
 _ROOM_TO_WORK = 1 << 20
 
 
@@ -117,7 +116,13 @@ class Executor:
             return self.precheck(step) or self.perform(step, Path(folder)).outcome
 
     def fork(
-        self, step: Step, executable: str | None, folder: Path, seconds: float | None, log: Log
+        self,
+        step: Step,
+        executable: str | None,
+        folder: Path,
+        seconds: float | None,
+        log: Log,
+        recipe: Recipe | None = None,
     ) -> Ending:
         """Run a step that needs no device, and leave its ending unjudged."""
         action = step.action
@@ -125,7 +130,7 @@ class Executor:
         preload = [action.module] if isinstance(action, Call) and not action.template else []
         with (
             plain_paths(executable, _temporary(folder)) as paths,
-            self._templates.fork(self.recipe(step), *preload) as child,
+            self._templates.fork(recipe or self.recipe(step), *preload) as child,
         ):
             request = self._request(step, executable, folder, paths)
             return child.perform(request, self._limits(step, seconds), log)
@@ -150,17 +155,18 @@ class Executor:
             has_written = not executable or step.has_written(folder)
             return blame.judge_step(step, ending, log.text(), has_written)
 
-        for _ in range(_TEMPLATE_TRIES):
+        # A step that kills its template takes its neighbours with it, so each tries again alone.
+        for recipe in (shared := self.recipe(step), replace(shared, owner=f"{folder}/{step.name}")):
             log.clear()
             try:
                 if not step.device:
-                    outcome = judge(self.fork(step, executable, folder, seconds, log))
+                    outcome = judge(self.fork(step, executable, folder, seconds, log, recipe))
                     break
                 request = self._request(
                     step, executable, folder, {"TMPDIR": str(_temporary(folder))}
                 )
                 limits = self._limits(step, seconds)
-                task = Task(step, request, self.recipe(step), limits, log, judge, afresh)
+                task = Task(step, request, recipe, limits, log, judge, afresh)
                 outcome, placement = self._pool.perform(task)
                 break
             except TemplateLost as lost:

@@ -16,6 +16,8 @@ def test_another_release_is_installed_once_and_really_runs(project):
     bf16 = DOUBLE["source"].replace("i32", "bf16")
     project.suite(
         DOUBLE | {"name": "c", "targets": ["iree-cpu", "iree-cuda"]},
+        # The pinned runtime would refuse this release's module, if the variable brought it back.
+        DOUBLE | {"name": "own_path", "env": {"PYTHONPATH": "helpers"}},
         DOUBLE
         | {"name": "bf16", "source": bf16, "inputs": ["3xbf16=1"], "reference": "interpreter"},
     )

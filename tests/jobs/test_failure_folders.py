@@ -1,10 +1,12 @@
 """A failure's folder, and its reproducer."""
 
+import json
+import shlex
 import shutil
 import sys
 from pathlib import Path
 
-from harness import COPY, DOUBLE
+from harness import COPY, DOUBLE, FARM
 from shipped_cases import shipped
 
 ABORTS = "echo 'LLVM ERROR: {}' >&2; kill -ABRT $$"
@@ -90,3 +92,15 @@ def test_the_folder_names_the_pass_and_holds_the_ir_before_it(project):
         before = next(folder.rglob("*.before-pass.mlir"))
         assert "@main" in before.read_text() and "arith.addf" not in before.read_text()
         assert project.call(Path(sys.executable).with_name("iree-opt"), before).code == 0
+
+
+def test_odd_names_and_values_stay_in_their_places(project):
+    wrong = {"name": "c", "env": {"NOTE": "a\nb"}, "reference": {"outputs": ["3xi32=0"]}}
+    project.write("-x.yaml", json.dumps({"cases": [DOUBLE | wrong]}))
+    run = project.run("./-x.yaml")
+    again = project.call("sh", "-c", run.only["rerun"].replace("farm", FARM, 1))
+    assert again.code == 1 and "1 mismatch" in again.out
+    report = (run.folder / run.only["dir"] / "report.md").read_text()
+    commands = report.partition("```sh\n")[2].partition("```")[0]
+    assert shlex.split(commands, comments=True)[:3] == ["env", "NOTE=a\nb", "iree-compile"]
+    assert "b" not in shlex.split(commands, comments=True)

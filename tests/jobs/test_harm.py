@@ -59,3 +59,13 @@ def test_signals_to_the_processes_around_a_step_do_not_hang_the_run(project, har
     project.tool("copy", COPY)
     project.suite(ending_after("harmful", name="a", timeout=3), ending_after("copy", name="b"))
     assert statuses(project.run("-j", "1")) == {"a@passes": status, "b@passes": "pass"}
+
+
+def test_a_step_that_kills_its_parent_does_not_cost_its_neighbour(project):
+    started = '"$TEST_PROJECT/started"'
+    project.tool(
+        "harmful", f"until [ -e {started} ]; do sleep 0.1; done; kill -KILL $PPID; sleep 9"
+    )
+    project.tool("slow", f"touch {started}; sleep 3; {COPY}")
+    project.suite(ending_after("harmful", name="a"), ending_after("slow", name="b"))
+    assert statuses(project.run("-j", "2")) == {"a@passes": "broken", "b@passes": "pass"}

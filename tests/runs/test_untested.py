@@ -72,3 +72,9 @@ def test_pytest_runs_the_suites_that_farm_run_does(project):
     project.write("suites/again/other.txt", "").with_name("s.yaml").symlink_to(suite)
     assert len(project.run().results) == 1
     assert "1 passed" in project.call(sys.executable, "-m", "pytest", "suites").out
+
+
+def test_the_cpu_can_be_required_too(project):
+    project.suite(DOUBLE | {"name": "a"}, DOUBLE | {"name": "b", "requires": ["no-such-package"]})
+    run = project.run("--require", "cpu")
+    assert (run.code, run["a@"]["status"], run["b@"]["status"]) == (3, "pass", "broken")

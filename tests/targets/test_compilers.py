@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from farm_runners.protocol.dtypes import DTYPES, MLIR_SPELLINGS
-from harness import DOUBLE, require_vulkan
+from harness import DOUBLE, ROOT, require_vulkan
 
 CPU = ["xla-cpu", "iree-cpu"]
 EDGES = {
@@ -349,3 +349,20 @@ def test_the_interpreter_takes_operations_that_are_on_their_way_out(project):
     case = {"name": "c", "frontend": "stablehlo", "source": source, "inputs": ["2x2xf32=random"]}
     project.suite(case | {"targets": ["iree-cpu"]})
     assert project.run().only["status"] == "pass"
+
+
+def test_a_configs_flags_do_not_bring_back_the_narrowing_of_f64(project):
+    project.write("farm.yaml", "flags: {iree-cpu: [--iree-opt-level=O1]}")
+    run = project.run(ROOT / "suites/traps.yaml", "-k", "f64 and iree", "--config", "farm.yaml")
+    assert run.only["status"] == "pass"
+
+
+def test_an_exception_that_the_program_causes_in_irees_runtime_is_its_error(project):
+    source = """func.func private @elsewhere.twice(tensor<3xi32>) -> tensor<3xi32>
+    func.func @main(%x: tensor<3xi32>) -> tensor<3xi32> {
+      %y = call @elsewhere.twice(%x) : (tensor<3xi32>) -> tensor<3xi32>
+      return %y : tensor<3xi32>
+    }"""
+    project.suite(DOUBLE | {"name": "c", "frontend": "mlir", "source": source})
+    result = project.run().only
+    assert (result["status"], result["stage"]) == ("error", "execute")

@@ -245,3 +245,10 @@ def test_an_onnx_model_runs_against_its_evaluator_on_inputs_that_fit(project):
     for name in ("dtype", "size", "rank"):
         assert run[name]["status"] == "broken"
         assert f"[FLOAT, Nx2], not {inputs[name]}" in run[name]["message"]
+
+
+def test_a_folder_that_a_link_leads_to_as_well_is_taken_once(project):
+    project.write("data/real/one.mlir", sample("2xf32", "[1.0, 2.0]", "[2.0, 4.0]"))
+    (project.path / "data/alias").symlink_to("real")
+    project.farm("import", "stablehlo", "data", "--out", "out")
+    assert [path.name for path in (project.path / "out").glob("*.yaml")] == ["stablehlo-real.yaml"]

@@ -25,6 +25,7 @@ class Recipe:
     python: str
     modules: tuple[str, ...] = ()
     env: frozenset[tuple[str, str]] = frozenset()
+    owner: str = ""  # the one step that may use it, if it is not shared
 
     @classmethod
     def of(
@@ -81,7 +82,9 @@ class Templates:
             template = template or start(recipe.python, recipe.modules, dict(recipe.env))
             self._running[recipe] = template  # so the least recently used comes first
             template.users += 1
-            idle = [key for key, other in self._running.items() if key.env and not other.users]
+            idle = [
+                k for k, other in self._running.items() if (k.env or k.owner) and not other.users
+            ]
             if idle and len(self._running) > _MOST_TEMPLATES:
                 self._running.pop(idle[0]).close()
         try:

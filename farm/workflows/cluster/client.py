@@ -23,7 +23,7 @@ from farm.jobs.findings import broken
 from farm.jobs.verdicts import Finding
 from farm.suite.case import Case
 from farm.support.exits import NoAnswer
-from farm.targets import DeviceKind
+from farm.targets import CPU, DeviceKind
 from farm.targets.registry import TARGETS
 from farm.workflows.cluster import tasks
 from farm.workflows.cluster.roster import Roster
@@ -81,7 +81,7 @@ class ClusterEngine:
     def devices(self, cases: list[Case]) -> list[str]:
         if not self._roster.builders():
             raise self._stranded("")
-        for name in set(self._config.required) - self._kinds:
+        for name in set(self._config.required) - self._kinds - {CPU.name}:
             kind = self._catalog.device_kind(name) or DeviceKind(name)
             raise NoAnswer(f"{kind.title} is required, and no worker has a usable {kind.noun}")
         return sorted(
