@@ -46,7 +46,7 @@ def perform(request: CallRequest) -> Reply:
     performer = os.getpid()
     try:
         runner = importlib.import_module(module, "farm_runners")
-        if request.poisons:
+        if request.poisons and not getattr(runner, "POISONS_ITS_OWN_MEMORY", False):
             poison.poison_malloc()
         # A back end with no device to open need not have `connect`.
         is_spared = function == "connect" and not hasattr(runner, function)

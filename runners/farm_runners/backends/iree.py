@@ -32,6 +32,8 @@ _ELEMENT_TYPES = {
     **{f"f{bits}": f"FLOAT_{bits}" for bits in (16, 32, 64)},
     **{f"complex{bits}": f"COMPLEX_{bits}" for bits in (64, 128)},
 }
+# malloc's poison would fill every slab of the pool, which IREE then zeroes.
+POISONS_ITS_OWN_MEMORY = True
 _LEAST_POISON = 1 << 20
 _POOL_SLAB = 60 << 20  # a larger buffer gets memory of its own, which is fresh each time
 

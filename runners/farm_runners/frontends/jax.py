@@ -9,7 +9,7 @@ import jax
 import jax.export
 import jax.numpy as jnp
 
-from farm_runners import stablehlo, tensors
+from farm_runners import stablehlo, tensors, warmup
 from farm_runners.programs import load_entry
 
 
@@ -19,6 +19,7 @@ def warm() -> None:
 
     jax.eval_shape(sample, jax.ShapeDtypeStruct((2, 2), "float32"))
     stablehlo.parse(os.devnull)  # JAX imports its dialects' modules on first use
+    warmup.load("jaxlib.mlir.dialects.builtin", "jax.experimental.multihost_utils")
 
 
 def lower(

@@ -7,7 +7,7 @@ import torch
 import torch.fx.experimental._config as shape_config
 from torch_mlir import fx
 
-from farm_runners import tensors
+from farm_runners import tensors, warmup
 from farm_runners.torch_programs import Flat, load_inputs, load_module, to_numpy
 
 _OUTPUT_TYPES = {"linalg": "linalg-on-tensors"}
@@ -19,6 +19,7 @@ def warm() -> None:
     torch.export.export(sample, (torch.ones(2, 2),)).run_decompositions(
         fx.get_decomposition_table()
     )
+    warmup.load("torch_mlir.dialects.builtin")
 
 
 def lower(

@@ -7,7 +7,7 @@ BYTE = 0xCD  # as an f32 about -4.3e8, and as an f16 about -23
 ENV = {"MALLOC_PERTURB_": str(BYTE ^ 0xFF)}
 
 _M_PERTURB = -6
-_CACHED_SIZES, _CACHED_OF_EACH = range(24, 1033, 16), 16
+_CACHED_SIZES, _CACHED_OF_EACH = range(24, 1033, 16), 7
 
 
 def poison_malloc() -> None:
