@@ -14,7 +14,7 @@ from pydantic import AfterValidator, ByteSize, Field, NonNegativeInt, Validation
 from farm import SHIPPED
 from farm.suite.catalog import Catalog
 from farm.suite.definitions import TargetName, TargetSpec
-from farm.suite.schema import FrontendSpec, Seconds, Tolerance, Word
+from farm.suite.schema import FrontendSpec, Seconds, Size, Tolerance, Word
 from farm.suite.tensors import Dtype
 from farm.support.documents import Document, Keys, Model, explain
 from farm.support.exits import Mistake, suggest
@@ -25,8 +25,6 @@ from farm.targets.registry import FRONTENDS, known_tools
 PROFILES = ("local", "gate", "nightly")
 
 _UNNAMED = "command line"  # the toolchain that --with and --tool make by themselves
-
-Size = Annotated[ByteSize, Field(gt=0)]
 
 
 def _arch(name: str) -> str:

@@ -176,12 +176,12 @@ class Executor:
         return StepResult(step, outcome, started, ran, False, executable, placement)
 
     def _limits(self, step: Step, seconds: float | None) -> Limits:
-        # A case's short timeout is for what it tests, not for the farm's own work.
-        default = self.limits.seconds
-        is_own = not step.under_test and step.name != "reference"
-        return Limits(
-            max(seconds or 0, default) if is_own else seconds or default, self.limits.memory
-        )
+        usual = self.limits
+        seconds, memory = seconds or usual.seconds, step.memory or usual.memory
+        if step.under_test or step.name == "reference":
+            return Limits(seconds, memory if step.under_test else max(memory, usual.memory))
+        # A case's tight limits are for what it tests, not for the farm's own work.
+        return Limits(max(seconds, usual.seconds), max(memory, usual.memory))
 
     def _request(
         self, step: Step, executable: str | None, folder: Path, paths: dict[str, str]

@@ -89,6 +89,8 @@ class Planner:
             last = ([step for step in compiles if step.writes] or compiles or tested)[-1]
             building, running = (_due_at(last, some) for some in (building, running))
         numbered = _numbered(building + running)
+        if case.memory:
+            numbered = [replace(step, memory=int(case.memory)) for step in numbered]
         building, running = numbered[: len(building)], numbered[len(building) :]
         ending = _ending(case, target, absent, bool(compiles), bool(executes))
         return Plan(building, running, absent, ending)
@@ -124,6 +126,7 @@ class Planner:
             flags=flags,
             env=case.env | target.env,
             has_device=False,
+            parameters=case.parameters,
         )
 
     def _absence(self, target: NamedTarget, building: list[Step], host: Host) -> str | None:

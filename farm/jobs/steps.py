@@ -29,7 +29,8 @@ _SOURCE_AND_INPUTS = (f"{SOURCE}/", f"{INPUTS}/")
 
 
 def source_of(case: Case, seed: int) -> Source:
-    return Source(case.program, case.entry, seed, tuple(tensor.dynamic for tensor in case.inputs))
+    dynamic = tuple(tensor.dynamic for tensor in case.inputs)
+    return Source(case.program, case.entry, seed, dynamic, case.options)
 
 
 def inputs(case: Case, seed: int) -> Step:
@@ -39,6 +40,8 @@ def inputs(case: Case, seed: int) -> Step:
 
 
 def reference(case: Case, seed: int) -> list[Step]:
+    if case.reference == "checks":
+        return []
     frontend, source, steps = frontend_of(case.frontend), source_of(case, seed), []
     reads: tuple[str, ...] = _SOURCE_AND_INPUTS
     if isinstance(case.reference, Reference) and case.reference.outputs:
@@ -91,7 +94,7 @@ def comparison(case: Case, target: str, actual: str, defaults: Mapping[str, Tole
     stated = [tolerance.model_dump(exclude_none=True) for tolerance in case.tolerance] or [{}]
     args = {
         "actual": actual,
-        "expected": EXPECTED,
+        "expected": None if case.reference == "checks" else EXPECTED,
         "defaults": {dtype: t.model_dump(exclude_none=True) for dtype, t in defaults.items()},
         "tolerance": stated if len(stated) > 1 or case.lists_tolerances else stated[0],
     }

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from farm_runners.protocol.actions import SOURCE
 
 MAX_PROGRAM_BYTES = 256 << 20
 
+_BYTECODE = b"ML\xefR"
+_PARAMETER_SUFFIXES = (".irpa", ".safetensors")
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
 
 
@@ -58,6 +61,22 @@ class Attachments:
                 self.add(tensor.file, [*keys, at], name)
                 laid[at] = tensor.model_copy(update={"file": f"{SOURCE}/{name}"})
         return tuple(laid)
+
+    def add_parameters(self, files: dict[str, str]) -> dict[str, str]:
+        laid = {}
+        for at, (scope, file) in enumerate(files.items()):
+            if not file.endswith(_PARAMETER_SUFFIXES):
+                self._complain(["parameters", scope], "must be an .irpa or .safetensors file")
+            self.add(file, ["parameters", scope], name := f"parameters/{at}-{Path(file).name}")
+            laid[scope] = f"{SOURCE}/{name}"
+        return laid
+
+    def is_bytecode(self, name: str) -> bool:
+        with suppress(OSError, ValueError):
+            if os.path.isfile(path := self._home / name):
+                with path.open("rb") as file:
+                    return file.read(len(_BYTECODE)) == _BYTECODE
+        return False
 
     def add_named_by(self, words: tuple[str, ...]) -> tuple[str, ...]:
         """Arguments, with each `FILE` or `--flag=FILE` beside the suite pointed at its copy."""

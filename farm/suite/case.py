@@ -19,7 +19,7 @@ from farm_runners.protocol.outcomes import Broken
 
 _CONTENT = {
     *("frontend", "source", "entry", "inputs", "passes", "flags", "env", "reference"),
-    *("tolerance", "expect"),
+    *("tolerance", "expect", "options", "parameters", "memory"),
 }
 
 

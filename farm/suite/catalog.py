@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from farm.suite.definitions import TargetSpec
-from farm.suite.schema import FrontendSpec, PassStep, Tolerance
+from farm.suite.schema import CaseSpec, FrontendSpec, PassStep, Tolerance
 from farm.support.exits import Mistake, suggest
 from farm.targets import CPU, DeviceKind, Frontend, Job, Source, Step, Target
 from farm.targets.commands import CommandFrontend, CommandTarget
@@ -119,6 +119,18 @@ class Catalog:
         return frontend.targets or accepting(DEFAULT_TARGETS) or accepting(commands)
 
 
+def unmet_need(case: CaseSpec, target: NamedTarget) -> str | None:
+    """What the case asks for that the target would pass over in silence."""
+    backend, devices = target.backend, case.options.get("devices", 1)
+    if case.parameters and not backend.takes_parameters:
+        return "be given `parameters`"
+    if case.reference == "checks" and not backend.runs_checks:
+        return "run a program's own checks"
+    if devices != 1 and not backend.partitions:
+        return f"partition a program over {devices} devices"
+    return None
+
+
 def frontend_of(written: str | FrontendSpec) -> Frontend:
     if isinstance(written, FrontendSpec):
         reference = "interpreter" if written.emits == "stablehlo" else None
@@ -152,7 +164,7 @@ class UnloadableFrontend(Frontend):
 
 class _UnloadableTarget(Target):
     accepts = (ANY_FORM,)
-    takes_flags = True
+    takes_flags = takes_parameters = runs_checks = partitions = True
 
     def __init__(self, why: str) -> None:
         self._why = why

@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from farm.suite.attachments import Attachments
 from farm.suite.case import Case
-from farm.suite.catalog import Catalog, UnloadableFrontend, frontend_of
+from farm.suite.catalog import Catalog, UnloadableFrontend, frontend_of, unmet_need
 from farm.suite.matrix import Complain, Params, TextBudget, Watched, fill, fill_text
 from farm.suite.schema import CaseSpec, FrontendSpec, Reference
 from farm.support.documents import Keys, explain
 from farm.support.exits import suggest
-from farm.targets.protocol.frontend import MLIR_FORMS
+from farm.targets.protocol.frontend import MLIR_FORMS, Frontend
 from farm.targets.registry import FRONTENDS, PASSES
 
 
@@ -40,6 +40,7 @@ def resolve(
         return None
     attachments = Attachments(path.parent, complain)
     spec = spec.model_copy(update={"frontend": _frontend(spec, catalog, attachments)})
+    _check_options(spec, complain)
     spec = spec.model_copy(update={"targets": _targets(spec, catalog, complain)})
     for at, name in enumerate(spec.files):
         attachments.add(name, ["files", at])
@@ -54,6 +55,7 @@ def resolve(
             for step in spec.passes
         ),
         "flags": spec.flags.model_copy(update=flags),
+        "parameters": attachments.add_parameters(spec.parameters),
     }
     return Case.model_construct(
         set(),
@@ -121,13 +123,26 @@ def _frontend(spec: CaseSpec, catalog: Catalog, files: Attachments) -> str | Fro
     return written.model_copy(update={"suffix": suffix, "command": command})
 
 
+def _check_options(spec: CaseSpec, complain: Complain) -> None:
+    frontend = frontend_of(spec.frontend)
+    for name, value in () if isinstance(frontend, UnloadableFrontend) else spec.options.items():
+        if not (kind := frontend.options.get(name)):
+            advice = suggest(name, frontend.options)
+            complain(["options", name], f"this front end has no such option; {advice}")
+        elif type(value) is not kind or (kind is int and value not in range(1, 1025)):
+            words = {bool: "true or false", int: "a whole number from 1 to 1,024"}
+            complain(["options", name], f"must be {words.get(kind, kind.__name__)}")
+
+
 def _targets(spec: CaseSpec, catalog: Catalog, complain: Complain) -> tuple[str, ...]:
     frontend = frontend_of(spec.frontend)
     if "targets" in spec.model_fields_set and not spec.targets:
         if not spec.passes and not frontend.imports:
             complain(["targets"], "must not be empty, as the case has no `passes` to end after")
         return (PASSES,)
-    if not (targets := spec.targets or catalog.default_targets(frontend)):
+    usual = catalog.default_targets(frontend)
+    able = tuple(name for name in usual if not unmet_need(spec, catalog[name]))
+    if not (targets := spec.targets or able or usual):
         complain(["frontend"], f"no target accepts `{frontend.emits[0]}`; a config can define one")
     for at, name in enumerate(targets):
         target = catalog[name]
@@ -140,6 +155,8 @@ def _targets(spec: CaseSpec, catalog: Catalog, complain: Complain) -> tuple[str,
             accepted = f"`{name}` accepts {' or '.join(target.backend.accepts)}"
             given = f"the front end gives {' or '.join(frontend.emits)}"
             complain(keys, f"{target.backend.accepts_in_words or accepted}, and {given}")
+        elif need := unmet_need(spec, target):
+            complain(keys, f"`{name}` cannot {need}")
         elif has_passes and form == frontend.native:
             complain(
                 keys, f"`{name}` takes the program as it is written, so no pass can be applied"
@@ -179,7 +196,7 @@ def _program(spec: CaseSpec, params: Params, files: Attachments, complain: Compl
     suffix = frontend.suffix
     if (spec.source is None) == (spec.file is None):
         complain([], "needs exactly one of `source` and `file`")
-    elif frontend.is_binary or (spec.file and isinstance(frontend, UnloadableFrontend)):
+    elif frontend.is_binary or (spec.file and _is_taken_whole(frontend, spec.file, files)):
         if spec.file is None or (spec.entry != "main" and frontend.runner):
             complain([], "this front end's model comes from a `file`, and has no `entry` to choose")
         else:
@@ -193,6 +210,12 @@ def _program(spec: CaseSpec, params: Params, files: Attachments, complain: Compl
             files.add_imports(text, spec.file)
         return text
     return None
+
+
+def _is_taken_whole(frontend: Frontend, file: str, files: Attachments) -> bool:
+    if isinstance(frontend, UnloadableFrontend):
+        return True
+    return not frontend.imports and frontend.emits[0] in MLIR_FORMS and files.is_bytecode(file)
 
 
 def _reference(

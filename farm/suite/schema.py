@@ -7,6 +7,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     NonNegativeInt,
@@ -68,6 +69,7 @@ Word = Annotated[str, BeforeValidator(_word, json_schema_input_type=str | float 
 Regex = Annotated[Word, Field(min_length=1), AfterValidator(_regex)]
 Bound = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Size = Annotated[ByteSize, Field(gt=0)]
 IreeFlag = Word  # the first release's name for it
 Env = dict[Annotated[str, AfterValidator(_variable)], Word]
 
@@ -219,9 +221,11 @@ class CaseSpec(Model):
     targets: tuple[TargetName, ...] = ()
     flags: Flags = Field(default_factory=Flags)
     env: Env = Field(default={})
+    options: dict[str, Any] = Field(default={})
+    parameters: dict[str, str] = Field(default={})
     reference: Annotated[
-        Reference | Literal["eager", "interpreter"] | None,
-        _word_or(Reference, "eager", "interpreter"),
+        Reference | Literal["eager", "interpreter", "checks"] | None,
+        _word_or(Reference, "eager", "interpreter", "checks"),
     ] = None
     tolerance: Annotated[
         tuple[Tolerance, ...],
@@ -232,6 +236,7 @@ class CaseSpec(Model):
         _word_or(ExpectedError, "pass", "compile-only"),
     ] = "pass"
     timeout: Seconds | None = None
+    memory: Size | None = None
 
 
 class Within(Model):

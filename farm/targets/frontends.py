@@ -13,6 +13,7 @@ JAX = Frontend(
     DEFAULT_TARGETS,
     Runner("jax", ".frontends.jax", packages.JAX, packages.JAX_TEMPLATE),
     reference="eager",
+    options={"x64": bool, "devices": int},
 )
 TORCH = Frontend(
     ".py",
@@ -21,6 +22,7 @@ TORCH = Frontend(
     Runner("torch", ".frontends.torch", (packages.TORCH, packages.TORCH_MLIR)),
     native="pytorch",
     reference="eager",
+    options={"training": bool},
 )
 ONNX = Frontend(
     ".onnx",
@@ -30,6 +32,7 @@ ONNX = Frontend(
     native="onnx",
     reference="eager",
     is_binary=True,
+    options={"opset": int},
 )
 STABLEHLO = Frontend(".mlir", ("stablehlo",), DEFAULT_TARGETS, reference="interpreter")
 MLIR = Frontend(".mlir", ("mlir",), _FOR_ANY_MLIR)

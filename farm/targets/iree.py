@@ -96,7 +96,7 @@ class Iree(Target):
     accepts = ("torch", "mlir")
     runner = _RUNNER
     tools: tuple[Tool, ...] = (COMPILE,)
-    takes_flags = True
+    takes_flags = takes_parameters = runs_checks = True
     family = "iree"
     device_flags: tuple[str, ...]
 
@@ -115,9 +115,8 @@ class Iree(Target):
 
     def run(self, job: Job) -> list[Step]:
         places = {"built": job.module, "declared": job.imported, "output": job.outputs}
-        return [
-            job.execute(_RUNNER.call("execute", entry=job.entry, device=self.device.name, **places))
-        ]
+        args = {"entry": job.entry, "device": self.device.name, "parameters": job.parameters}
+        return [job.execute(_RUNNER.call("execute", **args, **places))]
 
     def objection(self, flag: str) -> str | None:
         if _CHANGES_TARGET.fullmatch(flag.strip()):

@@ -18,7 +18,7 @@ class Xla(Target):
     accepts: tuple[str, ...] = ("stablehlo",)
     accepts_in_words = "XLA reads StableHLO"
     runner = _RUNNER
-    takes_flags = True
+    takes_flags = partitions = True
     family = "xla"
 
     def run(self, job: Job) -> list[Step]:
@@ -42,6 +42,7 @@ class Xla(Target):
 class XlaCuda(Xla):
     accepts = ("stablehlo-cuda", "stablehlo")
     device = CUDA
+    partitions = False  # a job is leased one card
 
     @property
     def packages(self) -> tuple[Package, ...]:

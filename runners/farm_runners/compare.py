@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from farm_runners import tensors
+from farm_runners import checks, tensors
 from farm_runners.protocol import poison
 from farm_runners.protocol.outcomes import Broken, Difference, Mismatch, Outcome
 from farm_runners.tensors import Array
@@ -36,11 +36,38 @@ class _Fault:
 
 def compare(
     actual: str,
-    expected: str,
+    expected: str | None,
     defaults: dict[str, dict[str, Any]],
     tolerance: dict[str, Any] | list[dict[str, Any]],
 ) -> Outcome:
-    """`tolerance` is the case's, for all outputs or for each; `defaults` go by dtype."""
+    """`tolerance` is the case's, for all outputs or for each; `defaults` go by dtype.
+
+    The program's own checks count too. With no `expected`, they are all that does.
+    """
+    pairs = _outputs(actual, expected, tolerance) if expected else {}
+    pairs |= {f"check {index}": check for index, check in enumerate(checks.saved(actual))}
+    if not pairs:
+        raise Broken("the reference is the program's checks, and it executed none")
+    faults, weak = {}, []
+    for name, (output, reference, stated) in pairs.items():
+        bound = _tolerance(tensors.load(reference, mapped=True), defaults, stated)
+        fault = _wrong_type(output, reference) or _wrong_values(output, reference, bound)
+        if fault := fault or (None if stated else _only_zeros(output, reference)):
+            faults[name] = fault
+        elif weakness := _weakness(reference, bound):
+            weak.append(weakness.format(name))
+    if faults:
+        raise Mismatch(
+            "; ".join(f"{name}: wrong {fault.kind}" for name, fault in faults.items()),
+            "\n".join([f"{name}: {fault.detail}" for name, fault in faults.items()][:20]),
+            _total([fault.difference for fault in faults.values() if fault.difference]),
+        )
+    return Outcome("done", weak=tuple(weak[:20]))
+
+
+def _outputs(
+    actual: str, expected: str, tolerance: dict[str, Any] | list[dict[str, Any]]
+) -> dict[str, tuple[Path, Path, dict[str, Any]]]:
     got, wanted = tensors.paths(actual), tensors.paths(expected)
     if not got or not wanted:
         raise Broken(f"the {'reference' if got else 'program'} has no outputs to compare")
@@ -52,21 +79,7 @@ def compare(
             f"the case has {len(each)} tolerances for {len(wanted)} outputs\n"
             "A list has one for each output. One for all is written without the list."
         )
-    faults, weak = {}, []
-    for index, (output, reference, stated) in enumerate(zip(got, wanted, each, strict=True)):
-        bound = _tolerance(tensors.load(reference, mapped=True), defaults, stated)
-        fault = _wrong_type(output, reference) or _wrong_values(output, reference, bound)
-        if fault := fault or (None if stated else _only_zeros(output, reference)):
-            faults[index] = fault
-        elif weakness := _weakness(reference, bound):
-            weak.append(weakness.format(f"output {index}"))
-    if faults:
-        raise Mismatch(
-            "; ".join(f"output {index}: wrong {fault.kind}" for index, fault in faults.items()),
-            "\n".join([f"output {index}: {fault.detail}" for index, fault in faults.items()][:20]),
-            _total([fault.difference for fault in faults.values() if fault.difference]),
-        )
-    return Outcome("done", weak=tuple(weak))
+    return {f"output {at}": pair for at, pair in enumerate(zip(got, wanted, each, strict=True))}
 
 
 def _tolerance(

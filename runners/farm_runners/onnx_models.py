@@ -9,12 +9,16 @@ from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
 
-def load(program: str, dynamic: list[list[int]] | None = None) -> Any:
+def load(program: str, dynamic: list[list[int]] | None = None, opset: int | None = None) -> Any:
     """`dynamic` has, for each input, the dimensions that are to be unknown."""
     try:
         model = onnx.load(program)
     except Exception as error:
         raise Broken(f"the program is no ONNX model: {error}") from error
+    try:
+        model = onnx.version_converter.convert_version(model, opset) if opset else model
+    except Exception as error:
+        raise Broken(f"ONNX cannot convert the model to opset {opset}: {error}") from error
     for value, dims in zip(arguments(model), dynamic or [], strict=False):
         for dim in dims:
             value.type.tensor_type.shape.dim[dim].dim_param = f"{value.name}_{dim}"

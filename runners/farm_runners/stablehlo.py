@@ -22,6 +22,12 @@ def parse(path: str) -> Any:
     return ir.Module.parse(Path(path).read_bytes(), jax_mlir.make_ir_context())
 
 
+def partitions(text: str) -> int:
+    """The number of devices that a module is written for."""
+    found = re.search(r"mhlo\.num_partitions = (\d+)", text)
+    return int(found[1]) if found else 1
+
+
 def run_passes(module: Any, pipeline: str) -> None:
     PassManager.parse(f"builtin.module({pipeline})", module.context).run(module.operation)
 

@@ -22,10 +22,46 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         return tuple(tensors.flatten(self.inner(*inputs)))
 
 
-def load_module(program: str, entry: str, seed: int) -> Any:
+class Returning(torch.nn.Module):  # type: ignore[misc]
+    """Changes copies of what a module changes in place, and returns them after its outputs."""
+
+    def __init__(self, module: Any, changed: list[int | str]) -> None:
+        super().__init__()
+        self.module, self.changed = module, changed
+
+    def forward(self, *inputs: Any) -> tuple[Any, ...]:
+        held = _held(self.module, inputs)
+        given = tuple(x.clone() if at in self.changed else x for at, x in enumerate(inputs))
+        state = {name: held[name].clone() for name in self.changed if isinstance(name, str)}
+        outputs = torch.func.functional_call(self.module, state, given)
+        return *outputs, *(given[at] for at in self.changed if isinstance(at, int)), *state.values()
+
+
+def call_watched(function: Any, module: Any, inputs: Any) -> tuple[Any, dict[int | str, Any]]:
+    """The outputs, and what the call changed: inputs by their places, then state by its names."""
+    before = {key: (x, x._version) for key, x in _held(module, inputs).items()}
+    # A batch norm writes to its statistics without counting a version.
+    buffers = {name: buffer.clone() for name, buffer in module.named_buffers()}
+    outputs = function(*inputs)
+
+    def is_changed(key: Any, now: Any) -> bool:
+        then, version = before[key]
+        if now is not then or now._version != version:
+            return True
+        return key in buffers and not torch.allclose(now, buffers[key], 0, 0, equal_nan=True)
+
+    held = _held(module, inputs)
+    return outputs, {key: x for key, x in held.items() if key in before and is_changed(key, x)}
+
+
+def _held(module: Any, inputs: Any) -> dict[int | str, Any]:
+    return dict([*enumerate(inputs), *module.named_buffers(), *module.named_parameters()])
+
+
+def load_module(program: str, entry: str, seed: int, training: bool = False) -> Any:
     torch.manual_seed(seed)
     found = load_entry(program, entry, seed)
-    return Flat(found() if isinstance(found, type) else found).eval()
+    return Flat(found() if isinstance(found, type) else found).train(training)
 
 
 def load_inputs() -> tuple[Any, ...]:

@@ -67,5 +67,7 @@ def _excerpt(folder: Path, name: str) -> str:
         return f"See {code(name)}."
     with open(folder / name, errors="replace") as file:
         text = file.read(_LONGEST_PART + 1)
+    if "\0" in text and language == "mlir":  # bytecode
+        return f"See {code(name)}."
     cut = f"\n\nCut short here; the whole is {code(name)}." if len(text) > _LONGEST_PART else ""
     return fenced(text[:_LONGEST_PART], language) + cut

@@ -54,7 +54,8 @@ def keep_failure(
     }
     (folder / "failure.json").write_text(json.dumps(record, indent=1))
     if result.failed:
-        seconds, memory = case.timeout or executor.limits.seconds, executor.limits.memory
+        seconds = case.timeout or executor.limits.seconds
+        memory = int(case.memory or executor.limits.memory)
         tested = next(
             (done.step for done in reversed(results) if done.step.under_test), results[-1].step
         )

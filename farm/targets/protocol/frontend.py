@@ -1,6 +1,6 @@
 """A front end: from what a suite wrote to a form that some target accepts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from farm.targets.protocol.software import Package, Runner
@@ -16,10 +16,11 @@ class Source:
     entry: str
     seed: int
     dynamic: tuple[tuple[int, ...], ...] = ()  # for each input, its unknown dimensions
+    options: dict[str, Any] = field(default_factory=dict)
 
     def args(self) -> dict[str, Any]:
         """What loads the program as its reference does."""
-        return {"program": self.program, "entry": self.entry, "seed": self.seed}
+        return {"program": self.program, "entry": self.entry, "seed": self.seed, **self.options}
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Frontend:
     native: str = ""  # the form that the source is already
     reference: str | None = None  # the default. With `eager`, the runner has that function too
     is_binary: bool = False  # the program is a file, and no text to fill placeholders in
+    # Those that a case may set, with their types. Its runner's functions take them as keywords.
+    options: dict[str, type] = field(default_factory=dict, hash=False)
 
     @property
     def packages(self) -> tuple[Package, ...]:
@@ -44,7 +47,8 @@ class Frontend:
         return bool(self.runner)
 
     def lower(self, source: Source, form: str, output: str) -> Call | Command | None:
-        if not self.runner or form == self.native:
+        # A binary program is handed on as a file, so its options must be written into that.
+        if not self.runner or (form == self.native and not (self.is_binary and source.options)):
             return None
         dynamic = [list(dims) for dims in source.dynamic]
         return self.runner.call("lower", **source.args(), dynamic=dynamic, form=form, output=output)

@@ -1,7 +1,7 @@
 """A target: what it accepts, the device that it needs, and the steps that compile and execute."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from farm.targets.protocol.devices import CPU, DeviceKind
@@ -25,6 +25,7 @@ class Job:
     flags: tuple[str, ...]
     env: dict[str, str]
     has_device: bool
+    parameters: dict[str, str] = field(default_factory=dict)  # files of weights, by their scopes
 
     inputs = INPUTS
 
@@ -44,7 +45,7 @@ class Job:
         return replace(step, **fields)
 
     def execute(self, action: Call | Command, **fields: Any) -> Step:
-        reads = (f"{self.module}/", f"{self.inputs}/", self.imported)
+        reads = (f"{self.module}/", f"{self.inputs}/", self.imported, *self.parameters.values())
         step = Step(f"{self.name}/execute", "execute", action, reads, (f"{self.outputs}/",))
         return replace(step, **fields)
 
@@ -60,6 +61,9 @@ class Target:
     like = ""  # `--also` adds it to the cases that have this target
     shares_build = False  # it executes what that target compiled
     takes_flags = False
+    takes_parameters = False
+    runs_checks = False  # the program's own `check.*` operations
+    partitions = False  # a program for several devices
     family = ""  # the key of a case's `flags` that it shares with related targets
 
     @property

@@ -148,7 +148,7 @@ class Reducer:
             reference, files = case.reference, dict(case.attachments)
             if case.expect != "pass":
                 reference = None
-            elif isinstance(reference, str):
+            elif isinstance(reference, str) and reference != "checks":
                 names = [
                     f"{EXPECTED}/{at}.npy" for at in range(len(list((folder / EXPECTED).iterdir())))
                 ]
@@ -163,6 +163,7 @@ class Reducer:
                 reference=reference,
                 attachments=files,
                 requires=(),
+                options={},
             )
         if self.case.expect != "pass":
             self.adopt(inputs=())
@@ -192,9 +193,8 @@ class Reducer:
             shrink_pipeline(step.pipeline, lambda pipeline: adopt_step(pipeline=pipeline))
 
     def shrink_ir(self) -> None:
-        if (frontend := frontend_of(self.case.frontend)).imports or frontend.emits[
-            0
-        ] not in MLIR_FORMS:
+        frontend = frontend_of(self.case.frontend)
+        if frontend.imports or frontend.emits[0] not in MLIR_FORMS or self.case.source is None:
             return
         # Against fixed expected outputs, any change of meaning would pass for the fault.
         keeps_meaning = self.case.expect == "pass" and self.case.reference != "interpreter"

@@ -10,7 +10,6 @@ from farm.jobs.host import Host
 from farm.reports import wording
 from farm.runs.results import Result
 from farm.suite.case import Case
-from farm.suite.catalog import frontend_of
 from farm.suite.schema import CaseSpec
 from farm.support.files import shown
 from farm.support.text import printable
@@ -31,7 +30,7 @@ def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
             step["tool"] = toolchain.find(tool, case.path.parent) or tool
     if not isinstance(case.frontend, str) and (command := written["frontend"].get("command")):
         command[0] = host.toolchain.find(command[0], case.path.parent) or command[0]
-    if frontend_of(case.frontend).is_binary:
+    if case.source is None:
         written["file"] = case.program
     if len(case.tolerance) == 1 and not case.lists_tolerances:
         (written["tolerance"],) = written["tolerance"]

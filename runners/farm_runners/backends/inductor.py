@@ -17,7 +17,7 @@ from torch._inductor.runtime.cache_dir_utils import temporary_cache_dir
 
 from farm_runners import tensors
 from farm_runners.protocol.outcomes import Broken, Skipped
-from farm_runners.torch_programs import load_inputs, load_module, to_numpy
+from farm_runners.torch_programs import call_watched, load_inputs, load_module, to_numpy
 
 
 class _Compiled(Exception):
@@ -62,10 +62,16 @@ def execute(built: str, headers: str, output: str, **program: Any) -> None:
 
 
 def _call(
-    backend: Any, program: str, entry: str, seed: int, dynamic: list[list[int]], device: str
+    backend: Any,
+    program: str,
+    entry: str,
+    seed: int,
+    dynamic: list[list[int]],
+    device: str,
+    training: bool = False,
 ) -> Any:
     connect(device)
-    module = load_module(program, entry, seed).to(device)
+    module = load_module(program, entry, seed, training).to(device)
     inputs = [tensor.to(device) for tensor in load_inputs()]
     for tensor, dims in zip(inputs, dynamic, strict=True):
         for dim in dims:
@@ -77,10 +83,11 @@ def _call(
         return backend(graph, examples)
 
     # Without `fullgraph`, what cannot be traced would run eagerly, and agree with its reference.
-    outputs = torch.compile(module, backend=counting, fullgraph=True)(*inputs)
+    compiled = torch.compile(module, backend=counting, fullgraph=True)
+    outputs, changed = call_watched(compiled, module, inputs)
     if not graphs:
         raise Broken("torch.compile gave Inductor nothing to compile, so nothing was tested")
-    return outputs
+    return *outputs, *changed.values()
 
 
 @contextmanager

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 from iree._runtime.libs import _runtime as rt
 
-from farm_runners import fit, tensors
+from farm_runners import checks, fit, tensors
+from farm_runners.backends.iree_checks import Recorder
 from farm_runners.protocol import mlir_text, poison
 from farm_runners.protocol.outcomes import Broken, Skipped, Stop, under_test
 from farm_runners.software_cuda import library
@@ -85,10 +86,17 @@ def _software_driver() -> library.Driver:
     return library.Driver(library.build(cache if cache.is_dir() else Path.cwd() / cache.name))
 
 
-def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
+def execute(
+    built: str,
+    declared: str,
+    entry: str,
+    device: str,
+    output: str,
+    parameters: dict[str, str] | None = None,
+) -> None:
     hal = _open(device)
     try:
-        _execute(hal, built, declared, entry, device, output)
+        _execute(hal, built, declared, entry, device, output, parameters or {})
     except Stop:
         raise
     except Exception as error:
@@ -117,16 +125,32 @@ def _raise_what_it_saw(driver: library.Driver) -> None:
         raise RuntimeError(driver.fault)
 
 
-def _execute(hal: Any, built: str, declared: str, entry: str, device: str, output: str) -> None:
-    instance = rt.VmInstance()
-    module = rt.VmModule.copy_buffer(instance, Path(built, "module.vmfb").read_bytes())
+def _execute(
+    hal: Any,
+    built: str,
+    declared: str,
+    entry: str,
+    device: str,
+    output: str,
+    parameters: dict[str, str],
+) -> None:
+    instance, compiled = rt.VmInstance(), Path(built, "module.vmfb").read_bytes()
+    module = rt.VmModule.copy_buffer(instance, compiled)
+    recorder = Recorder(lambda view: _read(hal, device, view, None))
+    imports = [rt.create_hal_module(instance, hal)]
+    imports += [recorder.module(compiled)] if b"check.expect_" in compiled else []
+    imports += [_parameter_module(instance, parameters)] if parameters else []
+    del compiled
     with under_test():
-        context = rt.VmContext(instance, [rt.create_hal_module(instance, hal), module])
+        context = rt.VmContext(instance, [*imports, module])
     types = mlir_text.declared_types(Path(declared).read_text(errors="replace"), entry)
     if not (function := module.lookup_function(entry)):
         if types:
             raise RuntimeError(f"the compiled module does not export `{entry}`")
         raise Broken(f"the program defines no function `{entry}`")
+    if not types:  # as of bytecode, for which the module's own account of the function must do
+        stated = function.reflection.get("iree.abi.declaration", "")
+        types = mlir_text.declared_types(stated.replace("func @", "func.func @"), entry)
     takes, gives = types or ([], [])
     if types:  # IREE checks only the inputs that it computes with
         fit.check(takes)
@@ -148,6 +172,20 @@ def _execute(hal: Any, built: str, declared: str, entry: str, device: str, outpu
         output,
         (_result(hal, device, results, at, dtypes.get(at)) for at in range(len(results))),
     )
+    if recorder.checks:
+        checks.save(output, recorder.checks)
+
+
+def _parameter_module(instance: Any, files: dict[str, str]) -> Any:
+    providers = []
+    for scope, file in files.items():
+        index = rt.ParameterIndex()
+        try:
+            index.load(file)
+        except (RuntimeError, ValueError) as error:
+            raise Broken(f"IREE cannot read the parameters in {file}\n{error}") from error
+        providers.append(index.create_provider(scope=scope))
+    return rt.create_io_parameters_module(instance, *providers)
 
 
 def _poison_pool(hal: Any, gives: list[str]) -> None:
@@ -181,7 +219,10 @@ def _result(hal: Any, device: str, results: Any, index: int, declared: str | Non
     scalar = results.get_variant(index)
     if isinstance(scalar, int | float) and declared:
         return np.array(scalar).astype(tensors.numpy_dtype(declared))
-    view = results.get_as_object(index, rt.HalBufferView)
+    return _read(hal, device, results.get_as_object(index, rt.HalBufferView), declared)
+
+
+def _read(hal: Any, device: str, view: Any, declared: str | None) -> Array:
     kind, bits = int(view.element_type) >> 24, int(view.element_type) & 0xFF
     name = "i1" if kind == _BOOLEAN or bits == 1 else f"{_KINDS.get(kind, 'opaque')}{bits}"
     if kind == 0x10 and declared == f"u{name}":  # signless

@@ -37,7 +37,7 @@ def compile_module(module: Any, entry: str, output: str) -> None:
     kind = mlir.TypeAttr(function.attributes["function_type"]).value
     if not isinstance(kind, mlir.FunctionType):
         raise Broken("mlir-cpu lowers to LLVM itself: stop the passes at loops over memrefs")
-    for taken in kind.inputs:
+    for taken in (taken for taken in kind.inputs if "<" in str(taken)):  # the others are scalars
         _buffer(taken)
         _check_layout(taken)
     buffers = {"takes": list(map(str, kind.inputs)), "gives": list(map(_buffer, kind.results))}
@@ -90,10 +90,19 @@ def execute(built: str, declared: str, entry: str, device: str, output: str) -> 
     inputs = [heap.copy(x, f"input {at}") for at, x in enumerate(tensors.load_inputs(mapped=True))]
     # A descriptor is two pointers, an offset, the sizes and the strides: all of them 64 bits.
     returned = np.zeros(sum(3 + 2 * len(shape) for shape, _ in buffers["gives"]), np.int64)
-    descriptors = [returned] * bool(buffers["gives"]) + [_describe(array) for array in inputs]
+    given = [(x, "<" in kind) for x, kind in zip(inputs, buffers["takes"], strict=True)]
+    values = [returned] * bool(buffers["gives"])
+    values += [_describe(x) if is_buffer else x for x, is_buffer in given]
+    # The JIT takes the address of each argument, and a buffer's argument is its descriptor's.
+    arguments = [ctypes.c_void_p(value.ctypes.data) for value in values]
+    are_buffers = [True] * bool(buffers["gives"]) + [is_buffer for _, is_buffer in given]
     engine = _engine(parse(f"{built}/llvm.mlir"), heap)
-    engine.invoke(entry, *(ctypes.pointer(ctypes.c_void_p(d.ctypes.data)) for d in descriptors))
+    pairs = zip(arguments, are_buffers, strict=True)
+    engine.invoke(entry, *(ctypes.pointer(a) if is_buffer else a for a, is_buffer in pairs))
     heap.check()
+    if not buffers["gives"]:  # it works in place
+        tensors.save_all(output, (x for x, is_buffer in given if is_buffer))
+        return
 
     types = mlir_text.declared_types(Path(declared).read_text(errors="replace"), entry)
     stated = dict(enumerate(map(mlir_text.dtype_of, types[1] if types else [])))

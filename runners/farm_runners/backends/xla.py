@@ -1,16 +1,19 @@
 """Compiles and runs StableHLO with XLA, through the client that JAX itself uses."""
 
+import json
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from jax._src import compiler
 from jax._src.lib import lapack, xla_client
 from jax.experimental import topologies
 from jaxlib.mlir import ir as mlir
 
 from farm_runners import fit, jax_plugins, stablehlo, tensors
+from farm_runners.backends import xla_shards
 from farm_runners.protocol.outcomes import Broken
 
 _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
@@ -43,13 +46,35 @@ def _open(device: str) -> Any:
 
 
 def build(ir: str, entry: str, device: str, output: str) -> None:
-    module, target = _prepare(ir, entry, device), _open(device)
-    takes = mlir.SymbolTable(module.operation)["main"].type.inputs
-    listed = "".join(f"{kind}\n" for kind in takes)
-    executable = target.client.compile_and_load(module, *_placement(target))
+    module = _prepare(ir, entry, device)
+    kind, partitions = mlir.SymbolTable(module.operation)["main"].type, _partitions(module)
+    listed = "".join(f"{taken}\n" for taken in kind.inputs)
     Path(output).mkdir(exist_ok=True)
+    if partitions > 1:
+        spread = {"devices": partitions, "shapes": [list(given.shape) for given in kind.results]}
+        Path(output, "partitions.json").write_text(json.dumps(spread))
+    targets = _devices(device, partitions)
+    executable = targets[0].client.compile_and_load(module, *_placement(*targets))
     Path(output, "takes.txt").write_text(listed)
-    Path(output, "module.xla").write_bytes(target.client.serialize_executable(executable))
+    Path(output, "module.xla").write_bytes(targets[0].client.serialize_executable(executable))
+
+
+def _partitions(module: Any) -> int:
+    stated = module.operation.attributes
+    return int(stated["mhlo.num_partitions"].value) if "mhlo.num_partitions" in stated else 1
+
+
+def _devices(device: str, count: int) -> list[Any]:
+    if count == 1:
+        return [_open(device)]
+    if device != "cpu":
+        raise _too_few_cards(count)
+    jax.config.update("jax_num_cpu_devices", count)
+    return list(jax.devices(device))
+
+
+def _too_few_cards(count: int) -> Broken:
+    return Broken(f"the program is for {count} devices, and a job is leased one card")
 
 
 def build_without_card(ir: str, entry: str, arch: str) -> str:
@@ -60,32 +85,46 @@ def build_without_card(ir: str, entry: str, arch: str) -> str:
             platform="cuda", target_config=card, topology="1x1x1"
         )
     target = topology.devices[0]
-    target.client.compile(_prepare(ir, entry, "cuda"), *_placement(target))
+    if (count := _partitions(module := _prepare(ir, entry, "cuda"))) > 1:
+        raise _too_few_cards(count)
+    target.client.compile(module, *_placement(target))
     return f"compiled for {arch}, with nothing autotuned"
 
 
 def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
     # XLA checks only each input's size in bytes, and would read an i32's bits as an f32.
     fit.check(Path(built, "takes.txt").read_text().splitlines(), signless=False)
-    target, serialized = _open(device), Path(built, "module.xla").read_bytes()
+    spread = (
+        json.loads(file.read_text()) if (file := Path(built, "partitions.json")).exists() else {}
+    )
+    targets = _devices(device, spread.get("devices", 1))
+    target, serialized = targets[0], Path(built, "module.xla").read_bytes()
     if b"lapack_" in serialized:  # JAX loads these kernels while it lowers, in another process
         lapack._lapack.initialize()
-    executable = target.client.deserialize_executable(serialized, *_placement(target))
-    arguments = []
-    for array in tensors.load_inputs():
-        arguments.append(jax.device_put(array, target))
-        if arguments[-1].dtype != array.dtype:
+    executable = target.client.deserialize_executable(serialized, *_placement(*targets))
+    for array in tensors.load_inputs(mapped=True):
+        if jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
             raise Broken(f"JAX would narrow an input of {array.dtype}: is JAX_ENABLE_X64 off?")
+    if spread:
+        arguments = xla_shards.scatter(list(tensors.load_inputs()), executable, targets)
+    else:
+        arguments = [jax.device_put(array, target) for array in tensors.load_inputs()]
     results = executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
+    if spread:
+        tensors.save_all(output, xla_shards.gather(results, spread["shapes"], executable, targets))
+        return
     outputs = [shards[0].block_until_ready() for shards in results]
     if strays := {found for value in outputs for found in value.devices()} - {target}:
         raise Broken(f"the results are on {strays.pop()}, not on the {device} device")
     tensors.save_all(output, outputs)
 
 
-def _placement(target: Any) -> tuple[Any, Any]:
-    options = compiler.get_compile_options(num_replicas=1, num_partitions=1)
-    return xla_client.DeviceList((target,)), options
+def _placement(*targets: Any) -> tuple[Any, Any]:
+    options = compiler.get_compile_options(num_replicas=1, num_partitions=len(targets))
+    if len(targets) > 1:
+        one_replica = np.array([[target.id for target in targets]], np.int32)
+        options.device_assignment = xla_client.DeviceAssignment.create(one_replica)
+    return xla_client.DeviceList(targets), options
 
 
 def _prepare(path: str, entry: str, device: str) -> Any:

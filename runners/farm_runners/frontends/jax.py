@@ -11,6 +11,7 @@ import jax.numpy as jnp
 
 from farm_runners import stablehlo, tensors, warmup
 from farm_runners.programs import load_entry
+from farm_runners.protocol.outcomes import Broken
 
 
 def warm() -> None:
@@ -23,9 +24,17 @@ def warm() -> None:
 
 
 def lower(
-    program: str, entry: str, seed: int, dynamic: list[list[int]], form: str, output: str
+    program: str,
+    entry: str,
+    seed: int,
+    dynamic: list[list[int]],
+    form: str,
+    output: str,
+    x64: bool | None = None,
+    devices: int = 1,
 ) -> None:
-    function = jax.jit(_flat(program, entry, seed), keep_unused=True)
+    _configure(x64, devices)
+    written = load_entry(program, entry, seed)
     scope, platform = jax.export.SymbolicScope(), "cuda" if form.endswith("cuda") else "cpu"
 
     def unknown(size: int) -> Any:
@@ -38,6 +47,9 @@ def lower(
         )
         for x, dims in zip(tensors.load_inputs(mapped=True), dynamic, strict=True)
     ]
+    function = jax.jit(
+        _flat(written), keep_unused=True, donate_argnums=_donated(written, arguments)
+    )
     if any(dynamic):
         Path(output).write_text(
             jax.export.export(function, platforms=[platform])(*arguments).mlir_module()
@@ -45,18 +57,40 @@ def lower(
         text = str(stablehlo.parse(output))  # printed again without the locations, which hold paths
     else:
         text = function.trace(*arguments).lower(lowering_platforms=(platform,)).as_text()
+    if devices > 1 and (used := stablehlo.partitions(text)) != devices:
+        raise Broken(f"the case is for {devices} devices, and its program is sharded over {used}")
     Path(output).write_text(text)
 
 
-def eager(program: str, entry: str, seed: int, output: str) -> None:
+def eager(
+    program: str, entry: str, seed: int, output: str, x64: bool | None = None, devices: int = 1
+) -> None:
+    _configure(x64, devices)
     with jax.disable_jit():
-        outputs = _flat(program, entry, seed)(*map(jax.device_put, tensors.load_inputs()))
+        outputs = _flat(load_entry(program, entry, seed))(
+            *map(jax.device_put, tensors.load_inputs())
+        )
     tensors.save_reference(output, outputs)
 
 
-def _flat(program: str, entry: str, seed: int) -> Callable[..., list[Any]]:
-    function = load_entry(program, entry, seed)
+def _configure(x64: bool | None, devices: int) -> None:
+    if devices > 1:
+        jax.config.update("jax_num_cpu_devices", devices)
+    if x64 is not None:
+        jax.config.update("jax_enable_x64", x64)
+        for at, x in enumerate(tensors.load_inputs(mapped=True)):
+            if jax.dtypes.canonicalize_dtype(x.dtype) != x.dtype:
+                raise Broken(f"with `x64: false`, JAX would narrow input {at}, of {x.dtype}")
 
+
+def _donated(function: Any, arguments: list[Any]) -> tuple[int, ...]:
+    """What the program's own `jit` donates, which it would not do inside another."""
+    if not hasattr(function, "trace"):
+        return ()
+    return tuple(function.trace(*arguments).donate_argnums)
+
+
+def _flat(function: Callable[..., Any]) -> Callable[..., list[Any]]:
     def main(*inputs: Any) -> list[Any]:
         return list(jax.tree.leaves(tensors.flatten(function(*inputs))))
 

@@ -19,9 +19,18 @@ _TO_LINALG = (
 
 
 def lower(
-    program: str, entry: str, seed: int, dynamic: list[list[int]], form: str, output: str
+    program: str,
+    entry: str,
+    seed: int,
+    dynamic: list[list[int]],
+    form: str,
+    output: str,
+    opset: int | None = None,
 ) -> None:
-    model = onnx_models.load(program, dynamic)
+    model = onnx_models.load(program, dynamic, opset)
+    if form == "onnx":
+        Path(output).write_bytes(model.SerializeToString())
+        return
     model.graph.name = "main"
     context = ir.Context()
     torch_dialect.register_dialect(context)
@@ -35,7 +44,7 @@ def lower(
     Path(output).write_text(module.get_asm(assume_verified=True))
 
 
-def eager(program: str, entry: str, seed: int, output: str) -> None:
-    model = onnx_models.load(program)
+def eager(program: str, entry: str, seed: int, output: str, opset: int | None = None) -> None:
+    model = onnx_models.load(program, opset=opset)
     outputs = ReferenceEvaluator(model).run(None, onnx_models.feeds(model))
     tensors.save_reference(output, tensors.flatten(outputs))

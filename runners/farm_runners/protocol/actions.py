@@ -68,6 +68,7 @@ class Step:
     toolchain: str | None = None  # one of the config's, in place of the run's
     under_test: bool = True  # if not, any trouble but a mismatch is the farm's
     refusal: Refusal | None = None
+    memory: int | None = None  # its case's own limit, in bytes
     use: int = 1  # 2 if an earlier step of the job ran this tool at this stage, and so on
 
     @property

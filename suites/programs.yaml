@@ -1,0 +1,117 @@
+description: >
+  Programs with state, modes, shards and checks of their own. Each is of a kind in which a public
+  report found a fault.
+cases:
+  - name: running_total_in_a_buffer
+    link: https://github.com/iree-org/iree-turbine/issues/85
+    frontend: torch
+    targets: [iree-cpu, linalg-cpu]
+    source: |
+      import torch
+      class main(torch.nn.Module):
+          def __init__(self):
+              super().__init__()
+              self.register_buffer("total", torch.full((3,), 100001.0))
+          def forward(self, x, countdown):
+              self.total += x
+              countdown.sub_(1)
+              return x * self.total
+    inputs: [3xf32=random, 2xi32=70000 0]
+
+  - name: batch_norm_in_training
+    link: https://github.com/llvm/torch-mlir/issues/2527
+    frontend: torch
+    targets: [iree-cpu]
+    options: {training: true}
+    source: |
+      import torch
+      main = torch.nn.BatchNorm1d(3)
+    inputs: [5x3xf32=random]
+
+  - name: donated_argument
+    frontend: jax
+    targets: [xla-cpu]
+    source: |
+      import jax
+      main = jax.jit(lambda state, step: state[::-1] - step, donate_argnums=0)
+    inputs: [64xf32=random, 64xf32=random]
+
+  - name: jax_in_32_bits
+    frontend: jax
+    targets: [xla-cpu, iree-cpu]
+    options: {x64: false}
+    source: |
+      import jax.numpy as jnp
+      def main(x):
+          return x.sum() + jnp.arange(2)
+    inputs: [2xi32=70000 5]
+    reference: {outputs: [2xi32=70005 70006]}
+
+  - name: product_over_four_devices
+    link: https://github.com/jax-ml/jax/issues/39301
+    frontend: jax
+    options: {devices: 4}
+    source: |
+      import jax
+      import numpy as np
+      from jax.sharding import Mesh, NamedSharding, PartitionSpec
+      def main(a, b):
+          mesh = Mesh(np.array(jax.devices()).reshape(2, 2), ("rows", "inner"))
+          a = jax.lax.with_sharding_constraint(a, NamedSharding(mesh, PartitionSpec("rows", "inner")))
+          return a @ b, a.sum()
+    inputs: [4x6xf32=random, 6x3xf32=random]
+    reference:
+      source: |
+        def main(a, b):
+            return a @ b, a.sum()
+
+  - name: its_own_checks
+    link: https://github.com/iree-org/iree/issues/12556
+    frontend: mlir
+    targets: [iree-cpu, iree-cuda]
+    source: |
+      func.func @main() {
+        %x = util.unfoldable_constant dense<[1.0, 7.0]> : tensor<2xf32>
+        %y = util.unfoldable_constant dense<[3.0, 2.0]> : tensor<2xf32>
+        %ratio = arith.divf %x, %y : tensor<2xf32>
+        check.expect_almost_eq_const(%ratio, dense<[0.33333, 3.5]> : tensor<2xf32>) : tensor<2xf32>
+        return
+      }
+    reference: checks
+
+  - name: updated_in_place
+    frontend: mlir
+    targets: [mlir-cpu]
+    source: &in_place |
+      func.func @main(%levels: memref<5xi32>, %copy: memref<2xi32>, %drop: i32) {
+        affine.for %i = 0 to 5 {
+          %level = affine.load %levels[%i] : memref<5xi32>
+          %lower = arith.subi %level, %drop : i32
+          affine.store %lower, %levels[%i] : memref<5xi32>
+        }
+        affine.for %i = 0 to 2 {
+          %level = affine.load %levels[%i] : memref<5xi32>
+          affine.store %level, %copy[%i] : memref<2xi32>
+        }
+        return
+      }
+    inputs: &levels [5xi32=90000 8 7 6 5, 2xi32=-1, i32=3]
+    reference: &lowered {outputs: [5xi32=89997 5 4 3 2, 2xi32=89997 5]}
+
+  - name: updated_in_place_then_fused
+    link: https://github.com/llvm/llvm-project/issues/210490
+    frontend: mlir
+    targets: [mlir-cpu]
+    source: *in_place
+    inputs: *levels
+    passes:
+      - {tool: mlir, pipeline: func.func(affine-loop-fusion)}
+    reference: *lowered
+known:
+  - case: updated_in_place_then_fused
+    versions: {torch-mlir: ">=20261001"}
+    status: mismatch
+    stage: compare
+    match: "^output 1: wrong value$"
+    within: {max_abs: 3}
+    reason: fusion repeats the update in the second loop, on values that the first has changed
