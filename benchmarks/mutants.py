@@ -116,7 +116,9 @@ def _try(host: Host, program: Program) -> dict[str, str]:
             if result.status != "pass":  # IR that a compiler refuses has no meaning
                 has_run = result.failed and result.stage in ("execute", "compare")
                 outcomes[result.target] = "caught" if has_run else "invalid"
-    for probe in _probes(program.cases[0]):
+    if not (probes := list(_probes(program.cases[0]))):
+        outcomes |= dict.fromkeys(green(), "missed")  # nothing shows that they are harmless
+    for probe in probes:
         with Workspace(host.executor, probe, triage=False) as workspace:
             if green() and (true := _outputs(host, workspace, program.target)) is not None:
                 for name in green():
@@ -127,12 +129,14 @@ def _try(host: Host, program: Program) -> dict[str, str]:
 
 def _probes(case: Case) -> Iterator[Case]:
     """The case on other inputs. An integer scalar may be a bound, so one at a time is large."""
-    scalars = [at for at, x in enumerate(case.inputs) if not x.shape and "i" in (x.dtype or "")]
+    if case.calls or case.has_input_function:  # it cannot be given others
+        return
+    scalars = [at for at, x in enumerate(case.tensors) if not x.shape and "i" in (x.dtype or "")]
     settings = [(size, None) for size in ("small", "small", "small", "large", "large")]
     for number, (size, large) in enumerate([*settings, *(("small", at) for at in scalars)]):
         inputs = tuple(
             _drawn(x, size == "large" and at not in scalars, at == large)
-            for at, x in enumerate(case.inputs)
+            for at, x in enumerate(case.tensors)
         )
         unread = Reference(outputs=(Tensor(shape=(), dtype="i1", values=0),))
         update = {"inputs": inputs, "reference": unread, "params": {"probe": number}}

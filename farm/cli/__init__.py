@@ -18,7 +18,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Run": [running.run, running.pack],
     "Suites": [suites.list_, suites.check, suites.schema, corpora.import_],
     "After a run": [runs.diff, runs.merge, runs.report, runs.history, runs.accept],
-    "Triage": [triage.sweep, triage.reduce],
+    "Triage": [triage.sweep, triage.reduce, triage.locate],
     "This host": [host.doctor, host.cache],
 }
 for panel, commands in _PANELS.items():

@@ -1,4 +1,4 @@
-"""farm sweep, and farm reduce."""
+"""farm sweep, reduce and locate."""
 
 import json
 from dataclasses import asdict
@@ -67,8 +67,28 @@ def reduce(
     cache_dir: options.CacheDir = None,
 ) -> None:
     """Shrink a failure while its status, stage and signature hold. Writes DIR/suite.yaml."""
-    from farm.workflows.triage.reduce import read_failure, reduce_failure
+    from farm.workflows.triage.reduce import reduce_failure
+    from farm.workflows.triage.stored_failure import read_failure
 
     case, result, stored = read_failure(failure)
     config = options.configure(None, None, releases, tools, cache_dir, no_cache=True, base=stored)
     reduce_failure(case, result, config, failure.absolute(), out, budget)
+
+
+def locate(
+    failure: Annotated[
+        Path, Argument(metavar="FAILURE_DIR", help="A mismatch's folder, from a run.")
+    ],
+    out: options.OutFolder,
+    budget: Annotated[float, Option(metavar="SECONDS", min=0, help="When to stop trying.")] = 3600,
+    releases: options.Releases = None,
+    tools: options.Tools = None,
+    cache_dir: options.CacheDir = None,
+) -> None:
+    """Find the first operation that goes wrong. Writes DIR/suite.yaml, a small case of it."""
+    from farm.workflows.locate.command import locate_failure
+    from farm.workflows.triage.stored_failure import read_failure
+
+    case, result, stored = read_failure(failure)
+    config = options.configure(None, None, releases, tools, cache_dir, no_cache=True, base=stored)
+    locate_failure(case, result, config, failure.absolute(), out, budget)

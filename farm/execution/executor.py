@@ -178,7 +178,7 @@ class Executor:
     def _limits(self, step: Step, seconds: float | None) -> Limits:
         usual = self.limits
         seconds, memory = seconds or usual.seconds, step.memory or usual.memory
-        if step.under_test or step.name == "reference":
+        if step.under_test or step.stage == "reference":
             return Limits(seconds, memory if step.under_test else max(memory, usual.memory))
         # A case's tight limits are for what it tests, not for the farm's own work.
         return Limits(max(seconds, usual.seconds), max(memory, usual.memory))

@@ -9,12 +9,14 @@ from typing import Literal, TypeVar
 
 from farm.execution.executor import Executor
 from farm.execution.isolation.templates import SECONDS_TO_WARM, Recipe, Templates
-from farm.jobs import steps
 from farm.jobs.plan import Planner
 from farm.suite.case import Case
+from farm_runners.protocol.actions import Call, Step
 
 T = TypeVar("T")
 Part = Literal["building", "running"]
+
+_NO_STEP = Step("inputs", "reference", Call("nothing", ""), under_test=False)
 
 
 class Backlog:
@@ -35,7 +37,8 @@ class Backlog:
         costs = [(sum(seconds.get(id, 0) for id in case.job_ids), case) for case in cases]
         for cost, case in sorted(costs, key=lambda entry: -entry[0]):
             reference = isinstance(case.reference, str) and case.expect == "pass" and case.reference
-            kind = repr([case.frontend, case.targets, reference, [s.tool for s in case.passes]])
+            tools = [step.tool for step in case.passes]
+            kind = repr([case.frontend, case.targets, reference, tools, bool(case.calls)])
             if kind not in recipes:
                 recipes[kind] = _recipes(case, planner, executor, only)
             self._groups.setdefault(recipes[kind], deque()).append((cost, case))
@@ -64,7 +67,7 @@ def _recipes(
     case, recipes = case.model_copy(update={"env": {}, "requires": ()}), set()
     for target in case.targets:
         # Any step can stand in for those that another host has done.
-        built = [steps.inputs(case, 0)] if only == "running" else None
+        built = [_NO_STEP] if only == "running" else None
         plan = planner.plan(case, target, built, packing=only == "building")
         planned = plan.building if only == "building" else plan.building + plan.running
         if not any(executor.precheck(step, case.path.parent) for step in planned):

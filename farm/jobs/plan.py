@@ -63,11 +63,13 @@ class Planner:
         backend, frontend = target.backend, frontend_of(case.frontend)
         if not (form := frontend.form_for(backend.accepts, bool(case.passes or target.passes))):
             raise Broken(f"`{target.name}` accepts nothing that the front end gives")
+        if case.devices > 1 and not backend.partitions and _would_run_whole(case, target):
+            raise Broken(f"`{target.name}` cannot partition a program over {case.devices} devices")
         building = list(built) if built else self._lowering(case, target, form)
         job = self._job(case, target, frontend.entry_in(form, case.entry), building)
         if not built:
             building += _under_test(backend.build(replace(job, name=target.builder)), case, target)
-        absent = None if packing else self._absence(target, building, job.host)
+        absent = None if packing else self._absence(target, building, job)
         running = _under_test(backend.run(replace(job, has_device=not absent)), case, target)
 
         tested = [step for step in building + running if step.under_test]
@@ -85,6 +87,7 @@ class Planner:
                 replace(step, device=backend.device.name) if step.stage == "execute" else step
                 for step in running
             ]
+            running = [replace(s, device_count=job.devices) if s.device else s for s in running]
         if isinstance(case.expect, ExpectedError) and tested:
             last = ([step for step in compiles if step.writes] or compiles or tested)[-1]
             building, running = (_due_at(last, some) for some in (building, running))
@@ -115,11 +118,12 @@ class Planner:
             *(stated.get(key, ()) for key in (target.backend.family, *target.lineage)),
             *target.flags,
         )
+        source, frontend = steps.source_of(case, self._seed), frontend_of(case.frontend)
         return Job(
             host=self._host(target.toolchain),
             name=target.name,
             builder=target.builder,
-            source=steps.source_of(case, self._seed),
+            source=source,
             program=_last_written(case, lowering),
             imported=_last_written(case, [step for step in lowering if step.stage == "import"]),
             entry=entry,
@@ -127,22 +131,32 @@ class Planner:
             env=case.env | target.env,
             has_device=False,
             parameters=case.parameters,
+            devices=case.devices if target.backend.partitions else 1,
+            calls=source.functions if frontend.runner else source.calls,
         )
 
-    def _absence(self, target: NamedTarget, building: list[Step], host: Host) -> str | None:
+    def _absence(self, target: NamedTarget, building: list[Step], job: Job) -> str | None:
         if (kind := target.backend.device) is CPU:
             return None
         if trouble := self._inventory.trouble(kind.name):
             raise Stop(trouble)
         if not self._inventory.of(kind.name):
             return kind.absence
-        return next(filter(None, (kind.why_not(host, s.arch) for s in building if s.arch)), None)
+        if (count := len(self._inventory.of(kind.name))) < job.devices:
+            return f"it is for {job.devices} {kind.title} {kind.noun}s, and this host has {count}"
+        reasons = (kind.why_not(job.host, step.arch) for step in building if step.arch)
+        return next(filter(None, reasons), None)
 
     def _tolerances_of(self, target: NamedTarget) -> dict[str, Tolerance]:
         return self._tolerances | {
             dtype: own.over(self._tolerances.get(dtype, own))
             for dtype, own in target.tolerances.items()
         }
+
+
+def _would_run_whole(case: Case, target: NamedTarget) -> bool:
+    """A fault of the partitioner would then pass. A case's own passes may do the partitioning."""
+    return case.expect == "pass" and target.name != PASSES and not case.passes + target.passes
 
 
 def _last_written(case: Case, lowering: list[Step]) -> str:

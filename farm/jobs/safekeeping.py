@@ -33,7 +33,9 @@ class Safekeeping:
     def keep(self, names: Iterable[str], closed: bool = False) -> None:
         """Files, or folders of them. Nothing may be added to a `closed` folder."""
         for name in names:
-            self._closed_folders |= {name} if closed and name.endswith("/") else set()
+            if closed and name.endswith("/"):
+                inner = (path.name for path in (self._folder / name).glob("*/"))
+                self._closed_folders |= {name, *(f"{name}{part}/" for part in inner)}
             for path in files_at(self._folder / name):
                 self._keep(str(path.relative_to(self._folder)), path)
 
@@ -48,9 +50,9 @@ class Safekeeping:
                 self._put_back(name)
         for folder in self._closed_folders:
             with suppress(OSError):
-                for entry in os.listdir(self._folder / folder):
-                    if folder + entry not in self._copies:
-                        make_way(self._folder, folder + entry)
+                for name in (folder + entry for entry in os.listdir(self._folder / folder)):
+                    if name not in self._copies and f"{name}/" not in self._closed_folders:
+                        make_way(self._folder, name)
 
     def close(self) -> None:
         self._store.close()

@@ -8,7 +8,15 @@ from typing import Any
 
 from farm.suite.case import Case
 from farm.suite.catalog import frontend_of
-from farm.suite.schema import PassStep, Reference, Tolerance
+from farm.suite.schema import (
+    AnyReference,
+    CallSpec,
+    Inputs,
+    InputsFrom,
+    PassStep,
+    Reference,
+    Tolerance,
+)
 from farm.suite.tensors import Tensor
 from farm.targets import Runner, Source
 from farm.targets.frontends import INTERPRETER, PASS_TOOLS
@@ -22,6 +30,7 @@ from farm_runners.protocol.actions import (
     Call,
     Command,
     Step,
+    of_call,
 )
 from farm_runners.protocol.outcomes import Stage
 
@@ -29,40 +38,94 @@ _SOURCE_AND_INPUTS = (f"{SOURCE}/", f"{INPUTS}/")
 
 
 def source_of(case: Case, seed: int) -> Source:
-    dynamic = tuple(tensor.dynamic for tensor in case.inputs)
-    return Source(case.program, case.entry, seed, dynamic, case.options)
+    if not case.calls:
+        return Source(case.program, case.entry, seed, _unknown(case.inputs), case.options)
+    dynamic = tuple(_unknown(call.inputs) for call in case.calls)
+    entries = tuple(call.entry or case.entry for call in case.calls)
+    return Source(case.program, case.entry, seed, dynamic, case.options, entries, _functions(case))
+
+
+def _unknown(inputs: Inputs) -> tuple[tuple[int, ...], ...]:
+    return tuple(tensor.dynamic for tensor in inputs) if isinstance(inputs, tuple) else ()
+
+
+def _functions(case: Case) -> tuple[str, ...]:
+    """An entry is imported once for each set of types that it is called with."""
+
+    def types(inputs: Inputs) -> object:
+        if isinstance(inputs, InputsFrom):
+            return inputs.function
+        return tuple(
+            (x.dtype, tuple(None if at in x.dynamic else n for at, n in enumerate(x.shape)))
+            if x.shape is not None and x.dtype
+            else x.file
+            for x in inputs
+        )
+
+    forms = [(call.entry, types(call.inputs)) for call in case.calls]
+    return tuple(f"{form[0]}_{forms.index(form)}" for form in forms)
 
 
 def inputs(case: Case, seed: int) -> Step:
-    args = {"specs": _specs(case.inputs), "key": f"{seed}/{case.key}"}
-    call = Call("the inputs step", ".inputs:write_inputs", args, packages=case.requires)
+    def described(inputs: Inputs) -> object:
+        return inputs.function if isinstance(inputs, InputsFrom) else _specs(inputs)
+
+    key, runner = f"{seed}/{case.key}", frontend_of(case.frontend).runner
+    given = [described(call.inputs) for call in case.calls] or described(case.inputs)
+    if case.has_input_function and runner:
+        args = {"program": case.program, "seed": seed, "given": given, "key": key}
+        call = replace(runner.call("write_inputs", **args, **case.options), tool="the inputs step")
+    elif case.calls:
+        call = Call("the inputs step", ".inputs:write_calls", {"calls": given, "key": key})
+    else:
+        call = Call("the inputs step", ".inputs:write_inputs", {"specs": given, "key": key})
+    call = replace(call, packages=(*call.packages, *case.requires))
     return _own("inputs", "reference", call, (f"{SOURCE}/",), (f"{INPUTS}/", INPUT_TYPES))
 
 
 def reference(case: Case, seed: int) -> list[Step]:
-    if case.reference == "checks":
+    if not case.calls:
+        return _reference(case, seed, case.reference, [])
+    # Eager mode and a function may have a state, so each makes all its calls in one step.
+    groups: dict[object, list[int]] = {}
+    for at, call in enumerate(case.calls):
+        has_state = call.reference == "eager" or getattr(call.reference, "source", None)
+        groups.setdefault(repr(call.reference) if has_state else at, []).append(at)
+    return [
+        step
+        for numbers in groups.values()
+        for step in _reference(case, seed, case.calls[numbers[0]].reference, numbers)
+    ]
+
+
+def _reference(case: Case, seed: int, written: AnyReference, numbers: list[int]) -> list[Step]:
+    """For the calls of these numbers, or with none, for the case's one."""
+    if written == "checks":
         return []
     frontend, source, steps = frontend_of(case.frontend), source_of(case, seed), []
     reads: tuple[str, ...] = _SOURCE_AND_INPUTS
-    if isinstance(case.reference, Reference) and case.reference.outputs:
-        args = {"specs": _specs(case.reference.outputs), "key": "", "output": EXPECTED}
+    first = numbers[0] if numbers else None
+    args: dict[str, Any]
+    if isinstance(written, Reference) and written.outputs:
+        args = {"specs": _specs(written.outputs), "key": "", "output": of_call(EXPECTED, first)}
         call = Call("the reference step", ".inputs:write", args)
-    elif isinstance(case.reference, Reference):
+    elif isinstance(written, Reference):
         runner = Runner("the reference step", ".references.function", template=())
-        source = Source(f"{SOURCE}/reference.py", "main", seed)
-        call = runner.call("evaluate", **source.args(), output=EXPECTED)
-    elif case.reference == "eager" and frontend.runner:
-        call = frontend.runner.call("eager", **source.args(), output=EXPECTED)
-        call = replace(call, tool="the reference")
+        args = Source(case.reference_file(written), "main", seed).args()
+        calls = [(at, source.calls[at]) for at in numbers]
+        call = runner.call("evaluate", **args, output=EXPECTED, calls=calls)
+    elif written == "eager" and frontend.runner:
+        args = source.args() | ({"judged": numbers} if numbers else {})
+        call = replace(frontend.runner.call("eager", **args, output=EXPECTED), tool="the reference")
     else:
-        if lower := frontend.lower(source, "stablehlo", ir := "reference.mlir"):
-            steps.append(_own("reference-import", "reference", lower, reads, (ir,)))
-            source, reads = (
-                Source(ir, frontend.entry_in("stablehlo", case.entry), seed),
-                (ir, *reads),
-            )
-        call = INTERPRETER.call("evaluate", **source.args(), output=EXPECTED)
-    return [*steps, _own("reference", "reference", call, reads, (f"{EXPECTED}/",))]
+        program, entry = source.program, source.entry if first is None else source.calls[first]
+        if lower := frontend.lower(source, "stablehlo", ir := f"reference{first or ''}.mlir"):
+            steps.append(_own(f"reference{first or ''}-import", "reference", lower, reads, (ir,)))
+            program, entry, reads = ir, frontend.entry_in("stablehlo", entry), (ir, *reads)
+        args = Source(program, entry, seed).args()
+        call = INTERPRETER.call("evaluate", **args, output=EXPECTED, call=first)
+    writes = tuple(f"{of_call(EXPECTED, at)}/" for at in numbers) or (f"{EXPECTED}/",)
+    return [*steps, _own(f"reference{first or ''}", "reference", call, reads, writes)]
 
 
 def importing(case: Case, seed: int, form: str, folder: str) -> list[Step]:
@@ -91,14 +154,25 @@ def passing(written: PassStep, name: str, ir: str) -> list[Step]:
 
 
 def comparison(case: Case, target: str, actual: str, defaults: Mapping[str, Tolerance]) -> Step:
-    stated = [tolerance.model_dump(exclude_none=True) for tolerance in case.tolerance] or [{}]
-    args = {
-        "actual": actual,
-        "expected": None if case.reference == "checks" else EXPECTED,
-        "defaults": {dtype: t.model_dump(exclude_none=True) for dtype, t in defaults.items()},
-        "tolerance": stated if len(stated) > 1 or case.lists_tolerances else stated[0],
+    def of(part: Case | CallSpec, number: int | None) -> dict[str, Any]:
+        own, is_listed = part.tolerance, number in case.calls_list_tolerances
+        if not own or number is None:
+            own, is_listed = case.tolerance, case.lists_tolerances
+        stated = [tolerance.model_dump(exclude_none=True) for tolerance in own] or [{}]
+        return {
+            "actual": of_call(actual, number),
+            "expected": None if part.reference == "checks" else of_call(EXPECTED, number),
+            "tolerance": stated if len(stated) > 1 or is_listed else stated[0],
+        }
+
+    args: dict[str, Any] = {
+        "defaults": {dtype: t.model_dump(exclude_none=True) for dtype, t in defaults.items()}
     }
-    call = Call("the compare step", ".compare:compare", args)
+    if case.calls:
+        args["calls"] = [of(part, at) for at, part in enumerate(case.calls)]
+        call = Call("the compare step", ".compare:compare_calls", args)
+    else:
+        call = Call("the compare step", ".compare:compare", args | of(case, None))
     return _own(f"{target}/compare", "compare", call, (f"{actual}/", f"{EXPECTED}/"), ())
 
 

@@ -111,6 +111,7 @@ def _explain(run: Run, result: Result, brief: bool) -> None:
         "reproduce": result.dir
         and result.failed
         and shlex.join(["sh", shown(run.path / result.dir / "repro.sh")]),
+        "locate": result.dir and wording.locate(run.path / result.dir, result),
         "rerun": result.rerun,
     }
     lines += [f"{name}: {value}" for name, value in facts.items() if value]

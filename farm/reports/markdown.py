@@ -1,6 +1,7 @@
 """summary.md: what a reviewer needs to see in ten seconds."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from farm.reports import wording
 from farm.runs.diff import Diff
@@ -42,8 +43,9 @@ def _parts(run: Run, diff: Diff | None) -> Iterator[str]:
         first, rest = group[0], len(group) - _JOBS_OF_ONE_CAUSE
         headline = code(wording.headline(first)[:_LONGEST])
         jobs = [_job(run, result) for result in group[:_JOBS_OF_ONE_CAUSE]]
+        commands = [first.rerun, first.dir and wording.locate(Path(first.dir), first)]
         details = "\n".join(
-            filter(None, [first.message[:_LONGEST], first.rerun and f"$ {first.rerun}"])
+            filter(None, [first.message[:_LONGEST], *(f"$ {c}" for c in commands if c)])
         )
         yield "\n\n".join(
             [

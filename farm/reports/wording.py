@@ -1,11 +1,14 @@
 """The phrases and groupings that several reports share."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
 from farm.runs.folder import Run
 from farm.runs.results import Result
 from farm.support.exits import Exit
+from farm.support.files import shown
 from farm.support.text import counted
 
 LABELS = (
@@ -70,6 +73,13 @@ def weakness(run: Run) -> str | None:
 def passed_on(run: Run, result: Result) -> str | None:
     targets = run.passed_on(result)
     return f"the same case passed on {', '.join(targets)}" if targets else None
+
+
+def locate(folder: Path, result: Result) -> str | None:
+    """The command that finds the guilty operation, for a failure that has one to find."""
+    if result.status != "mismatch" or not (result.signature or "").startswith("output "):
+        return None
+    return shlex.join(["farm", "locate", shown(folder), "--out", "located"])
 
 
 def by_cause(results: Iterable[Result]) -> list[list[Result]]:

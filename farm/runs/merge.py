@@ -6,6 +6,7 @@ from pathlib import Path
 from farm.runs import folder
 from farm.runs.folder import Run
 from farm.runs.identity import differences
+from farm.runs.sharing import share_files
 from farm.support.exits import Mistake
 from farm.support.files import shown
 
@@ -52,6 +53,8 @@ def merge_runs(paths: list[Path], out: Path) -> bool:
     for run in runs:
         if (failures := run.path / folder.FAILURE_FOLDERS).is_dir():
             shutil.copytree(failures, out / folder.FAILURE_FOLDERS, dirs_exist_ok=True)
+            for failure in failures.iterdir():
+                share_files(out / folder.FAILURE_FOLDERS / failure.name)
         for result in folder.read_results(run.path).values():
             folder.append_result(out, result)
     return all(info.finished for info in infos)

@@ -57,7 +57,8 @@ class Attachments:
         laid = list(tensors)
         for at, tensor in enumerate(tensors):
             if tensor.file is not None:
-                name = f"{keys[-1]}/{at}-{Path(tensor.file).name}"
+                call = f"call-{keys[1]}-" if keys[0] == "calls" else ""
+                name = f"{call}{keys[-1]}/{at}-{Path(tensor.file).name}"
                 self.add(tensor.file, [*keys, at], name)
                 laid[at] = tensor.model_copy(update={"file": f"{SOURCE}/{name}"})
         return tuple(laid)

@@ -14,12 +14,13 @@ from farm.suite.schema import CaseSpec, FrontendSpec, Known, Reference
 from farm.support.files import current_digest, digest, shown
 from farm.targets.frontends import PASS_TOOLS
 from farm.targets.registry import FRONTENDS
+from farm_runners.protocol import mlir_text
 from farm_runners.protocol.actions import SOURCE
 from farm_runners.protocol.outcomes import Broken
 
 _CONTENT = {
     *("frontend", "source", "entry", "inputs", "passes", "flags", "env", "reference"),
-    *("tolerance", "expect", "options", "parameters", "memory"),
+    *("tolerance", "expect", "options", "parameters", "memory", "calls"),
 }
 
 
@@ -36,6 +37,8 @@ class Case(CaseSpec):
     digests: dict[str, str] = Field(default={})  # of the attachments, likewise
     idle_params: tuple[str, ...] = ()  # those that its id names, and that change nothing
     lists_tolerances: bool = False  # if so, even a single one is for one output alone
+    calls_list_tolerances: tuple[int, ...] = ()  # the calls of which that is true
+    origin: str = ""  # the program's file, as the suite names it
 
     @property
     def key(self) -> str:
@@ -52,6 +55,18 @@ class Case(CaseSpec):
     @property
     def program(self) -> str:
         return f"{SOURCE}/program{frontend_of(self.frontend).suffix}"
+
+    @property
+    def devices(self) -> int:
+        """How many its options or its MLIR say that it is for."""
+        if not self.program.endswith(".mlir"):
+            return int(self.options.get("devices", 1))
+        return mlir_text.devices(self.source or "")
+
+    def reference_file(self, reference: Reference) -> str:
+        """Calls that have one function for their reference share its file."""
+        first = next((at for at, call in enumerate(self.calls) if call.reference == reference), 0)
+        return f"{SOURCE}/reference{f'_{first}' if first else ''}.py"
 
     @property
     def tools(self) -> frozenset[str]:
@@ -79,8 +94,9 @@ class Case(CaseSpec):
         """As copies, so that no step can change the user's files. Raises Broken if one changed."""
         (folder / SOURCE).mkdir(parents=True)
         texts = {self.program: self.source}
-        if isinstance(self.reference, Reference):
-            texts[f"{SOURCE}/reference.py"] = self.reference.source
+        for part in self.calls or [self]:
+            if isinstance(part.reference, Reference) and part.reference.source is not None:
+                texts[self.reference_file(part.reference)] = part.reference.source
         for name, text in texts.items():
             if text is not None:
                 (folder / name).write_bytes(text.encode(errors="replace"))

@@ -9,7 +9,7 @@ from farm.support.exits import Mistake, suggest
 from farm.targets import CPU, DeviceKind, Frontend, Job, Source, Step, Target
 from farm.targets.commands import CommandFrontend, CommandTarget
 from farm.targets.frontends import DEFAULT_TARGETS
-from farm.targets.protocol.frontend import ANY_FORM
+from farm.targets.protocol.frontend import ANY_FORM, MLIR_FORMS
 from farm.targets.registry import FRONTENDS, PASSES, TARGETS, Unloadable
 from farm_runners.protocol.outcomes import Broken
 
@@ -124,8 +124,10 @@ def unmet_need(case: CaseSpec, target: NamedTarget) -> str | None:
     backend, devices = target.backend, case.options.get("devices", 1)
     if case.parameters and not backend.takes_parameters:
         return "be given `parameters`"
-    if case.reference == "checks" and not backend.runs_checks:
+    if "checks" in (part.reference for part in case.parts) and not backend.runs_checks:
         return "run a program's own checks"
+    if case.calls and not backend.takes_calls and target.name != PASSES:
+        return "make several `calls` on one loaded module"
     if devices != 1 and not backend.partitions:
         return f"partition a program over {devices} devices"
     return None
@@ -140,12 +142,15 @@ def frontend_of(written: str | FrontendSpec) -> Frontend:
             (written.emits,),
             reference=reference,
             is_binary=written.binary,
+            takes_calls=written.emits in MLIR_FORMS,
             command=written.command,
         )
     try:
         return FRONTENDS[written]
     except Unloadable as error:
-        return UnloadableFrontend("", ("mlir",), (PASSES,), why=str(error))
+        return UnloadableFrontend(
+            "", ("mlir",), (PASSES,), takes_calls=True, has_input_functions=True, why=str(error)
+        )
 
 
 @dataclass(frozen=True)
@@ -164,7 +169,7 @@ class UnloadableFrontend(Frontend):
 
 class _UnloadableTarget(Target):
     accepts = (ANY_FORM,)
-    takes_flags = takes_parameters = runs_checks = partitions = True
+    takes_flags = takes_parameters = runs_checks = partitions = takes_calls = True
 
     def __init__(self, why: str) -> None:
         self._why = why

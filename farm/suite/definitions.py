@@ -14,7 +14,7 @@ from farm_runners.protocol.actions import EXPECTED, INPUT_TYPES, INPUTS, SOURCE
 _PLACES = ("program", "module", "inputs", "entry", "flags")
 # A target's files lie in a folder of its name, beside these.
 _RESERVED = re.compile(
-    rf"{PASSES}|{SOURCE}|{INPUTS}|{INPUT_TYPES}|{EXPECTED}|tmp|reference.*|ir-.*"
+    rf"{PASSES}|{SOURCE}|{INPUTS}|{INPUT_TYPES}|{EXPECTED}|tmp|weights|reference.*|ir-.*"
 )
 
 

@@ -8,10 +8,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from farm.suite.attachments import Attachments
+from farm.suite.calls import Calls
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog, UnloadableFrontend, frontend_of, unmet_need
 from farm.suite.matrix import Complain, Params, TextBudget, Watched, fill, fill_text
-from farm.suite.schema import CaseSpec, FrontendSpec, Reference
+from farm.suite.schema import CaseSpec, FrontendSpec
 from farm.support.documents import Keys, explain
 from farm.support.exits import suggest
 from farm.targets.protocol.frontend import MLIR_FORMS, Frontend
@@ -45,11 +46,14 @@ def resolve(
     for at, name in enumerate(spec.files):
         attachments.add(name, ["files", at])
     flags = {key: attachments.add_named_by(words) for key, words in spec.flags.by_key.items()}
+    calls = Calls(params, attachments, complain)
+    # With calls, the case's reference is only what they default to.
     resolved = {
         "source": _program(spec, params, attachments, complain),
         "file": None,
-        "inputs": attachments.add_tensors(spec.inputs, ["inputs"]),
-        "reference": _reference(spec, params, attachments, complain),
+        "inputs": calls.inputs(spec, spec.inputs, []),
+        "reference": None if spec.calls else calls.reference(spec, spec.reference, []),
+        "calls": calls.resolve(spec),
         "passes": tuple(
             step.model_copy(update={"args": attachments.add_named_by(step.args)})
             for step in spec.passes
@@ -66,8 +70,16 @@ def resolve(
         line=line,
         attachments=attachments.found,
         idle_params=_idle(written, params, spec, catalog),
-        lists_tolerances=isinstance(filled.get("tolerance"), list) and len(spec.tolerance) == 1,
+        lists_tolerances=_lists_one_tolerance(filled),
+        calls_list_tolerances=tuple(
+            at for at, call in enumerate(filled.get("calls", ())) if _lists_one_tolerance(call)
+        ),
+        origin=spec.file or "",
     )
+
+
+def _lists_one_tolerance(written: dict[str, Any]) -> bool:
+    return isinstance(stated := written.get("tolerance"), list) and len(stated) == 1
 
 
 def _idle(
@@ -80,8 +92,9 @@ def _idle(
     if isinstance(flags, dict):
         flags = [words for key, words in flags.items() if key in heeded]
     fill(flags, params, [], lambda *_: None)
+    is_drawn = spec.has_input_function or any(tensor.is_random for tensor in spec.tensors)
     # Random inputs differ with every parameter, which is all that one of this name is for.
-    reseeds = {"seed"} if any(tensor.is_random for tensor in spec.inputs) else set()
+    reseeds = {"seed"} if is_drawn else set()
     return tuple(sorted(params.keys() - params.used - reseeds))
 
 
@@ -166,19 +179,36 @@ def _targets(spec: CaseSpec, catalog: Catalog, complain: Complain) -> tuple[str,
 
 def _filled(written: dict[str, Any], params: Watched, complain: Complain) -> dict[str, Any]:
     """Python is given Python's spelling of a value: `True`, where MLIR is given `true`."""
-    filled = {}
+    filled: dict[str, Any] = {}
     for key, value in written.items():
-        source = value.get("source") if key == "reference" and isinstance(value, dict) else None
         if key == "source" and isinstance(value, str) and _is_python(written.get("frontend")):
             filled[key] = fill_text(value, params, [key], complain, python=True)
-        elif isinstance(source, str):
-            text = fill_text(source, params, [key, "source"], complain, python=True)
-            filled[key] = value | {"source": text}
+        elif key == "reference":
+            filled[key] = _filled_reference(value, params, [key], complain)
+        elif key == "calls" and isinstance(value, list):
+            filled[key] = [
+                _filled_call(c, params, [key, at], complain) for at, c in enumerate(value)
+            ]
         elif key in ("description", "link", "tags", "flags"):  # which need not change any job
             filled[key] = fill(value, Watched(params, params.budget), [key], complain)
         elif key != "matrix":
             filled[key] = value if key == "name" else fill(value, params, [key], complain)
     return filled
+
+
+def _filled_call(call: Any, params: Watched, keys: Keys, complain: Complain) -> Any:
+    if not isinstance(call, dict):
+        return fill(call, params, keys, complain)
+    return {
+        key: (_filled_reference if key == "reference" else fill)(x, params, [*keys, key], complain)
+        for key, x in call.items()
+    }
+
+
+def _filled_reference(value: Any, params: Watched, keys: Keys, complain: Complain) -> Any:
+    if not isinstance(value, dict) or not isinstance(source := value.get("source"), str):
+        return fill(value, params, keys, complain)
+    return value | {"source": fill_text(source, params, [*keys, "source"], complain, python=True)}
 
 
 def _is_python(frontend: object) -> bool:
@@ -216,29 +246,3 @@ def _is_taken_whole(frontend: Frontend, file: str, files: Attachments) -> bool:
     if isinstance(frontend, UnloadableFrontend):
         return True
     return not frontend.imports and frontend.emits[0] in MLIR_FORMS and files.is_bytecode(file)
-
-
-def _reference(
-    spec: CaseSpec, params: Params, files: Attachments, complain: Complain
-) -> Reference | str | None:
-    frontend = frontend_of(spec.frontend)
-    name = f"`{spec.frontend}`" if isinstance(spec.frontend, str) else "a command"
-    reference = spec.reference or frontend.reference
-    if isinstance(frontend, UnloadableFrontend):
-        return None
-    if reference is None and spec.expect == "pass" and spec.targets != (PASSES,):
-        complain([], f"{name} has no reference of its own: give the case a `reference`")
-    if reference == "eager" and frontend.reference != "eager":
-        complain(["reference"], f"{name} has no eager mode")
-    if reference == "interpreter" and not {"stablehlo", "mlir"} & set(frontend.emits):
-        complain(["reference"], f"the interpreter reads StableHLO, which {name} does not give")
-    if not isinstance(reference, Reference):
-        return reference
-    if reference.outputs:
-        outputs = files.add_tensors(reference.outputs, ["reference", "outputs"])
-        return reference.model_copy(update={"outputs": outputs})
-    text, keys = reference.source or "", ["reference", "file"]
-    if reference.file is not None:
-        text = fill_text(files.read(reference.file, keys), params, keys, complain, python=True)
-    files.add_imports(text, reference.file)
-    return Reference(source=text)

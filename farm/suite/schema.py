@@ -12,10 +12,11 @@ from pydantic import (
     Field,
     NonNegativeInt,
     StrictBool,
+    TypeAdapter,
     model_validator,
 )
 
-from farm.suite.tensors import TensorSpec
+from farm.suite.tensors import Tensor, TensorSpec
 from farm.support.documents import Model
 from farm.support.exits import suggest
 from farm.targets.commands import PLACEHOLDER
@@ -202,6 +203,43 @@ def _one_or_each(value: Any) -> Any:
     return [value] if isinstance(value, dict | str) else value
 
 
+class InputsFrom(Model):
+    """A function of the program, which returns a tuple of arguments or a dict of keywords."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    function: Annotated[str, Field(alias="from", pattern=r"^\w+$")]
+
+
+_TENSORS = TypeAdapter(tuple[TensorSpec, ...])
+
+
+def _tensors_or_function(value: Any) -> Any:
+    if isinstance(value, dict | InputsFrom):
+        return InputsFrom.model_validate(value)
+    return _TENSORS.validate_python(value)
+
+
+Inputs = Annotated[tuple[TensorSpec, ...] | InputsFrom, BeforeValidator(_tensors_or_function)]
+AnyReference = Annotated[
+    Reference | Literal["eager", "interpreter", "checks"] | None,
+    _word_or(Reference, "eager", "interpreter", "checks"),
+]
+Tolerances = Annotated[
+    tuple[Tolerance, ...],
+    BeforeValidator(_one_or_each, json_schema_input_type=_Stated | list[_Stated]),
+]
+
+
+class CallSpec(Model):
+    """One of several calls on one loaded module. What it leaves out is the case's."""
+
+    entry: str | None = None
+    inputs: Inputs = ()
+    reference: AnyReference = None
+    tolerance: Tolerances = ()
+
+
 class CaseSpec(Model):
     """A case as it is written, once its defaults and parameters are filled in."""
 
@@ -215,7 +253,8 @@ class CaseSpec(Model):
     files: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
     entry: str = "main"
-    inputs: tuple[TensorSpec, ...] = ()
+    inputs: Inputs = ()
+    calls: Annotated[tuple[CallSpec, ...], Field(max_length=1000)] = ()
     matrix: dict[str, list[Any]] = Field(default={})
     passes: tuple[PassStep, ...] = ()
     targets: tuple[TargetName, ...] = ()
@@ -223,20 +262,29 @@ class CaseSpec(Model):
     env: Env = Field(default={})
     options: dict[str, Any] = Field(default={})
     parameters: dict[str, str] = Field(default={})
-    reference: Annotated[
-        Reference | Literal["eager", "interpreter", "checks"] | None,
-        _word_or(Reference, "eager", "interpreter", "checks"),
-    ] = None
-    tolerance: Annotated[
-        tuple[Tolerance, ...],
-        BeforeValidator(_one_or_each, json_schema_input_type=_Stated | list[_Stated]),
-    ] = ()
+    reference: AnyReference = None
+    tolerance: Tolerances = ()
     expect: Annotated[
         ExpectedError | Literal["pass", "compile-only"],
         _word_or(ExpectedError, "pass", "compile-only"),
     ] = "pass"
     timeout: Seconds | None = None
     memory: Size | None = None
+
+    @property
+    def parts(self) -> "list[CaseSpec | CallSpec]":
+        """All that may have inputs and a reference."""
+        return [self, *self.calls]
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """Those that it describes as inputs, for all its calls."""
+        each = (part.inputs for part in self.parts)
+        return tuple(x for inputs in each if isinstance(inputs, tuple) for x in inputs)
+
+    @property
+    def has_input_function(self) -> bool:
+        return any(isinstance(part.inputs, InputsFrom) for part in self.parts)
 
 
 class Within(Model):

@@ -24,6 +24,8 @@ from farm_runners.protocol.dtypes import (
 
 # From these magnitudes on, a finite number would round to infinity.
 _OVERFLOW = {"f16": 65520.0, "bf16": 3.3961e38, "f32": 3.40282357e38, "complex64": 3.40282357e38}
+_OVERFLOW |= {"f8E4M3FN": 464, "f8E5M2": 61440, "f8E4M3FNUZ": 248, "f8E5M2FNUZ": 61440}
+_OVERFLOW |= {"f4E2M1FN": 7}
 
 
 def _dtype(name: str) -> str:
@@ -135,6 +137,8 @@ def _literal(value: Any, dtype: str) -> str:
     else:
         parts = (abs(number.real), abs(number.imag))
         fits = "inf" in text or not any(part >= _OVERFLOW.get(dtype, math.inf) for part in parts)
+        if ("inf" in text and "FN" in dtype) or ("nan" in text and dtype == "f4E2M1FN"):
+            fits = False
     if not fits:
         raise ValueError(f"`{value}` is out of the range of {dtype}")
     return text

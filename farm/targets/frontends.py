@@ -7,6 +7,8 @@ from farm.targets.protocol.software import Runner
 _FOR_ANY_MLIR = ("iree-cpu", "iree-cuda")
 DEFAULT_TARGETS = ("xla-cpu", "xla-cuda", *_FOR_ANY_MLIR)
 
+_STABLEHLO_GRAPH = Runner("locate", ".graphs.stablehlo", packages.JAX, packages.JAX_TEMPLATE)
+
 JAX = Frontend(
     ".py",
     ("stablehlo", "stablehlo-cuda"),
@@ -14,6 +16,9 @@ JAX = Frontend(
     Runner("jax", ".frontends.jax", packages.JAX, packages.JAX_TEMPLATE),
     reference="eager",
     options={"x64": bool, "devices": int},
+    graph=_STABLEHLO_GRAPH,
+    graph_frontend="stablehlo",
+    has_input_functions=True,
 )
 TORCH = Frontend(
     ".py",
@@ -23,6 +28,10 @@ TORCH = Frontend(
     native="pytorch",
     reference="eager",
     options={"training": bool},
+    graph=Runner("locate", ".graphs.torch", (packages.TORCH,), (".frontends.torch",)),
+    graph_frontend="torch",
+    takes_calls=True,
+    has_input_functions=True,
 )
 ONNX = Frontend(
     ".onnx",
@@ -33,9 +42,19 @@ ONNX = Frontend(
     reference="eager",
     is_binary=True,
     options={"opset": int},
+    graph=Runner("locate", ".graphs.onnx", (packages.ONNX,), (".frontends.onnx",)),
+    graph_frontend="onnx",
 )
-STABLEHLO = Frontend(".mlir", ("stablehlo",), DEFAULT_TARGETS, reference="interpreter")
-MLIR = Frontend(".mlir", ("mlir",), _FOR_ANY_MLIR)
+STABLEHLO = Frontend(
+    ".mlir",
+    ("stablehlo",),
+    DEFAULT_TARGETS,
+    reference="interpreter",
+    takes_calls=True,
+    graph=_STABLEHLO_GRAPH,
+    graph_frontend="stablehlo",
+)
+MLIR = Frontend(".mlir", ("mlir",), _FOR_ANY_MLIR, takes_calls=True)
 
 INTERPRETER = Runner(
     "the reference", ".references.interpreter", packages.JAX, packages.JAX_TEMPLATE

@@ -13,6 +13,7 @@ class InductorCpu(Target):
     accepts = ("pytorch",)
     accepts_in_words = "Inductor compiles torch programs"
     runner = _RUNNER
+    takes_calls = True
 
     def run(self, job: Job) -> list[Step]:
         if not job.has_device:  # Triton compiles for the card that it finds

@@ -96,7 +96,7 @@ class Iree(Target):
     accepts = ("torch", "mlir")
     runner = _RUNNER
     tools: tuple[Tool, ...] = (COMPILE,)
-    takes_flags = takes_parameters = runs_checks = True
+    takes_flags = takes_parameters = takes_calls = runs_checks = True
     family = "iree"
     device_flags: tuple[str, ...]
 
@@ -116,7 +116,7 @@ class Iree(Target):
     def run(self, job: Job) -> list[Step]:
         places = {"built": job.module, "declared": job.imported, "output": job.outputs}
         args = {"entry": job.entry, "device": self.device.name, "parameters": job.parameters}
-        return [job.execute(_RUNNER.call("execute", **args, **places))]
+        return [job.execute(_RUNNER.call("execute", **args, **places, calls=job.calls))]
 
     def objection(self, flag: str) -> str | None:
         if _CHANGES_TARGET.fullmatch(flag.strip()):

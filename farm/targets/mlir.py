@@ -13,9 +13,10 @@ _RUNNER = Runner("mlir", ".backends.mlir", (packages.TORCH_MLIR,), packages.MLIR
 class MlirCpu(Target):
     accepts = ("mlir",)
     runner = compiler = _RUNNER
+    takes_calls = True
 
     def run(self, job: Job) -> list[Step]:
-        args = {"entry": job.entry, "device": self.device.name}
+        args = {"entry": job.entry, "device": self.device.name, "calls": job.calls}
         build = self.compiler.cached("build", ir=job.program, output=job.module, **args)
         execute = _RUNNER.call(
             "execute", built=job.module, declared=job.imported, output=job.outputs, **args

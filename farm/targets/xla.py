@@ -42,7 +42,6 @@ class Xla(Target):
 class XlaCuda(Xla):
     accepts = ("stablehlo-cuda", "stablehlo")
     device = CUDA
-    partitions = False  # a job is leased one card
 
     @property
     def packages(self) -> tuple[Package, ...]:

@@ -1,9 +1,9 @@
 """Holds actual outputs to the reference's: count, shape, dtype, then every value."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,13 @@ class _Fault:
     difference: Difference | None = None
 
 
+class _Pair(NamedTuple):
+    actual: Path
+    expected: Path
+    tolerance: dict[str, Any]
+    leaf: str = ""  # where it lies in what the program gave
+
+
 def compare(
     actual: str,
     expected: str | None,
@@ -44,16 +51,37 @@ def compare(
 
     The program's own checks count too. With no `expected`, they are all that does.
     """
-    pairs = _outputs(actual, expected, tolerance) if expected else {}
-    pairs |= {f"check {index}": check for index, check in enumerate(checks.saved(actual))}
+    return _judge(_pairs(actual, expected, tolerance), defaults)
+
+
+def compare_calls(calls: list[dict[str, Any]], defaults: dict[str, dict[str, Any]]) -> Outcome:
+    """Each call has the arguments of `compare`, but for the defaults."""
+    pairs: dict[str, _Pair] = {}
+    for number, call in enumerate(calls):
+        pairs |= _pairs(**call, prefix=f"call {number}, ")
+    return _judge(pairs, defaults)
+
+
+def _pairs(
+    actual: str,
+    expected: str | None,
+    tolerance: dict[str, Any] | list[dict[str, Any]],
+    prefix: str = "",
+) -> dict[str, _Pair]:
+    pairs = _outputs(actual, expected, tolerance, prefix) if expected else {}
+    pairs |= {f"check {at}": _Pair(*check) for at, check in enumerate(checks.saved(actual))}
     if not pairs:
-        raise Broken("the reference is the program's checks, and it executed none")
+        raise Broken(f"{prefix}the reference is the program's checks, and it executed none")
+    return {prefix + name: pair for name, pair in pairs.items()}
+
+
+def _judge(pairs: dict[str, _Pair], defaults: dict[str, dict[str, Any]]) -> Outcome:
     faults, weak = {}, []
-    for name, (output, reference, stated) in pairs.items():
+    for name, (output, reference, stated, leaf) in pairs.items():
         bound = _tolerance(tensors.load(reference, mapped=True), defaults, stated)
         fault = _wrong_type(output, reference) or _wrong_values(output, reference, bound)
         if fault := fault or (None if stated else _only_zeros(output, reference)):
-            faults[name] = fault
+            faults[name] = replace(fault, detail=fault.detail + f"\n  it is {leaf}" * bool(leaf))
         elif weakness := _weakness(reference, bound):
             weak.append(weakness.format(name))
     if faults:
@@ -66,26 +94,29 @@ def compare(
 
 
 def _outputs(
-    actual: str, expected: str, tolerance: dict[str, Any] | list[dict[str, Any]]
-) -> dict[str, tuple[Path, Path, dict[str, Any]]]:
+    actual: str, expected: str, tolerance: dict[str, Any] | list[dict[str, Any]], prefix: str
+) -> dict[str, _Pair]:
     got, wanted = tensors.paths(actual), tensors.paths(expected)
     if not got or not wanted:
-        raise Broken(f"the {'reference' if got else 'program'} has no outputs to compare")
+        raise Broken(f"{prefix}the {'reference' if got else 'program'} has no outputs to compare")
     if len(got) != len(wanted):
-        raise Mismatch("wrong output count", f"{len(got)} outputs, expected {len(wanted)}")
+        counts = f"{prefix}{len(got)} outputs, expected {len(wanted)}"
+        raise Mismatch(f"{prefix}wrong output count", counts)
     each = tolerance if isinstance(tolerance, list) else [tolerance] * len(wanted)
     if len(each) != len(wanted):
         raise Broken(
             f"the case has {len(each)} tolerances for {len(wanted)} outputs\n"
             "A list has one for each output. One for all is written without the list."
         )
-    return {f"output {at}": pair for at, pair in enumerate(zip(got, wanted, each, strict=True))}
+    leaves = tensors.names_in(expected) or [""] * len(wanted)
+    pairs = zip(got, wanted, each, leaves, strict=True)
+    return {f"output {at}": _Pair(*pair) for at, pair in enumerate(pairs)}
 
 
 def _tolerance(
     expected: Array, defaults: dict[str, dict[str, Any]], stated: dict[str, Any]
 ) -> Tolerance:
-    if expected.dtype.kind in "biu":
+    if tensors.kind(expected.dtype) in "biu":
         return Tolerance()
     default = defaults.get(tensors.dtype_name(expected), {})
     if "ulp" in stated or (stated and default.get("exact")):
@@ -175,7 +206,9 @@ def _chunk(path: Path, start: int) -> Array:
 
 def differences(actual: Array, expected: Array, tolerance: Tolerance) -> tuple[Array, Array]:
     """For two flat arrays of one dtype: the wrong indices, and the error at each."""
-    if expected.dtype.kind in "biu":
+    if tensors.kind(expected.dtype) in "biu":
+        if expected.dtype.kind == "V":
+            actual, expected = actual.astype(np.int8), expected.astype(np.int8)
         is_unwritten = actual.view(np.uint8) == poison.BYTE if actual.dtype == bool else False
         wrong = np.flatnonzero((actual != expected) | is_unwritten)
         pair = actual[wrong], expected[wrong]
@@ -206,7 +239,7 @@ def _parts(array: Array) -> Array:
 
 
 def _ulps_apart(a: Array, b: Array) -> Array:
-    sign = np.uint64(1 << (8 * a.itemsize - 1))
+    sign = np.uint64(8 if a.dtype.name.startswith("float4") else 1 << (8 * a.itemsize - 1))
     bits_a, bits_b = (side.view(f"u{a.itemsize}").astype(np.uint64) for side in (a, b))
     size_a, size_b = bits_a & ~sign, bits_b & ~sign
     same_sign = (bits_a & sign) == (bits_b & sign)

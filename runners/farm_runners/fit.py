@@ -5,6 +5,7 @@ import re
 
 from farm_runners import tensors
 from farm_runners.protocol import mlir_text
+from farm_runners.protocol.actions import INPUTS
 from farm_runners.protocol.dtypes import DTYPES
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
@@ -13,9 +14,9 @@ from farm_runners.tensors import Array
 _DIMENSIONS = re.compile(r"[^<]*<(?:\[([\d?, ]*)\]|((?:[\d?]+x)*)(?![*\[]))")
 
 
-def check(takes: list[str], signless: bool = True) -> None:
+def check(takes: list[str], signless: bool = True, folder: str = INPUTS) -> None:
     """`signless` lets an unsigned input stand for an `i32`, which StableHLO takes to be signed."""
-    inputs = list(tensors.load_inputs(mapped=True))
+    inputs = list(tensors.load_inputs(True, folder))
     if len(inputs) != len(takes):
         raise Broken(f"the function takes {len(takes)} inputs, and the case has {len(inputs)}")
     for index, (array, kind) in enumerate(zip(inputs, takes, strict=True)):

@@ -10,8 +10,9 @@ import numpy as np
 import numpy.random
 
 from farm_runners import tensors
-from farm_runners.protocol.actions import INPUT_TYPES, INPUTS
-from farm_runners.protocol.dtypes import MAX_RANK, MAX_TENSOR_BYTES, PAST_THE_LIMIT
+from farm_runners.invocations import Invocation
+from farm_runners.protocol.actions import INPUT_TYPES, INPUTS, of_call
+from farm_runners.protocol.dtypes import EXTENDED, MAX_RANK, MAX_TENSOR_BYTES, PAST_THE_LIMIT
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
@@ -25,6 +26,42 @@ def write(specs: list[dict[str, Any]], key: str, output: str) -> None:
 
 def write_inputs(specs: list[dict[str, Any]], key: str) -> None:
     write(specs, key, INPUTS)
+    list_types()
+
+
+def write_calls(
+    calls: list[list[dict[str, Any]] | str],
+    key: str,
+    from_function: Callable[[str, Invocation], None] | None = None,
+) -> None:
+    """Each call has its tensors' descriptions, or the name of a function that gives them."""
+    for number, given in enumerate(calls):
+        if not isinstance(given, str):
+            write(given, f"{key}/call-{number}", of_call(INPUTS, number))
+        elif from_function:
+            from_function(given, Invocation("", number))
+    list_types()
+
+
+def write_given(
+    given: str | list[list[dict[str, Any]] | str],
+    key: str,
+    from_function: Callable[[str, Invocation], None],
+) -> None:
+    """For a front end, of a case with a function for its inputs, or for those of some calls."""
+    if isinstance(given, str):
+        from_function(given, Invocation(""))
+        list_types()
+    else:
+        write_calls(given, key, from_function)
+
+
+def seed_for(key: str) -> int:
+    """Not the run's own, or a function's inputs would be the first of the weights."""
+    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4], "little")
+
+
+def list_types() -> None:
     types = map(tensors.mlir_type, tensors.load_inputs(mapped=True))
     Path(INPUT_TYPES).write_text("".join(f"{kind}\n" for kind in types))
 
@@ -34,7 +71,7 @@ def _make(spec: dict[str, Any], key: str) -> Array:
         return _read(spec)
     shape, dtype = spec["shape"], tensors.numpy_dtype(spec["dtype"])
     if "values" in spec:
-        parse = int if dtype.kind in "biu" else complex if dtype.kind == "c" else float
+        parse = int if tensors.kind(dtype) in "biu" else complex if dtype.kind == "c" else float
         values = np.array([parse(value) for value in spec["values"]], dtype)
         return np.full(shape, values[0], dtype) if values.size == 1 else values.reshape(shape)
     draw = _counter(spec["start"], dtype) if "start" in spec else _random(spec, dtype, key)
@@ -49,6 +86,10 @@ def _read(spec: dict[str, Any]) -> Array:
         array = tensors.load(spec["file"], mapped=True)
     except (ValueError, EOFError) as error:
         raise Broken(f"{spec['file']} is not a .npy file of numbers: {error}") from error
+    if array.dtype.name == "void8":  # all that np.save writes for a small type
+        if spec.get("dtype") not in EXTENDED:
+            raise Broken(f"{spec['file']} does not say its dtype: give `shape` and `dtype` too")
+        array = array.view(tensors.numpy_dtype(spec["dtype"]))
     if array.nbytes > MAX_TENSOR_BYTES or array.ndim > MAX_RANK:
         raise Broken(f"{spec['file']} {PAST_THE_LIMIT}")
     declared = (tuple(spec.get("shape", array.shape)), spec.get("dtype", tensors.dtype_name(array)))
@@ -60,17 +101,18 @@ def _read(spec: dict[str, Any]) -> Array:
 
 
 def _counter(start: float, dtype: np.dtype[Any]) -> Callable[[int, int], Array]:
-    wide: Any = {"u": np.uint64, "i": np.int64}.get(dtype.kind, np.float64)
+    wide: Any = {"u": np.uint64, "i": np.int64}.get(tensors.kind(dtype), np.float64)
     return lambda at, count: np.arange(at, at + count, dtype=wide) + wide(start)
 
 
 def _random(spec: dict[str, Any], dtype: np.dtype[Any], key: str) -> Callable[[int, int], Array]:
     seed = int.from_bytes(hashlib.sha256(key.encode()).digest(), "little")
     generator = np.random.Generator(np.random.PCG64(seed))
-    default = {"b": (0, 1), "i": (-100, 100), "u": (0, 100)}.get(dtype.kind, (-1, 1))
-    low, high = spec.get("range", default)
-    if dtype.kind in "biu":
-        wide = np.uint64 if dtype.kind == "u" else np.int64
+    kind = tensors.kind(dtype)
+    default = {"b": (0, 1), "i": (-100, 100), "u": (0, 100)}.get(kind, (-1, 1))
+    low, high = spec.get("range", {"int4": (-8, 7), "uint4": (0, 15)}.get(dtype.name, default))
+    if kind in "biu":
+        wide = np.uint64 if kind == "u" else np.int64
         return lambda _, count: generator.integers(low, high, count, wide, endpoint=True)
     if dtype.kind == "c":
         return lambda _, count: generator.uniform(low, high, 2 * count).view(np.complex128)

@@ -1,6 +1,7 @@
 """Performs one line of a failure's repro.sh. Needs only the standard library.
 
     replay before|fault STEP [COMMAND...]
+    replay unpack       puts the weights back into the folder's IR
 
 STEP is a key of steps.json. A step exits 0 if it works, and the `fault` step exits FAULT_LASTS if
 it fails as it did.
@@ -18,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from farm_runners import serving
-from farm_runners.protocol import poison, signatures
+from farm_runners.protocol import poison, signatures, weights
 from farm_runners.protocol.actions import Call, Step
 from farm_runners.protocol.blame import host_trouble, judge_step
 from farm_runners.protocol.logs import CappedLog
@@ -31,7 +32,10 @@ GONE, CANNOT_TELL = 0, 125
 _REPLY = Path("reply.json")
 
 
-def main(role: str, name: str, *command: str) -> None:
+def main(role: str, name: str = "", *command: str) -> None:
+    if role == "unpack":
+        weights.restore(Path(sys.argv[0]).parent)
+        return
     record = json.loads(Path("steps.json").read_text())
     step = Step.from_json(record["steps"][name])
     if role == "call" and isinstance(call := step.action, Call):

@@ -11,7 +11,7 @@ from jaxlib.mlir.dialects import stablehlo
 from jaxlib.mlir.passmanager import PassManager
 
 from farm_runners import tensors
-from farm_runners.protocol.dtypes import DTYPE_NAMES
+from farm_runners.protocol.dtypes import DTYPE_NAMES, EXTENDED
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
@@ -19,20 +19,18 @@ stablehlo.register_stablehlo_passes()
 
 
 def parse(path: str) -> Any:
-    return ir.Module.parse(Path(path).read_bytes(), jax_mlir.make_ir_context())
+    return parse_text(Path(path).read_bytes())
 
 
-def partitions(text: str) -> int:
-    """The number of devices that a module is written for."""
-    found = re.search(r"mhlo\.num_partitions = (\d+)", text)
-    return int(found[1]) if found else 1
+def parse_text(text: str | bytes) -> Any:
+    return ir.Module.parse(text, jax_mlir.make_ir_context())
 
 
 def run_passes(module: Any, pipeline: str) -> None:
     PassManager.parse(f"builtin.module({pipeline})", module.context).run(module.operation)
 
 
-def load_for_inputs(path: str, entry: str) -> Any:
+def load_for_inputs(path: str, entry: str, types: list[str] | None = None) -> Any:
     """The module with `entry` as its main, and dynamic dimensions set to those of the inputs."""
     module = parse(path)
     with module.context, ir.Location.unknown():
@@ -46,8 +44,8 @@ def load_for_inputs(path: str, entry: str) -> Any:
             rename(module, function, "main")
         if "?" not in str(function.attributes["function_type"]):
             return module
-        types = ",".join(tensors.input_types())
-        run_passes(module, f"stablehlo-refine-arguments{{types='{types}'}}")
+        listed = ",".join(tensors.input_types() if types is None else types)
+        run_passes(module, f"stablehlo-refine-arguments{{types='{listed}'}}")
         return jax_mlir.refine_polymorphic_shapes(module)
 
 
@@ -71,7 +69,7 @@ def to_attribute(array: Array) -> Any:
 def from_attribute(attribute: Any) -> Array:
     """Bit for bit. The bindings' own conversion does not know bf16."""
     kind, dtype = _type_of(attribute)
-    if dtype.kind in "biuf" and 0 not in kind.shape:
+    if DTYPE_NAMES[dtype.name] not in EXTENDED and dtype.kind != "c" and 0 not in kind.shape:
         return np.array(attribute, dtype).reshape(kind.shape)
     return _from_text(str(attribute), kind.shape, dtype)
 
@@ -107,4 +105,4 @@ def _from_text(text: str, shape: list[int], dtype: np.dtype[Any]) -> Array:
 def _number(word: str, dtype: np.dtype[Any]) -> Any:
     if word.startswith("0x"):
         return np.array(int(word, 16), f"u{dtype.itemsize}").view(dtype)
-    return np.array(float(word), dtype)
+    return np.array(int(word) if tensors.kind(dtype) in "iu" else float(word), dtype)

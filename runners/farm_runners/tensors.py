@@ -1,22 +1,27 @@
 """Tensors on disk: a folder of 0.npy, 1.npy and so on."""
 
+import json
+import math
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from farm_runners.nesting import leaves
 from farm_runners.protocol.actions import INPUT_TYPES, INPUTS
-from farm_runners.protocol.dtypes import DTYPE_NAMES, DTYPES, MLIR_SPELLINGS
+from farm_runners.protocol.dtypes import DTYPE_NAMES, DTYPES, EXTENDED, MLIR_SPELLINGS
 from farm_runners.protocol.outcomes import Broken
 
 Array = NDArray[Any]
 
+_NAMES = "names.json"
+
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if name == "bf16":
+    if name in EXTENDED:
         # Which teaches NumPy the name. Late, since it takes a second, and a reproducer may lack it.
         import ml_dtypes  # noqa: F401
     return np.dtype(DTYPES[name][0])
@@ -26,6 +31,28 @@ def dtype_name(array: Array) -> str:
     if array.dtype.name not in DTYPE_NAMES:
         raise Broken(f"the farm does not handle tensors of {array.dtype.name}")
     return DTYPE_NAMES[array.dtype.name]
+
+
+def kind(dtype: np.dtype[Any]) -> str:
+    """NumPy's letter for it, also for a dtype that NumPy takes for untyped bytes."""
+    return {"int4": "i", "uint4": "u"}.get(dtype.name, "f" if dtype.kind == "V" else dtype.kind)
+
+
+def bits(array: Array) -> Array:
+    """For a library that does not know the dtype."""
+    return array.view(f"u{array.itemsize}")
+
+
+def packed(array: Array) -> Array:
+    """Four-bit elements, two to a byte, the first in the low half."""
+    halves = np.append(bits(array).ravel() & 15, np.zeros(array.size % 2, np.uint8))
+    pairs: Array = halves[::2] | halves[1::2] << 4
+    return pairs
+
+
+def unpacked(raw: Array, dtype: np.dtype[Any], shape: Sequence[int]) -> Array:
+    halves = np.stack([raw & 15, raw >> 4], axis=1).ravel()
+    return halves[: math.prod(shape)].view(dtype).reshape(shape)
 
 
 def describe(array: Array) -> str:
@@ -39,11 +66,7 @@ def mlir_type(array: Array) -> str:
 
 def flatten(value: Any) -> list[Any]:
     """Depth first, dicts by sorted key."""
-    if isinstance(value, Mapping):
-        value = [value[key] for key in sorted(value)]
-    if isinstance(value, list | tuple):
-        return [leaf for item in value for leaf in flatten(item)]
-    return [] if value is None else [value]
+    return [leaf for _, leaf in leaves(value)]
 
 
 def load(path: Path | str, mapped: bool = False) -> Array:
@@ -60,8 +83,8 @@ def paths(folder: Path | str) -> list[Path]:
     return [Path(folder, f"{n}.npy") for n in range(len(list(Path(folder).glob("*.npy"))))]
 
 
-def load_inputs(mapped: bool = False) -> Iterator[Array]:
-    return (load(path, mapped) for path in paths(INPUTS))
+def load_inputs(mapped: bool = False, folder: str = INPUTS) -> Iterator[Array]:
+    return (load(path, mapped) for path in paths(folder))
 
 
 def input_types() -> list[str]:
@@ -74,14 +97,30 @@ def save_all(folder: Path | str, values: Iterable[Any]) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     Path(folder).mkdir(parents=True)
     for index, value in enumerate(values):
-        array = np.asarray(value, order="C")
-        native = array.astype(numpy_dtype(name := dtype_name(array)), casting="equiv", copy=False)
-        if native.dtype.kind == "V":  # .npy has no word for it, so a record's one field names it
-            native = native.view([(name, f"u{native.itemsize}")])
-        np.save(Path(folder, f"{index}.npy"), native)
+        save(Path(folder, f"{index}.npy"), value)
 
 
-def save_reference(folder: str, values: list[Any]) -> None:
+def save(path: Path | str, value: Any) -> None:
+    array = np.asarray(value, order="C")
+    native = array.astype(numpy_dtype(name := dtype_name(array)), casting="equiv", copy=False)
+    if name in EXTENDED:  # .npy has no word for it, so a record's one field names it
+        native = native.view([(name, f"u{native.itemsize}")])
+    np.save(path, native)
+
+
+def save_reference(folder: str, values: list[Any], names: Sequence[str] = ()) -> None:
+    """`names` say where each value lies in what the program gave."""
     if not values:
         raise Broken("the reference has no outputs, so there is nothing to compare")
     save_all(folder, values)
+    if any(name not in ("result", f"result[{at}]") for at, name in enumerate(names)):
+        Path(folder, _NAMES).write_text(json.dumps(names))
+
+
+def save_result(folder: str, result: Any) -> None:
+    named = leaves(result)
+    save_reference(folder, [leaf for _, leaf in named], [name for name, _ in named])
+
+
+def names_in(folder: str) -> list[str]:
+    return json.loads(file.read_text()) if (file := Path(folder, _NAMES)).exists() else []

@@ -1,82 +1,135 @@
-"""A suite's PyTorch program as a module, and its tensors as NumPy's."""
+"""A suite's PyTorch program as modules that take and give flat tensors, and those as NumPy's."""
 
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import torch
 
-from farm_runners import tensors
-from farm_runners.programs import load_entry
+from farm_runners import arguments, programs, tensors
+from farm_runners.invocations import Invocation, invocations
+from farm_runners.nesting import Named, leaves
+from farm_runners.protocol.dtypes import DTYPE_NAMES, EXTENDED, FOUR_BIT
+from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
 torch.set_num_threads(1)  # safe to fork, and sums do not depend on the host's cores
 
+Key = int | str  # an input by its place, or a buffer or parameter by its name
+
 
 class Flat(torch.nn.Module):  # type: ignore[misc]
-    """A function or module, with its outputs in the farm's order."""
+    """One call of a program, from its tensors to its outputs in the farm's order."""
 
-    def __init__(self, inner: Any) -> None:
+    def __init__(self, parts: Any, function: Callable[..., Any], call: Invocation) -> None:
         super().__init__()
-        self.inner = inner
+        self.parts = parts  # the program's modules, which all its calls share
+        self.call = call
+        self.function = partial(function)  # not a submodule, since `parts` has that already
 
     def forward(self, *inputs: Any) -> tuple[Any, ...]:
-        return tuple(tensors.flatten(self.inner(*inputs)))
+        return tuple(leaf for _, leaf in self.named_outputs(inputs))
+
+    def named_outputs(self, inputs: Sequence[Any]) -> Named:
+        positional, keywords = arguments.around(inputs, self.call)
+        return leaves(self.function(*positional, **keywords), inside=_tensors_in)
+
+    def inputs(self) -> tuple[Any, ...]:
+        return tuple(map(to_torch, self.call.inputs()))
+
+    def held(self, inputs: Sequence[Any] = ()) -> dict[Key, Any]:
+        return dict([*enumerate(inputs), *self.named_buffers(), *self.named_parameters()])
+
+    def watched(self, inputs: Sequence[Any]) -> tuple[Named, dict[Key, Any]]:
+        """Makes the call. Returns its outputs, and what it changed: inputs, and then state."""
+        before = {key: (x, x._version) for key, x in self.held(inputs).items()}
+        # A batch norm writes to its statistics without counting a version.
+        buffers = {name: buffer.clone() for name, buffer in self.named_buffers()}
+        outputs = self.named_outputs(inputs)
+
+        def is_changed(key: Any, now: Any) -> bool:
+            then, version = before[key]
+            if now is not then or now._version != version:
+                return True
+            return key in buffers and not torch.equal(_bytes(now), _bytes(buffers[key]))
+
+        held = self.held(inputs).items()
+        return outputs, {key: x for key, x in held if key in before and is_changed(key, x)}
 
 
 class Returning(torch.nn.Module):  # type: ignore[misc]
-    """Changes copies of what a module changes in place, and returns them after its outputs."""
+    """Changes copies of what a call changes in place, and returns them after its outputs.
 
-    def __init__(self, module: Any, changed: list[int | str]) -> None:
+    The state in `carried` is taken after the inputs, in place of the module's own.
+    """
+
+    def __init__(self, module: Flat, changed: list[Key], carried: Sequence[str] = ()) -> None:
         super().__init__()
-        self.module, self.changed = module, changed
+        self.module, self.changed, self.carried = module, changed, carried
 
-    def forward(self, *inputs: Any) -> tuple[Any, ...]:
-        held = _held(self.module, inputs)
-        given = tuple(x.clone() if at in self.changed else x for at, x in enumerate(inputs))
-        state = {name: held[name].clone() for name in self.changed if isinstance(name, str)}
-        outputs = torch.func.functional_call(self.module, state, given)
-        return *outputs, *(given[at] for at in self.changed if isinstance(at, int)), *state.values()
-
-
-def call_watched(function: Any, module: Any, inputs: Any) -> tuple[Any, dict[int | str, Any]]:
-    """The outputs, and what the call changed: inputs by their places, then state by its names."""
-    before = {key: (x, x._version) for key, x in _held(module, inputs).items()}
-    # A batch norm writes to its statistics without counting a version.
-    buffers = {name: buffer.clone() for name, buffer in module.named_buffers()}
-    outputs = function(*inputs)
-
-    def is_changed(key: Any, now: Any) -> bool:
-        then, version = before[key]
-        if now is not then or now._version != version:
-            return True
-        return key in buffers and not torch.allclose(now, buffers[key], 0, 0, equal_nan=True)
-
-    held = _held(module, inputs)
-    return outputs, {key: x for key, x in held.items() if key in before and is_changed(key, x)}
+    def forward(self, *taken: Any) -> tuple[Any, ...]:
+        count = len(taken) - len(self.carried)
+        carried = dict(zip(self.carried, taken[count:], strict=True))
+        held = self.module.held(taken[:count]) | carried
+        copies = {key: held[key].clone() for key in self.changed}
+        inputs = tuple(copies.get(at, x) for at, x in enumerate(taken[:count]))
+        state = carried | {key: x for key, x in copies.items() if isinstance(key, str)}
+        outputs = torch.func.functional_call(self.module, state, inputs)
+        return *outputs, *(state[k] if isinstance(k, str) else copies[k] for k in self.changed)
 
 
-def _held(module: Any, inputs: Any) -> dict[int | str, Any]:
-    return dict([*enumerate(inputs), *module.named_buffers(), *module.named_parameters()])
-
-
-def load_module(program: str, entry: str, seed: int, training: bool = False) -> Any:
+def load_calls(
+    program: str, entry: str, seed: int, training: bool = False, calls: list[str] | None = None
+) -> list[Flat]:
+    """A call's entry is a method of the case's own, or else a function or module of the program."""
     torch.manual_seed(seed)
-    found = load_entry(program, entry, seed)
-    return Flat(found() if isinstance(found, type) else found).train(training)
+    namespace, parts = programs.load(program, seed), torch.nn.ModuleList()
+
+    @cache
+    def made(name: str) -> Any:
+        found = programs.function(namespace, name)
+        found = found() if isinstance(found, type) else found
+        if isinstance(owner := getattr(found, "__self__", found), torch.nn.Module):
+            parts.append(owner)
+        return found
+
+    def function(name: str) -> Any:
+        is_method = name != entry and hasattr(namespace, entry) and hasattr(made(entry), name)
+        return getattr(made(entry), name) if is_method else made(name)
+
+    flats = [Flat(parts, function(call.entry), call) for call in invocations(entry, calls)]
+    return [flat.train(training) for flat in flats]
 
 
-def load_inputs() -> tuple[Any, ...]:
-    return tuple(map(_to_torch, tensors.load_inputs()))
+def label(key: Key) -> str:
+    return f"input {key}" if isinstance(key, int) else f"`{key.split('.', 2)[-1]}`"
 
 
-def _to_torch(array: Array) -> Any:
-    if tensors.dtype_name(array) == "bf16":
-        return torch.from_numpy(array.view("int16")).view(torch.bfloat16)
+def _tensors_in(value: Any, depth: int = 0) -> Named:
+    """An object such as a dataclass or a cache of keys and values stands for its tensors."""
+    if isinstance(value, torch.Tensor) or not hasattr(value, "__dict__") or callable(value):
+        return [("", value)]
+    fields = vars(value).items() if depth < 8 else ()
+    found = (leaves(x, f".{name}", lambda y: _tensors_in(y, depth + 1)) for name, x in fields)
+    return [(name, x) for some in found for name, x in some if isinstance(x, torch.Tensor)]
+
+
+def _bytes(tensor: Any) -> Any:
+    return tensor.detach().contiguous().reshape(-1).view(torch.uint8)
+
+
+def to_torch(array: Array) -> Any:
+    if (name := tensors.dtype_name(array)) in FOUR_BIT:
+        raise Broken(f"torch has no tensors of {name}")
+    if name in EXTENDED:
+        return torch.from_numpy(tensors.bits(array)).view(getattr(torch, array.dtype.name))
     return torch.from_numpy(array)
 
 
 def to_numpy(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
-    if value.dtype == torch.bfloat16:
-        return value.detach().cpu().view(torch.int16).numpy().view(tensors.numpy_dtype("bf16"))
+    if (name := DTYPE_NAMES.get(str(value.dtype).removeprefix("torch."))) in EXTENDED:
+        raw = _bytes(value.cpu()).numpy()
+        return raw.view(tensors.numpy_dtype(name or "")).reshape(value.shape)
     return value.numpy(force=True)

@@ -130,8 +130,27 @@ def test_a_sharded_program_is_partitioned_or_refused(project):
         case("unsharded", source="def main(x): return x"),
     )
     run = project.run("--also", "iree-cpu")
-    assert {result["target"] for result in run.results.values()} == {"xla-cpu"}
-    assert statuses(run) == {"right": "pass", "replicas": "mismatch", "unsharded": "broken"}
+    assert {result["target"] for result in run.results.values()} == {"xla-cpu", "xla-cuda"}
+    on_cpus = {r["case"]: r["status"] for r in run.results.values() if r["target"] == "xla-cpu"}
+    assert on_cpus == {"right": "pass", "replicas": "mismatch", "unsharded": "broken"}
+
+
+def test_stablehlo_with_a_mesh_is_never_run_whole(project):
+    source = """sdy.mesh @mesh = <["d"=2]>
+    func.func @main(%x: tensor<4xi32>) -> tensor<4xi32> {
+      %y = sdy.manual_computation(%x) in_shardings=[<@mesh, [{"d"}]>]
+          out_shardings=[<@mesh, [{"d"}]>] manual_axes={"d"} (%part: tensor<2xi32>) {
+        %z = stablehlo.reverse %part, dims = [0] : tensor<2xi32>
+        sdy.return %z : tensor<2xi32>
+      } : (tensor<4xi32>) -> tensor<4xi32>
+      return %y : tensor<4xi32>
+    }"""
+    case = {"name": "c", "source": source, "targets": ["xla-cpu", "iree-cpu"]}
+    values = {"inputs": ["4xi32=1 2 3 4"], "reference": {"outputs": ["4xi32=2 1 4 3"]}}
+    project.suite(DOUBLE | case | values)
+    run = project.run()
+    assert run["xla-cpu"]["status"] == "pass"
+    assert run["iree-cpu"]["signature"] == "`iree-cpu` cannot partition a program over 2 devices"
 
 
 def test_jaxs_own_settings_reach_the_compiler(project):
@@ -178,6 +197,16 @@ def test_a_case_has_its_own_memory_limit(project):
         ({"frontend": "jax", "options": {"devices": True}}, "must be a whole number"),
         ({"frontend": "jax", "options": {"devices": 2}}, "`iree-cpu` cannot partition"),
         ({"reference": "checks", "targets": ["xla-cpu"]}, "cannot run a program's own checks"),
+        ({"inputs": {"from": "example"}}, "no function to take them from"),
+        ({"inputs": {"form": "example"}}, "unknown key"),
+        ({"calls": [{}]}, "gives the inputs in each call"),
+        ({"inputs": [], "calls": []}, "must not be empty"),
+        ({"inputs": [], "calls": [{"input": []}]}, "did you mean `inputs`"),
+        ({"inputs": [], "calls": [{}], "targets": ["xla-cpu"]}, "cannot make several `calls`"),
+        ({"inputs": [], "calls": [{}], "frontend": "jax"}, "no module whose state lasts"),
+        ({"inputs": ["1xf8E4M3FN=500"]}, "out of the range"),
+        ({"inputs": ["1xf8E4M3FN=inf"]}, "out of the range"),
+        ({"inputs": ["1xi4=8"]}, "out of the range"),
         ({"parameters": {"m": "s.yaml"}, "targets": ["xla-cpu"]}, "cannot be given `parameters`"),
     ],
 )

@@ -23,9 +23,7 @@ class Leases:
 
         Gives the device and the slot, or None once no device is usable.
         """
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with suppress(PermissionError):  # then another user made it, and did this
-            os.chmod(self._folder, 0o777)
+        self._make_folder()
         with ExitStack() as held:
             while devices := usable():
                 slots = [(d, s) for s in range(1 if alone else self._slots) for d in devices]
@@ -38,6 +36,30 @@ class Leases:
                     return
                 self._pause()
             yield None
+
+    @contextmanager
+    def take_several(self, usable: Callable[[], Sequence[str]], count: int) -> Iterator[list[str]]:
+        """Wait for `count` whole devices. Gives none once too few are usable."""
+        self._make_folder()
+        with ExitStack() as held:
+            # One job gathers devices at a time, so that no two can each hold some and wait.
+            with ExitStack() as turn:
+                while not self._try(turn, "gathering", 0):
+                    self._pause()
+                taken: list[str] = []
+
+                def others() -> list[str]:
+                    rest = [device for device in usable() if device not in taken]
+                    return rest if len(taken) + len(rest) >= count else []
+
+                while len(taken) < count and (lease := held.enter_context(self.take(others, True))):
+                    taken.append(lease[0])
+            yield taken if len(taken) == count else []
+
+    def _make_folder(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with suppress(PermissionError):  # then another user made it, and did this
+            os.chmod(self._folder, 0o777)
 
     def _try(self, held: ExitStack, device: str, slot: int) -> bool:
         from filelock import FileLock, Timeout  # slow to import, and a CPU run needs none

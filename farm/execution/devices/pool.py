@@ -1,7 +1,7 @@
 """Runs a step on a leased device, and tells the program's faults from the card's."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -71,48 +71,59 @@ class Pool:
 
         is_exclusive = any(device.card and device.card.is_exclusive for device in devices.values())
         slots = self._settings.slots if kind.has_slots else 1
-        alone = task.afresh or is_exclusive or slots == 1
+        count = task.step.device_count
+        alone = task.afresh or is_exclusive or slots == 1 or count > 1
         for _ in range(len(devices) + _MOST_CONTAINED_FAULTS):
-            with self._lease(kind, slots, usable, alone) as lease:
-                if lease is None:
+            with self._lease(kind, slots, usable, alone, count) as leased:
+                if not leased:
                     break
-                outcome, placement = self._attempt(task, kind, devices[lease[0]], alone)
+                outcome, placement = self._attempt(task, kind, [devices[u] for u in leased], alone)
             if outcome and placement:
                 self._unopenable |= {(uuid, tool) for uuid in refusals}
                 return outcome, placement
             if outcome:
-                refusals[lease[0]] = outcome
+                refusals |= dict.fromkeys(leased, outcome)
             if usable():  # the words of this try must not be taken for those of the next
                 task.log.clear()
-                task.log.write(f"[{lease[0]} could not serve, so this is another try]\n".encode())
+                words = f"[{', '.join(leased)} could not serve, so this is another try]\n"
+                task.log.write(words.encode())
         if refusal := next((o for uuid, o in refusals.items() if not devices[uuid].fault), None):
             return refusal, None
         faults = [f"{uuid} is quarantined: {d.fault}" for uuid, d in devices.items() if d.fault]
         message = "; ".join(faults) or "the card's memory faulted on every try"
+        if count > 1:
+            return host_trouble(f"too few healthy {kind.name} devices are left", message), None
         return host_trouble(f"no healthy {kind.name} device is left", message), None
 
+    @contextmanager
     def _lease(
-        self, kind: DeviceKind, slots: int, usable: Callable[[], list[str]], alone: bool
-    ) -> AbstractContextManager[tuple[str, int] | None]:
-        if not kind.is_leased:
-            return nullcontext(next(((uuid, 0) for uuid in usable()), None))
+        self, kind: DeviceKind, slots: int, usable: Callable[[], list[str]], alone: bool, count: int
+    ) -> Iterator[list[str]]:
         leases = Leases(self._settings.lease_dir, slots, self._templates.cancelled)
-        return leases.take(usable, alone)
+        if not kind.is_leased:
+            yield usable()[:count]
+        elif count > 1:
+            with leases.take_several(usable, count) as several:
+                yield several
+        else:
+            with leases.take(usable, alone) as lease:
+                yield [lease[0]] if lease else []
 
     def _attempt(
-        self, task: Task, kind: DeviceKind, device: Device, alone: bool
+        self, task: Task, kind: DeviceKind, devices: list[Device], alone: bool
     ) -> tuple[Outcome | None, Placement | None]:
-        """With no placement, the device would not open. With no outcome either, it was at fault."""
-        if device.card:
-            device.card.check()  # so that what came before the lease is not laid on this step
-        if device.fault:
+        """With no placement, a device would not open. With no outcome either, one was at fault."""
+        device, cards = devices[0], [device.card for device in devices if device.card]
+        for card in cards:
+            card.check()  # so that what came before the lease is not laid on this step
+        if any(device.fault for device in devices):
             return None, None
-        binding = kind.env() | {kind.selector: device.uuid}
+        binding = kind.env() | {kind.selector: ",".join(device.uuid for device in devices)}
         if not isinstance(action := task.step.action, Call):
             request = replace(task.request, env=task.request.env | binding)
             with self._templates.fork(task.recipe) as child:
                 return self._watched(
-                    task, device, alone, child.pid, partial(child.perform, request)
+                    task, devices, alone, child.pid, partial(child.perform, request)
                 )
 
         # A worker keeps the variables that it started with, and has no use for a step's own folder.
@@ -126,14 +137,18 @@ class Pool:
                 starting = replace(task.step, under_test=False)
                 started = judge_step(starting, worker.start(task.log), task.log.text(), True)
                 if started.status != "done":
-                    if device.card:
-                        device.card.check()
+                    for card in cards:
+                        card.check()
                     return started, None
             perform = partial(worker.perform, task.request)
-            outcome, placement = self._watched(task, device, alone, worker.child.pid, perform)
+            outcome, placement = self._watched(task, devices, alone, worker.child.pid, perform)
             if not outcome or not placement:
                 return None, None
-            if outcome.status == "done" and self._may_serve_on(worker, placement):
+            if (
+                outcome.status == "done"
+                and len(devices) == 1
+                and self._may_serve_on(worker, placement)
+            ):
                 self._idle.put(worker)
                 retirement.pop_all()
             return outcome, replace(placement, in_doubt=placement.in_doubt or is_used)
@@ -160,28 +175,34 @@ class Pool:
     def _watched(
         self,
         task: Task,
-        device: Device,
+        devices: list[Device],
         alone: bool,
         pid: int,
         perform: Callable[[Limits, CappedLog], Ending],
     ) -> tuple[Outcome | None, Placement | None]:
-        if not (card := device.card):
+        label = devices[0].label + f" x{len(devices)}" * (len(devices) > 1)
+        if not (card := devices[0].card):
             outcome = task.judge(perform(task.limits, task.log))
-            return outcome, Placement(device.label, in_doubt=not alone)
-        watch = Watch(card, pid, self._gpu_memory, alone)
-        ending = perform(replace(task.limits, device_memory=watch.sample), task.log)
-        if not ending.limit and (words := watch.sample()):  # a short step has had no sample
+            return outcome, Placement(label, in_doubt=not alone)
+        watches = [Watch(d.card, pid, self._gpu_memory, alone) for d in devices if d.card]
+
+        def sample() -> str | None:
+            return next(filter(None, [watch.sample() for watch in watches]), None)
+
+        ending = perform(replace(task.limits, device_memory=sample), task.log)
+        if not ending.limit and (words := sample()):  # a short step has had no sample
             ending = Ending(limit="oom", limit_text=words, seconds=ending.seconds)
         outcome = task.judge(ending)
-        gpu = watch.finish(outcome.failed)
-        seen = gpu.xids or ()
-        if device.fault or xids.CONTAINED in seen:
+        uses = [watch.finish(outcome.failed) for watch in watches]
+        gpu = max(uses, key=lambda use: (bool(use.xids), use.peak_bytes or 0))
+        seen = tuple(xid for use in uses for xid in use.xids or ())
+        if any(device.fault for device in devices) or xids.CONTAINED in seen:
             return None, None
         if outcome.failed and xids.may_spoil_a_context(seen):
             outcome = _with_xids(outcome, seen)
         in_doubt = not task.afresh and (not alone or bool(xids.unexplained(seen)))
         arch = f"sm_{card.capability}" if card.capability else None
-        return outcome, Placement(device.label, gpu, in_doubt, arch)
+        return outcome, Placement(label, gpu, in_doubt, arch)
 
     def close(self) -> None:
         self._idle.close()

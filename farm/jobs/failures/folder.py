@@ -13,11 +13,14 @@ from farm.config import Config
 from farm.execution.executor import Executor
 from farm.execution.isolation.template import RUNNERS
 from farm.jobs.failures import bug_report, repro
+from farm.jobs.failures.slimming import slim
 from farm.jobs.workspace import StepResults, Workspace
 from farm.runs.folder import FAILURE_FOLDERS
 from farm.runs.results import Result
+from farm.runs.sharing import share_files
 from farm.support.files import digest
 from farm.targets import DeviceKind
+from farm_runners.protocol import weights
 
 
 def keep_failure(
@@ -47,8 +50,12 @@ def keep_failure(
 
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(workspace.folder, folder, ignore=leave_out)
+    # A long program is read from its own file, where its weights are stored once.
+    apart = {"source"} if len(case.source or "") > weights.LARGE else set()
     record = {
-        "case": case.on(result.target).model_dump(mode="json", exclude_defaults=True),
+        "case": case.on(result.target).model_dump(
+            mode="json", exclude_defaults=True, exclude=apart
+        ),
         "result": asdict(result),
         "config": config.as_data(),
     }
@@ -66,6 +73,10 @@ def keep_failure(
         (folder / "repro.sh").chmod(0o755)
         report = bug_report.write(folder, case, results, result)
         (folder / "report.md").write_bytes(report.encode(errors="replace"))
+    made = [done.step for done in results if done.step.stage in ("passes", "compile")]
+    modules = [name for step in made if step.stage == "compile" for name in step.writes]
+    slim(folder, [name for step in made for name in step.writes], modules)
+    share_files(folder)
     return name
 
 
@@ -75,9 +86,16 @@ def _replayer() -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         main = "import sys\nfrom farm_runners.replay import main\nmain(*sys.argv[1:])\n"
-        archive.writestr("__main__.py", main)
+        archive.writestr(_undated("__main__.py"), main)
         for path in sorted(RUNNERS.rglob("*")):
             if not path.is_file() or "__pycache__" in path.parts:
                 continue
-            archive.writestr(str(path.relative_to(RUNNERS.parent)), path.read_bytes())
+            archive.writestr(_undated(path.relative_to(RUNNERS.parent)), path.read_bytes())
     return packed.getvalue()
+
+
+def _undated(name: Path | str) -> zipfile.ZipInfo:
+    """So that every process writes the same bytes, which folders can then share."""
+    entry = zipfile.ZipInfo(str(name))
+    entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
+    return entry

@@ -31,6 +31,7 @@ work=$(mktemp -d) || exit 125
 trap 'rm -rf "$work"' EXIT
 cp -R "$(dirname "$0")/." "$work" && cd "$work" || exit 125
 replay() {{ "$PYTHON" replay.pyz "$@"; }}
+replay unpack || exit 125
 
 {before}
 replay fault {fault}

@@ -15,12 +15,15 @@ class Source:
     program: str
     entry: str
     seed: int
-    dynamic: tuple[tuple[int, ...], ...] = ()  # for each input, its unknown dimensions
+    dynamic: tuple[Any, ...] = ()  # for each input, its unknown dimensions; with calls, for each
     options: dict[str, Any] = field(default_factory=dict)
+    calls: tuple[str, ...] = ()  # the entry of each, if the case has several
+    functions: tuple[str, ...] = ()  # the imported function that each of those calls
 
     def args(self) -> dict[str, Any]:
         """What loads the program as its reference does."""
-        return {"program": self.program, "entry": self.entry, "seed": self.seed, **self.options}
+        usual = {"program": self.program, "entry": self.entry, "seed": self.seed}
+        return usual | self.options | ({"calls": self.calls} if self.calls else {})
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class Frontend:
     is_binary: bool = False  # the program is a file, and no text to fill placeholders in
     # Those that a case may set, with their types. Its runner's functions take them as keywords.
     options: dict[str, type] = field(default_factory=dict, hash=False)
+    takes_calls: bool = False  # what it emits can keep a state from call to call
+    has_input_functions: bool = False  # its runner has `write_inputs`
+    graph: Runner | None = None  # takes its programs apart, for `farm locate`
+    graph_frontend: str = ""  # the one that reads those parts
 
     @property
     def packages(self) -> tuple[Package, ...]:
@@ -51,7 +58,8 @@ class Frontend:
         if not self.runner or (form == self.native and not (self.is_binary and source.options)):
             return None
         dynamic = [list(dims) for dims in source.dynamic]
-        return self.runner.call("lower", **source.args(), dynamic=dynamic, form=form, output=output)
+        args = source.args() | ({"functions": source.functions} if source.calls else {})
+        return self.runner.call("lower", **args, dynamic=dynamic, form=form, output=output)
 
     def entry_in(self, form: str, written: str) -> str:
         return "main" if self.runner and form != self.native else written

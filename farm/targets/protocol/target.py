@@ -26,6 +26,8 @@ class Job:
     env: dict[str, str]
     has_device: bool
     parameters: dict[str, str] = field(default_factory=dict)  # files of weights, by their scopes
+    calls: tuple[str, ...] = ()  # the functions to call in turn, in place of `entry`
+    devices: int = 1  # how many the program is partitioned over
 
     inputs = INPUTS
 
@@ -62,6 +64,7 @@ class Target:
     shares_build = False  # it executes what that target compiled
     takes_flags = False
     takes_parameters = False
+    takes_calls = False  # several, on one loaded module
     runs_checks = False  # the program's own `check.*` operations
     partitions = False  # a program for several devices
     family = ""  # the key of a case's `flags` that it shares with related targets

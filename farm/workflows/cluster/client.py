@@ -21,6 +21,7 @@ from farm.execution.toolchains.toolchain import Toolchain, Toolchains
 from farm.jobs.builds import Builds, Uses
 from farm.jobs.findings import broken
 from farm.jobs.verdicts import Finding
+from farm.runs.sharing import share_files
 from farm.suite.case import Case
 from farm.support.exits import NoAnswer
 from farm.targets import CPU, DeviceKind
@@ -169,6 +170,8 @@ class ClusterEngine:
         with tarfile.open(fileobj=io.BytesIO(answer.failures)) as archive:
             archive.extractall(out, filter="data")
         for finding in answer.findings:
+            if finding.result.dir:
+                share_files(out / finding.result.dir)
             yield _from_file(finding, case.path)
 
     def _recall_orphans(

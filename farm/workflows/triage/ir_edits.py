@@ -86,6 +86,17 @@ def without_comments(text: str) -> str:
     return re.sub(r"(?m)^[ \t]*(?://.*)?\n", "", text)
 
 
+def without_unused_resources(text: str) -> str:
+    code, mark, resources = text.partition("\n{-#")
+    used = set(re.findall(r"dense_resource<([^>]+)>", code))
+    entries = re.findall(r'(?m)^\s*(\S+): ("0x[^"]*")', resources)
+    kept = ",\n".join(f"      {name}: {data}" for name, data in entries if name in used)
+    if not mark or all(name in used for name, _ in entries):
+        return text
+    section = f"\n{{-#\n  dialect_resources: {{\n    builtin: {{\n{kept}\n    }}\n  }}\n#-}}\n"
+    return code + (section if kept else "\n")
+
+
 def _with_header(text: str, old: Header, arguments: list[str], results: list[str]) -> str:
     bare = len(results) == 1 and "{" not in results[0]
     gives = f" -> {results[0]}" if bare else f" -> ({', '.join(results)})" if results else ""

@@ -1,7 +1,5 @@
 """Shrinks a failing case while it fails in the same way: passes and flags first, then the IR."""
 
-import json
-import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,19 +7,19 @@ from typing import Any
 from farm.config import Config
 from farm.execution.toolchains.toolchain import open_toolchain
 from farm.jobs.host import Host
+from farm.jobs.steps import source_of
 from farm.reports import wording
 from farm.reports.console import say
 from farm.runs.folder import require_empty
 from farm.runs.results import Result
 from farm.suite.case import Case
 from farm.suite.catalog import frontend_of
-from farm.suite.schema import Flags, FrontendSpec, Reference
-from farm.suite.tensors import Tensor
-from farm.support.exits import Mistake, NoAnswer
-from farm.support.files import shown
+from farm.suite.schema import CallSpec, Flags, FrontendSpec
+from farm.support.exits import NoAnswer
 from farm.support.text import counted
 from farm.targets.protocol.frontend import MLIR_FORMS
 from farm.workflows.triage import ir_edits
+from farm.workflows.triage.budget import OutOfTime, budget_of
 from farm.workflows.triage.reduced_suite import write_suite
 from farm.workflows.triage.shrinking import (
     shrink_argument,
@@ -29,25 +27,11 @@ from farm.workflows.triage.shrinking import (
     shrink_list,
     shrink_pipeline,
 )
-from farm_runners.protocol.actions import EXPECTED, INPUTS, SOURCE
+from farm.workflows.triage.stored_failure import expected_outputs, saved, standalone, with_weights
+from farm.workflows.triage.stored_failure import read_failure as read_failure
+from farm_runners.protocol import weights
+from farm_runners.protocol.actions import INPUTS, of_call
 from farm_runners.protocol.mlir_text import header
-
-
-def read_failure(folder: Path) -> tuple[Case, Result, Config]:
-    try:
-        record = json.loads((folder / "failure.json").read_bytes())
-        case = Case.model_validate(record["case"])
-        result = Result.from_line(json.dumps(record["result"]))
-        config = Config.model_validate(record["config"])
-    except (OSError, ValueError, KeyError, TypeError):
-        raise Mistake(
-            f"{shown(folder)} is not a failure's folder: it has no whole failure.json"
-        ) from None
-    if not result.failed:
-        raise Mistake(
-            f"{result.id} is {result.status}, which is no fault of a compiler's to reduce"
-        )
-    return case, result, config.overridden(retries=0)
 
 
 def reduce_failure(
@@ -55,24 +39,21 @@ def reduce_failure(
 ) -> None:
     require_empty(out)
     with Host(config, open_toolchain(config)) as host:
-        reducer = Reducer(_standalone(case, folder), result, host, budget)
-        if (again := reducer.run(reducer.case)).fault != result.fault:
-            raise NoAnswer(
-                f"the failure does not show here; what happens is {wording.headline(again)}"
-            )
+        reducer, ending = Reducer(standalone(case, folder), result, host, folder), ""
         try:
-            # What a pattern or an expected error asks of the IR, any smaller IR would lack too.
-            if result.status != "mismatch" or result.stage == "compare":
-                reducer.drop_checks()
-                reducer.become_ir(folder)
-                reducer.shrink_steps()
-                reducer.shrink_ir()
+            with budget_of(budget):
+                reducer.confirm()
+                reducer.reduce()
+        except OutOfTime:
+            ending = "; the budget ran out first"
         finally:  # an interrupted reduction keeps what it has
-            command = write_suite(reducer.case, result, host, out)
+            if ending or reducer.is_confirmed:
+                command = write_suite(with_weights(reducer.smallest, folder), result, host, out)
     say(f"{wording.headline(result)}", "bold")
-    say(f"Before: {_size(case)}\nAfter:  {_size(reducer.case)}")
-    ending = "; the budget ran out first" if reducer.is_out_of_time else ""
+    say(f"Before: {_size(case)}\nAfter:  {_size(reducer.smallest)}")
     say(f"{counted(reducer.trials, 'trial')}{ending}. To run it: {command}")
+    if locate := reducer.smallest.source == case.source and wording.locate(folder, result):
+        say(f"To find the operation that goes wrong: {locate}")
 
 
 def _size(case: Case) -> str:
@@ -81,17 +62,6 @@ def _size(case: Case) -> str:
     flags = sum(map(len, [*case.flags.by_key.values(), *(step.args for step in case.passes)]))
     language = case.frontend if isinstance(case.frontend, str) else "source"
     return f"{lines} of {language}, {steps}, {counted(flags, 'flag')}"
-
-
-def _standalone(case: Case, folder: Path) -> Case:
-    """With its files from the folder, and the very inputs that it failed on."""
-    files = {name: folder / SOURCE / name for name in case.attachments}
-    inputs = list(case.inputs)
-    for at, tensor in enumerate(inputs):
-        if tensor.is_random:
-            files[f"{INPUTS}/{at}.npy"] = folder / INPUTS / f"{at}.npy"
-            inputs[at] = Tensor(file=f"{SOURCE}/{INPUTS}/{at}.npy", dynamic=tensor.dynamic)
-    return case.model_copy(update={"attachments": files, "inputs": tuple(inputs), "known": ()})
 
 
 def _frontend_for(form: str, accepts: tuple[str, ...]) -> str | FrontendSpec:
@@ -105,27 +75,51 @@ def _frontend_for(form: str, accepts: tuple[str, ...]) -> str | FrontendSpec:
 
 
 class Reducer:
-    def __init__(self, case: Case, result: Result, host: Host, budget: float) -> None:
-        self.case, self.trials = case, 0
-        self._result, self._host = result, host
-        self._deadline = time.monotonic() + budget
+    """It works on lean IR, and gives that its weights only to run it."""
+
+    def __init__(self, case: Case, result: Result, host: Host, folder: Path) -> None:
+        self.case, self.trials, self.is_confirmed = case, 0, False
+        self._result, self._host, self._folder = result, host, folder
         self._refused: set[str] = set()
+        self._written = case
 
     @property
-    def is_out_of_time(self) -> bool:
-        return time.monotonic() > self._deadline
+    def smallest(self) -> Case:
+        """IR that still has a model's weights in it is larger than the program it came from."""
+        if weights.bytes_in(self._text.encode()) <= weights.LARGE:
+            return self.case
+        if not frontend_of(self._written.frontend).imports:
+            return self.case
+        steps = {key: getattr(self.case, key) for key in ("passes", "flags", "env")}
+        return self._written.model_copy(update=steps)
 
     def run(self, case: Case) -> Result:
         self.trials += 1
-        (finding,) = self._host.runner.run_case(case, None)
+        (finding,) = self._host.runner.run_case(with_weights(case, self._folder), None)
         return finding.result
+
+    def confirm(self) -> None:
+        if (again := self.run(self.case)).fault != self._result.fault:
+            raise NoAnswer(
+                f"the failure does not show here; what happens is {wording.headline(again)}"
+            )
+        self.is_confirmed = True
+
+    def reduce(self) -> None:
+        # What a pattern or an expected error asks of the IR, any smaller IR would lack too.
+        if self._result.status != "mismatch" or self._result.stage == "compare":
+            self.drop_checks()
+            self.become_ir()
+            self.drop_weights()
+            self.shrink_steps()
+            self.shrink_ir()
 
     def adopt(self, **changes: Any) -> bool:
         """Make these changes to the case if it still fails as it did."""
         candidate = self.case.model_copy(update=changes)
         if candidate == self.case:
             return True
-        if self.is_out_of_time or (key := repr(candidate)) in self._refused:
+        if (key := repr(candidate)) in self._refused:
             return False
         if self.run(candidate).fault != self._result.fault:
             self._refused.add(key)
@@ -138,37 +132,55 @@ class Reducer:
         self.adopt(passes=tuple(step.model_copy(update=unchecked) for step in self.case.passes))
         if self._result.stage not in ("execute", "compare") and self.case.expect == "pass":
             self.adopt(expect="compile-only", reference=None, tolerance=())
+        self._written = self.case
 
-    def become_ir(self, folder: Path) -> None:
+    def become_ir(self) -> None:
         case, frontend = self.case, frontend_of(self.case.frontend)
         target = self._host.catalog[self._result.target]
         form = frontend.form_for(target.backend.accepts, has_passes=True) or ""
-        imported = next(folder.glob("**/0-import.mlir"), None)
+        imported = next(self._folder.glob("**/0-import.mlir*"), None)
         if imported and self._result.stage != "import":
-            reference, files = case.reference, dict(case.attachments)
-            if case.expect != "pass":
-                reference = None
-            elif isinstance(reference, str) and reference != "checks":
-                names = [
-                    f"{EXPECTED}/{at}.npy" for at in range(len(list((folder / EXPECTED).iterdir())))
-                ]
-                files |= {name: folder / name for name in names}
-                reference = Reference(
-                    outputs=tuple(Tensor(file=f"{SOURCE}/{name}") for name in names)
-                )
+            files, functions = dict(case.attachments), source_of(case, 0).functions
+            calls = [
+                call.model_copy(update=self._as_stored(call, files, at) | {"entry": functions[at]})
+                for at, call in enumerate(case.calls)
+            ]
             self.adopt(
                 frontend=_frontend_for(form, target.backend.accepts),
                 source=imported.read_text(),
                 entry=frontend.entry_in(form, case.entry),
-                reference=reference,
+                **({"calls": tuple(calls)} if calls else self._as_stored(case, files, None)),
                 attachments=files,
                 requires=(),
                 options={},
             )
         if self.case.expect != "pass":
-            self.adopt(inputs=())
-        elif self.case.frontend == "stablehlo":
+            self.adopt(inputs=(), calls=())
+        elif self.case.frontend == "stablehlo" and not self.case.calls:
             self.adopt(reference="interpreter")  # the one that follows the IR as it shrinks
+
+    def _as_stored(
+        self, part: Case | CallSpec, files: dict[str, Path], call: int | None
+    ) -> dict[str, Any]:
+        """Its inputs and its reference, with no need of the program that gave them."""
+        inputs, reference = part.inputs, part.reference
+        has_function = not isinstance(inputs, tuple)
+        if has_function:
+            inputs = saved(self._folder, of_call(INPUTS, call), files)
+        if self.case.expect != "pass":
+            reference = None
+        elif reference != "checks" and (has_function or isinstance(reference, str)):
+            reference = expected_outputs(self._folder, files, call)
+        return {"inputs": inputs, "reference": reference}
+
+    def drop_weights(self) -> None:
+        if weights.bytes_in(lean := self._text.encode()) and not self._keeps_meaning:
+            self.adopt(source=weights.as_splats(lean).decode())
+
+    @property
+    def _keeps_meaning(self) -> bool:
+        """Against fixed expected outputs, any change of meaning would pass for the fault."""
+        return self.case.expect == "pass" and self.case.reference != "interpreter"
 
     def shrink_steps(self) -> None:
         shrink_list(self.case.passes, lambda kept: self.adopt(passes=tuple(kept)))
@@ -196,13 +208,12 @@ class Reducer:
         frontend = frontend_of(self.case.frontend)
         if frontend.imports or frontend.emits[0] not in MLIR_FORMS or self.case.source is None:
             return
-        # Against fixed expected outputs, any change of meaning would pass for the fault.
-        keeps_meaning = self.case.expect == "pass" and self.case.reference != "interpreter"
+        keeps_meaning = self._keeps_meaning
         self.adopt(source=ir_edits.without_comments(self._text))
-        if keeps_meaning and "memref<" in self._text:
+        if self.case.calls or (keeps_meaning and "memref<" in self._text):
             return
         before = ""
-        while before != self._text and not self.is_out_of_time:
+        while before != self._text:
             before = self._text
             if not keeps_meaning:
                 self._drop_results()
@@ -235,9 +246,8 @@ class Reducer:
         ]
 
         def holds(kept: list[ir_edits.Operation]) -> bool:
-            if self.is_out_of_time:
-                return False
-            return self.adopt(source=ir_edits.without(text, set(found) - set(kept), operand))
+            smaller = ir_edits.without(text, set(found) - set(kept), operand)
+            return self.adopt(source=ir_edits.without_unused_resources(smaller))
 
         shrink_list(found, holds)
 
@@ -253,7 +263,7 @@ class Reducer:
                 return
 
     def _drop_arguments(self) -> None:
-        text, entry, inputs = self._text, self.case.entry, self.case.inputs
+        text, entry, inputs = self._text, self.case.entry, self.case.tensors
         count = len(found.arguments) if (found := header(text, entry)) else 0
         shrink_list(
             range(count),

@@ -18,8 +18,10 @@ from farm.targets.frontends import PASS_TOOLS
 from farm.targets.registry import PASSES
 from farm_runners.protocol.actions import SOURCE
 
+_LONGEST_INLINE = 100_000  # characters of a program
 
-def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
+
+def write_suite(case: Case, result: Result, host: Host, out: Path, how: str = "Reduced") -> str:
     """Returns the command that runs it."""
     keys = CaseSpec.model_fields.keys() - {"files", "description", "tags"}
     written = case.model_dump(mode="json", include=keys, exclude_defaults=True)
@@ -32,6 +34,13 @@ def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
         command[0] = host.toolchain.find(command[0], case.path.parent) or command[0]
     if case.source is None:
         written["file"] = case.program
+    elif len(case.source) > _LONGEST_INLINE:
+        out.mkdir(parents=True, exist_ok=True)
+        written["file"] = Path(case.program).name
+        (out / written["file"]).write_text(_escaped(written.pop("source")), encoding="utf-8")
+    for at, call in enumerate(written.get("calls", [])):
+        if len(call.get("tolerance", ())) == 1 and at not in case.calls_list_tolerances:
+            (call["tolerance"],) = call["tolerance"]
     if len(case.tolerance) == 1 and not case.lists_tolerances:
         (written["tolerance"],) = written["tolerance"]
     if case.targets == (PASSES,):
@@ -48,7 +57,7 @@ def write_suite(case: Case, result: Result, host: Host, out: Path) -> str:
         shutil.copyfile(case.attachments[name], path)
     if others:
         written["files"] = others
-    suite = {"description": f"Reduced from {result.id}", "cases": [_escaped(written)]}
+    suite = {"description": f"{how} from {result.id}", "cases": [_escaped(written)]}
     note = printable(wording.headline(result)).replace("\n", " ")
     (out / "suite.yaml").write_text(f"# {note}\n{to_yaml(suite)}", encoding="utf-8")
     # The tools of the passes are written by their paths.

@@ -7,6 +7,7 @@ finds them there. Nothing of another job is ever reused but the precompiled head
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,9 @@ from torch._inductor import codecache, compile_fx, config, cpp_builder, exc
 from torch._inductor.runtime.cache_dir_utils import temporary_cache_dir
 
 from farm_runners import tensors
+from farm_runners.invocations import Invocation
 from farm_runners.protocol.outcomes import Broken, Skipped
-from farm_runners.torch_programs import call_watched, load_inputs, load_module, to_numpy
+from farm_runners.torch_programs import Flat, load_calls, to_numpy
 
 
 class _Compiled(Exception):
@@ -51,43 +53,54 @@ def build(built: str, headers: str, **program: Any) -> None:
 
         return stop
 
-    with _settings(built, headers), suppress(_Compiled):
-        _call(compile_only, **program)
+    with _settings(built, headers):
+        for _, make_call in _calls(compile_only, **program):
+            with suppress(_Compiled):
+                make_call()
 
 
 def execute(built: str, headers: str, output: str, **program: Any) -> None:
     with _settings(built, headers):
-        outputs = _call(compile_fx.compile_fx, **program)
-    tensors.save_all(output, map(to_numpy, outputs))
+        for call, make_call in _calls(compile_fx.compile_fx, **program):
+            tensors.save_all(call.folder(output), map(to_numpy, make_call()))
 
 
-def _call(
+def _calls(
     backend: Any,
     program: str,
     entry: str,
     seed: int,
-    dynamic: list[list[int]],
+    dynamic: list[Any],
     device: str,
     training: bool = False,
-) -> Any:
+    calls: list[str] | None = None,
+) -> list[tuple[Invocation, Callable[[], list[Any]]]]:
     connect(device)
-    module = load_module(program, entry, seed, training).to(device)
-    inputs = [tensor.to(device) for tensor in load_inputs()]
-    for tensor, dims in zip(inputs, dynamic, strict=True):
-        for dim in dims:
-            torch._dynamo.mark_dynamic(tensor, dim)
-    graphs = []
+    traced = set[str]()
 
-    def counting(graph: Any, examples: list[Any]) -> Any:
-        graphs.append(graph)
-        return backend(graph, examples)
+    @cache
+    def compiled(name: str, function: Any) -> Any:
+        def noting(graph: Any, examples: list[Any]) -> Any:
+            traced.add(name)
+            return backend(graph, examples)
 
-    # Without `fullgraph`, what cannot be traced would run eagerly, and agree with its reference.
-    compiled = torch.compile(module, backend=counting, fullgraph=True)
-    outputs, changed = call_watched(compiled, module, inputs)
-    if not graphs:
-        raise Broken("torch.compile gave Inductor nothing to compile, so nothing was tested")
-    return *outputs, *changed.values()
+        # Without `fullgraph`, what cannot be traced would run eagerly, and agree with eager mode.
+        return torch.compile(function, backend=noting, fullgraph=True)
+
+    def make_call(module: Flat, unknown: list[list[int]]) -> list[Any]:
+        inputs = [tensor.to(device) for tensor in module.inputs()]
+        for tensor, dims in zip(inputs, unknown, strict=False):
+            for dim in dims:
+                torch._dynamo.mark_dynamic(tensor, dim)
+        module.function = partial(compiled(module.call.entry, module.function.func))
+        outputs, changed = module.to(device).watched(inputs)
+        if module.call.entry not in traced:
+            raise Broken("torch.compile gave Inductor nothing to compile, so nothing was tested")
+        return [*(value for _, value in outputs), *changed.values()]
+
+    modules = load_calls(program, entry, seed, training, calls)
+    each = zip(modules, dynamic if calls else [dynamic], strict=True)
+    return [(module.call, partial(make_call, module, unknown)) for module, unknown in each]
 
 
 @contextmanager

@@ -21,11 +21,12 @@ class Recorder:
         self._read = read
         self._checks: list[Check] = []
 
-    @property
-    def checks(self) -> list[Check]:
-        if len(self._checks) > _MOST_CHECKS:
+    def take(self) -> list[Check]:
+        """Those made since they were last taken."""
+        made, self._checks = self._checks, []
+        if len(made) > _MOST_CHECKS:
             raise Broken(f"the program made more than the limit of {_MOST_CHECKS:,} checks")
-        return self._checks
+        return made
 
     def module(self, compiled: bytes) -> Any:
         interface = rt.PyModuleInterface("check", lambda _: self)

@@ -12,6 +12,7 @@ from torch_mlir.execution_engine import ExecutionEngine
 
 from farm_runners import fit, tensors
 from farm_runners.backends.guarded_heap import ALIGNMENT, GuardedHeap
+from farm_runners.invocations import Invocation, invocations
 from farm_runners.passes.mlir import parse, run_passes
 from farm_runners.protocol import mlir_text
 from farm_runners.protocol.outcomes import Broken
@@ -25,11 +26,22 @@ _TO_LLVM = (
 )
 
 
-def build(ir: str, entry: str, device: str, output: str) -> None:
-    compile_module(parse(ir), entry, output)
+def build(ir: str, entry: str, device: str, output: str, calls: list[str] | None = None) -> None:
+    compile_module(parse(ir), calls or [entry], output)
 
 
-def compile_module(module: Any, entry: str, output: str) -> None:
+def compile_module(module: Any, entries: list[str], output: str) -> None:
+    buffers = {entry: _expose(module, entry) for entry in dict.fromkeys(entries)}
+    module.operation.walk(_without_padding)
+    run_passes(module, _TO_LLVM)
+    _engine(module, GuardedHeap()).lookup(entries[0])  # so that code generation's faults show here
+    Path(output).mkdir(exist_ok=True)
+    Path(output, "llvm.mlir").write_text(str(module))
+    Path(output, "buffers.json").write_text(json.dumps(buffers))
+
+
+def _expose(module: Any, entry: str) -> dict[str, Any]:
+    """Gives the function a C interface, and returns what it takes and gives."""
     symbols = mlir.SymbolTable(module.operation)
     if entry not in symbols:
         raise Broken(f"the program defines no function `{entry}`")
@@ -40,14 +52,8 @@ def compile_module(module: Any, entry: str, output: str) -> None:
     for taken in (taken for taken in kind.inputs if "<" in str(taken)):  # the others are scalars
         _buffer(taken)
         _check_layout(taken)
-    buffers = {"takes": list(map(str, kind.inputs)), "gives": list(map(_buffer, kind.results))}
     function.attributes["llvm.emit_c_interface"] = mlir.UnitAttr.get(module.context)
-    module.operation.walk(_without_padding)
-    run_passes(module, _TO_LLVM)
-    _engine(module, GuardedHeap()).lookup(entry)  # so that a fault in code generation is seen here
-    Path(output).mkdir(exist_ok=True)
-    Path(output, "llvm.mlir").write_text(str(module))
-    Path(output, "buffers.json").write_text(json.dumps(buffers))
+    return {"takes": list(map(str, kind.inputs)), "gives": list(map(_buffer, kind.results))}
 
 
 def _without_padding(operation: Any) -> Any:
@@ -83,11 +89,24 @@ def _check_layout(kind: Any) -> None:
         raise Broken(f"mlir-cpu passes dense row-major buffers, which do not fit {kind}")
 
 
-def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
-    buffers = json.loads(Path(built, "buffers.json").read_text())
-    fit.check(buffers["takes"])  # the JIT checks nothing, and would read past a buffer's end
-    heap = GuardedHeap()
-    inputs = [heap.copy(x, f"input {at}") for at, x in enumerate(tensors.load_inputs(mapped=True))]
+def execute(
+    built: str, declared: str, entry: str, device: str, output: str, calls: list[str] | None = None
+) -> None:
+    buffers, heap = json.loads(Path(built, "buffers.json").read_text()), GuardedHeap()
+    engine = _engine(parse(f"{built}/llvm.mlir"), heap)
+    program = Path(declared).read_text(errors="replace")
+    for call in invocations(entry, calls):
+        types = mlir_text.declared_types(program, call.entry)
+        outputs = _invoke(engine, heap, call, buffers[call.entry], types[1] if types else [])
+        tensors.save_all(call.folder(output), outputs)
+
+
+def _invoke(
+    engine: Any, heap: GuardedHeap, call: Invocation, buffers: dict[str, Any], gives: list[str]
+) -> list[Array]:
+    # The JIT checks nothing, and would read past a buffer's end.
+    fit.check(buffers["takes"], folder=call.folder())
+    inputs = [heap.copy(x, f"input {at}") for at, x in enumerate(call.inputs(mapped=True))]
     # A descriptor is two pointers, an offset, the sizes and the strides: all of them 64 bits.
     returned = np.zeros(sum(3 + 2 * len(shape) for shape, _ in buffers["gives"]), np.int64)
     given = [(x, "<" in kind) for x, kind in zip(inputs, buffers["takes"], strict=True)]
@@ -96,22 +115,19 @@ def execute(built: str, declared: str, entry: str, device: str, output: str) -> 
     # The JIT takes the address of each argument, and a buffer's argument is its descriptor's.
     arguments = [ctypes.c_void_p(value.ctypes.data) for value in values]
     are_buffers = [True] * bool(buffers["gives"]) + [is_buffer for _, is_buffer in given]
-    engine = _engine(parse(f"{built}/llvm.mlir"), heap)
     pairs = zip(arguments, are_buffers, strict=True)
-    engine.invoke(entry, *(ctypes.pointer(a) if is_buffer else a for a, is_buffer in pairs))
+    engine.invoke(call.entry, *(ctypes.pointer(a) if is_buffer else a for a, is_buffer in pairs))
     heap.check()
     if not buffers["gives"]:  # it works in place
-        tensors.save_all(output, (x for x, is_buffer in given if is_buffer))
-        return
+        return [x for x, is_buffer in given if is_buffer]
 
-    types = mlir_text.declared_types(Path(declared).read_text(errors="replace"), entry)
-    stated = dict(enumerate(map(mlir_text.dtype_of, types[1] if types else [])))
+    stated = dict(enumerate(map(mlir_text.dtype_of, gives)))
     words, outputs = returned.tolist(), []
     for index, (shape, dtype) in enumerate(buffers["gives"]):
         descriptor, words = words[: 3 + 2 * len(shape)], words[3 + 2 * len(shape) :]
         signless = stated.get(index) == f"u{dtype}"
         outputs.append(_view(descriptor, tensors.numpy_dtype(f"u{dtype}" if signless else dtype)))
-    tensors.save_all(output, outputs)
+    return outputs
 
 
 def _describe(array: Array) -> Array:

@@ -8,6 +8,7 @@ import onnx
 import onnxruntime as ort
 
 from farm_runners import onnx_models, tensors
+from farm_runners.protocol.dtypes import DTYPE_NAMES, EXTENDED, FOUR_BIT
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
@@ -43,10 +44,13 @@ def _session(model: Any, options: Any) -> Any:
 
 
 def _to_value(array: Array) -> Any:
-    if tensors.dtype_name(array) != "bf16":
+    if tensors.dtype_name(array) not in EXTENDED:
         return ort.OrtValue.ortvalue_from_numpy(array)
-    bits = array.view("uint16")
-    return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, onnx.TensorProto.BFLOAT16)
+    raw = tensors.packed(array) if tensors.dtype_name(array) in FOUR_BIT else array
+    kind = int(onnx.helper.np_dtype_to_tensor_dtype(array.dtype))
+    value = ort.OrtValue.ortvalue_from_shape_and_type(array.shape, kind)
+    ctypes.memmove(value.data_ptr(), raw.tobytes(), raw.nbytes)
+    return value
 
 
 def _to_array(value: Any) -> Array:
@@ -56,4 +60,6 @@ def _to_array(value: Any) -> Array:
     if dtype.kind == "O":
         raise Broken("the farm does not handle tensors of strings")
     raw = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+    if DTYPE_NAMES.get(dtype.name) in FOUR_BIT:
+        return tensors.unpacked(np.frombuffer(raw, np.uint8), dtype, value.shape())
     return np.frombuffer(raw, dtype).reshape(value.shape())

@@ -1,6 +1,7 @@
 """Compiles and runs StableHLO with XLA, through the client that JAX itself uses."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from jaxlib.mlir import ir as mlir
 
 from farm_runners import fit, jax_plugins, stablehlo, tensors
 from farm_runners.backends import xla_shards
+from farm_runners.protocol import mlir_text
 from farm_runners.protocol.outcomes import Broken
 
 _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
@@ -60,34 +62,32 @@ def build(ir: str, entry: str, device: str, output: str) -> None:
 
 
 def _partitions(module: Any) -> int:
-    stated = module.operation.attributes
-    return int(stated["mhlo.num_partitions"].value) if "mhlo.num_partitions" in stated else 1
+    """XLA compiles a module whole unless it is told the number, which a module need not state."""
+    text = module.operation.get_asm(large_elements_limit=16)
+    if re.search(r"mhlo\.num_replicas = (?!1\b)", text):
+        raise Broken("the program is for several replicas, and the farm runs only partitions")
+    return mlir_text.devices(text)
 
 
 def _devices(device: str, count: int) -> list[Any]:
     if count == 1:
         return [_open(device)]
-    if device != "cpu":
-        raise _too_few_cards(count)
-    jax.config.update("jax_num_cpu_devices", count)
-    return list(jax.devices(device))
-
-
-def _too_few_cards(count: int) -> Broken:
-    return Broken(f"the program is for {count} devices, and a job is leased one card")
+    if device == "cpu":
+        jax.config.update("jax_num_cpu_devices", count)
+    if len(found := list(jax.devices(device))) < count:
+        raise Broken(f"the program is for {count} devices, and its job was leased {len(found)}")
+    return found[:count]
 
 
 def build_without_card(ir: str, entry: str, arch: str) -> str:
     major, minor = divmod(int(arch.removeprefix("sm_")), 10)
     card = _ABSENT_CARD.format(major=major, minor=minor, arch=arch)
+    module = _prepare(ir, entry, "cuda")
     with jax_plugins.needed("JAX's CUDA plugin cannot compile without a card"):
         topology = topologies.get_topology_desc(
-            platform="cuda", target_config=card, topology="1x1x1"
+            platform="cuda", target_config=card, topology=f"1x1x{_partitions(module)}"
         )
-    target = topology.devices[0]
-    if (count := _partitions(module := _prepare(ir, entry, "cuda"))) > 1:
-        raise _too_few_cards(count)
-    target.client.compile(module, *_placement(target))
+    topology.devices[0].client.compile(module, *_placement(*topology.devices))
     return f"compiled for {arch}, with nothing autotuned"
 
 
@@ -117,6 +117,14 @@ def execute(built: str, declared: str, entry: str, device: str, output: str) -> 
     if strays := {found for value in outputs for found in value.devices()} - {target}:
         raise Broken(f"the results are on {strays.pop()}, not on the {device} device")
     tensors.save_all(output, outputs)
+
+
+def run_on_cpu(module: Any, inputs: list[Any]) -> list[Any]:
+    target = _open("cpu")
+    lapack._lapack.initialize()
+    executable = target.client.compile_and_load(module, *_placement(target))
+    results = executable.execute_sharded([jax.device_put(array, target) for array in inputs])
+    return [np.array(shards[0]) for shards in results.disassemble_into_single_device_arrays()]
 
 
 def _placement(*targets: Any) -> tuple[Any, Any]:

@@ -1,16 +1,20 @@
 """JAX programs, traced to StableHLO."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.export
 import jax.numpy as jnp
+import numpy as np
 
-from farm_runners import stablehlo, tensors, warmup
-from farm_runners.programs import load_entry
+from farm_runners import arguments, inputs, programs, stablehlo, tensors, warmup
+from farm_runners.invocations import Invocation
+from farm_runners.nesting import Named, leaves
+from farm_runners.protocol import mlir_text
 from farm_runners.protocol.outcomes import Broken
 
 
@@ -21,6 +25,20 @@ def warm() -> None:
     jax.eval_shape(sample, jax.ShapeDtypeStruct((2, 2), "float32"))
     stablehlo.parse(os.devnull)  # JAX imports its dialects' modules on first use
     warmup.load("jaxlib.mlir.dialects.builtin", "jax.experimental.multihost_utils")
+
+
+def write_inputs(
+    program: str, seed: int, given: Any, key: str, x64: bool | None = None, devices: int = 1
+) -> None:
+    _configure(x64, devices)
+    namespace = programs.load(program, seed)
+    programs.reseed(inputs.seed_for(key))
+
+    def from_function(name: str, call: Invocation) -> None:
+        made = programs.function(namespace, name)()
+        arguments.save(made, name, call, (jax.Array, np.ndarray), jnp.asarray)
+
+    inputs.write_given(given, key, from_function)
 
 
 def lower(
@@ -34,32 +52,40 @@ def lower(
     devices: int = 1,
 ) -> None:
     _configure(x64, devices)
-    written = load_entry(program, entry, seed)
+    written = programs.load_entry(program, entry, seed)
     scope, platform = jax.export.SymbolicScope(), "cuda" if form.endswith("cuda") else "cpu"
 
     def unknown(size: int) -> Any:
         # Dimensions of one size share a symbol, or `x + y` could not be traced. A symbol is >= 1.
         return jax.export.symbolic_shape(f"d{size}" if size else "d0 - 1", scope=scope)[0]
 
-    arguments = [
+    shapes = [
         jax.ShapeDtypeStruct(
             [unknown(n) if at in dims else n for at, n in enumerate(x.shape)], x.dtype
         )
-        for x, dims in zip(tensors.load_inputs(mapped=True), dynamic, strict=True)
+        for x, dims in zip(
+            tensors.load_inputs(mapped=True), chain(dynamic, repeat([])), strict=False
+        )
     ]
-    function = jax.jit(
-        _flat(written), keep_unused=True, donate_argnums=_donated(written, arguments)
-    )
+    function = _flat_jit(written, shapes)
     if any(dynamic):
         Path(output).write_text(
-            jax.export.export(function, platforms=[platform])(*arguments).mlir_module()
+            jax.export.export(function, platforms=[platform])(*shapes).mlir_module()
         )
         text = str(stablehlo.parse(output))  # printed again without the locations, which hold paths
     else:
-        text = function.trace(*arguments).lower(lowering_platforms=(platform,)).as_text()
-    if devices > 1 and (used := stablehlo.partitions(text)) != devices:
+        text = function.trace(*shapes).lower(lowering_platforms=(platform,)).as_text()
+    if devices > 1 and (used := mlir_text.devices(text)) != devices:
         raise Broken(f"the case is for {devices} devices, and its program is sharded over {used}")
     Path(output).write_text(text)
+
+
+def located(program: str, entry: str, seed: int, x64: bool | None = None, devices: int = 1) -> str:
+    """StableHLO in which each operation says where in the program it comes from."""
+    _configure(x64, devices)
+    shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in tensors.load_inputs(mapped=True)]
+    function = _flat_jit(programs.load_entry(program, entry, seed), shapes)
+    return str(function.trace(*shapes).lower().as_text(debug_info=True))
 
 
 def eager(
@@ -67,10 +93,9 @@ def eager(
 ) -> None:
     _configure(x64, devices)
     with jax.disable_jit():
-        outputs = _flat(load_entry(program, entry, seed))(
-            *map(jax.device_put, tensors.load_inputs())
-        )
-    tensors.save_reference(output, outputs)
+        written = programs.load_entry(program, entry, seed)
+        named = _named_outputs(written, list(map(jax.device_put, tensors.load_inputs())))
+    tensors.save_reference(output, [x for _, x in named], [name for name, _ in named])
 
 
 def _configure(x64: bool | None, devices: int) -> None:
@@ -83,15 +108,33 @@ def _configure(x64: bool | None, devices: int) -> None:
                 raise Broken(f"with `x64: false`, JAX would narrow input {at}, of {x.dtype}")
 
 
-def _donated(function: Any, arguments: list[Any]) -> tuple[int, ...]:
+def _flat_jit(function: Callable[..., Any], shapes: list[Any]) -> Any:
+    def main(*given: Any) -> list[Any]:
+        return [leaf for _, leaf in _named_outputs(function, given)]
+
+    return jax.jit(main, keep_unused=True, donate_argnums=_donated(function, shapes))
+
+
+def _donated(function: Any, shapes: list[Any]) -> tuple[int, ...]:
     """What the program's own `jit` donates, which it would not do inside another."""
     if not hasattr(function, "trace"):
         return ()
-    return tuple(function.trace(*arguments).donate_argnums)
+    positional, keywords = arguments.around(shapes, Invocation(""))
+    infos = jax.tree.leaves(function.trace(*positional, **keywords).args_info)
+    # The jit's own arguments leave the static ones out, and keep the order of the rest.
+    given = [x for x in jax.tree.leaves((positional, keywords)) if any(x is y for y in shapes)]
+    if not any(info.donated for info in infos):
+        return ()
+    if len(infos) != len(given):
+        raise Broken("a function that donates must be given its constants as static arguments")
+    donated = [x for x, info in zip(given, infos, strict=True) if info.donated]
+    return tuple(at for at, shape in enumerate(shapes) if any(shape is x for x in donated))
 
 
-def _flat(function: Callable[..., Any]) -> Callable[..., list[Any]]:
-    def main(*inputs: Any) -> list[Any]:
-        return list(jax.tree.leaves(tensors.flatten(function(*inputs))))
+def _named_outputs(function: Callable[..., Any], given: Sequence[Any]) -> Named:
+    def inside(value: Any) -> Named:
+        found = jax.tree_util.tree_flatten_with_path(value)[0]
+        return [(jax.tree_util.keystr(path), leaf) for path, leaf in found]
 
-    return main
+    positional, keywords = arguments.around(given, Invocation(""))
+    return leaves(function(*positional, **keywords), inside=inside)

@@ -10,6 +10,7 @@ from torch_mlir.extras import onnx_importer
 from torch_mlir.passmanager import PassManager
 
 from farm_runners import onnx_models, tensors
+from farm_runners.nesting import leaves
 from farm_runners.protocol.outcomes import under_test
 
 _TO_LINALG = (
@@ -47,4 +48,6 @@ def lower(
 def eager(program: str, entry: str, seed: int, output: str, opset: int | None = None) -> None:
     model = onnx_models.load(program, opset=opset)
     outputs = ReferenceEvaluator(model).run(None, onnx_models.feeds(model))
-    tensors.save_reference(output, tensors.flatten(outputs))
+    named = zip(model.graph.output, outputs, strict=True)
+    parts = [part for value, x in named for part in leaves(x, f"`{value.name}`")]
+    tensors.save_reference(output, [x for _, x in parts], [name for name, _ in parts])

@@ -5,66 +5,119 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import torch.fx.experimental._config as shape_config
-from torch_mlir import fx
+from torch_mlir import fx, ir
+from torch_mlir.dialects import torch as torch_dialect
+from torch_mlir.extras.fx_importer import FxImporter
 
-from farm_runners import tensors, warmup
-from farm_runners.torch_programs import (
-    Flat,
-    Returning,
-    call_watched,
-    load_inputs,
-    load_module,
-    to_numpy,
-)
+from farm_runners import arguments, inputs, programs, tensors, warmup
+from farm_runners.frontends.torch_state import with_globals
+from farm_runners.invocations import Invocation
+from farm_runners.protocol.outcomes import Broken
+from farm_runners.torch_export import export, export_alone, keeping_sizes_unknown
+from farm_runners.torch_programs import Flat, Returning, label, load_calls, to_numpy
 
 _OUTPUT_TYPES = {"linalg": "linalg-on-tensors"}
 
 
 def warm() -> None:
     # The first export takes seconds. It stops before torch-mlir, whose threads no fork survives.
-    sample = Flat(torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Softmax(-1)))
+    sample = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Softmax(-1))
     torch.export.export(sample, (torch.ones(2, 2),)).run_decompositions(
         fx.get_decomposition_table()
     )
     warmup.load("torch_mlir.dialects.builtin")
 
 
+def write_inputs(program: str, seed: int, given: Any, key: str, training: bool = False) -> None:
+    torch.manual_seed(seed)
+    namespace = programs.load(program, seed)
+    programs.reseed(seed := inputs.seed_for(key))
+    torch.manual_seed(seed)
+
+    def from_function(name: str, call: Invocation) -> None:
+        made = programs.function(namespace, name)()
+        arguments.save(made, name, call, (torch.Tensor,), to_numpy)
+
+    inputs.write_given(given, key, from_function)
+
+
 def lower(
     program: str,
     entry: str,
     seed: int,
-    dynamic: list[list[int]],
+    dynamic: list[Any],
     form: str,
     output: str,
     training: bool = False,
+    calls: list[str] | None = None,
+    functions: list[str] | None = None,
 ) -> None:
-    shapes = None
-    if any(dynamic):
-        shapes = (tuple(dict.fromkeys(dims, torch.export.Dim.DYNAMIC) for dims in dynamic),)
-    module, inputs = load_module(program, entry, seed, training), load_inputs()
-    # torch.export would otherwise refuse to treat a size of 0 or 1 as unknown.
-    with shape_config.patch(backed_size_oblivious=any(dynamic)):
-        exported = torch.export.export(module, inputs, dynamic_shapes=shapes, strict=False)
-        if training or _may_change_state(exported):
-            trial = load_module(program, entry, seed, training)
-            if changed := list(call_watched(trial, trial, load_inputs())[1]):
-                module = Returning(module, changed)
-                exported = torch.export.export(module, inputs, dynamic_shapes=shapes, strict=False)
-        text = str(fx.export_and_import(exported, output_type=_OUTPUT_TYPES.get(form, form)))
+    """With `calls`, `dynamic` and `functions` have an item for each."""
+
+    def load() -> list[Flat]:
+        return load_calls(program, entry, seed, training, calls)
+
+    kind = _OUTPUT_TYPES.get(form, form)
+    if functions:
+        with keeping_sizes_unknown(any(map(any, dynamic))):
+            text = _import_calls(load(), load(), functions, dynamic, kind)
+    else:
+        with keeping_sizes_unknown(any(dynamic)):
+            exported = export_alone(lambda: load()[0], dynamic)
+            text = str(fx.export_and_import(exported, output_type=kind))
     Path(output).write_text(_with_weights_inline(text) if form == "stablehlo" else text)
 
 
-def eager(program: str, entry: str, seed: int, output: str, training: bool = False) -> None:
-    module = load_module(program, entry, seed, training)
-    outputs, changed = call_watched(module, module, load_inputs())
-    tensors.save_reference(output, [to_numpy(value) for value in (*outputs, *changed.values())])
+def eager(
+    program: str,
+    entry: str,
+    seed: int,
+    output: str,
+    training: bool = False,
+    calls: list[str] | None = None,
+    judged: list[int] | None = None,
+) -> None:
+    """Every call is made, for its state. Only those `judged` by this reference are written."""
+    for module in load_calls(program, entry, seed, training, calls):
+        outputs, changed = module.watched(module.inputs())
+        outputs += [(f"{label(key)}, as it is changed in place", x) for key, x in changed.items()]
+        if judged is None or module.call.number in judged:
+            names, values = [name for name, _ in outputs], [to_numpy(x) for _, x in outputs]
+            tensors.save_reference(module.call.folder(output), values, names)
 
 
-def _may_change_state(exported: Any) -> bool:
-    graphs = (part.graph for part in exported.graph_module.modules() if hasattr(part, "graph"))
-    schemas = (getattr(node.target, "_schema", None) for graph in graphs for node in graph.nodes)
-    return bool(exported.graph_signature.buffers) or any(s and s.is_mutable for s in schemas)
+def _import_calls(
+    modules: list[Flat], trials: list[Flat], functions: list[str], dynamic: list[Any], kind: str
+) -> str:
+    changes = [list(trial.watched(trial.inputs())[1]) for trial in trials]
+    changed = {key for keys in changes for key in keys if isinstance(key, str)}
+    state = {str(key): x for key, x in modules[0].held().items() if key in changed}
+    torch_dialect.register_dialect(context := ir.Context())
+    importer, stored = FxImporter(context=context), {}
+    for function in (unique := list(dict.fromkeys(functions))):
+        first, *again = (at for at, name in enumerate(functions) if name == function)
+        for at in again:
+            forms = [(_form(modules[n]), changes[n]) for n in (first, at)]
+            if forms[0] != forms[1]:
+                raise Broken(
+                    f"calls {first} and {at} differ in their constants, types or what they change,"
+                    " and are one compiled function\nGive each its own function for its inputs."
+                )
+        taken = (*modules[first].inputs(), *(x.detach().clone() for x in state.values()))
+        returning = Returning(modules[first], changes[first], list(state))
+        imported = fx.export_and_import(
+            export(returning, taken, dynamic[first]),
+            output_type=kind if function == unique[-1] else "raw",  # lowered once, all together
+            fx_importer=importer,
+            func_name=function,
+        )
+        stored[function] = [key for key in changes[first] if isinstance(key, str)]
+    return with_globals(str(imported), {name: to_numpy(x) for name, x in state.items()}, stored)
+
+
+def _form(module: Flat) -> object:
+    layout = module.call.layout
+    return layout.exists() and (layout.read_bytes(), [*map(tensors.describe, module.call.inputs())])
 
 
 def _with_weights_inline(text: str) -> str:

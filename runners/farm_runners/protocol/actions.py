@@ -17,6 +17,11 @@ EXPECTED = "expected"
 INPUT_TYPES = "input-types.txt"  # the MLIR type of each input, one a line
 
 
+def of_call(folder: str, number: int | None) -> str:
+    """Where the tensors of one of a case's `calls` lie, within the folder for those of all."""
+    return folder if number is None else f"{folder}/call-{number}"
+
+
 @dataclass(frozen=True)
 class Action:
     tool: str  # as signatures and messages name it
@@ -70,6 +75,7 @@ class Step:
     refusal: Refusal | None = None
     memory: int | None = None  # its case's own limit, in bytes
     use: int = 1  # 2 if an earlier step of the job ran this tool at this stage, and so on
+    device_count: int = 1  # how many of its kind of device it needs at once
 
     @property
     def culprit(self) -> str:

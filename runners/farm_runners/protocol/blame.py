@@ -98,6 +98,9 @@ def _observe(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcom
         )
     if reply.outcome:
         return reply.outcome
+    if reply.raised and "SkipTest" in reply.raised.classes and step.stage == "reference":
+        # This is how a program says that it lacks its data.
+        return Outcome("skipped", message=reply.raised.text.partition(": ")[2][:LONGEST_MESSAGE])
     if reply.raised and _is_own_mistake(reply.raised):
         return Broken(reply.raised.text[:LONGEST_MESSAGE]).outcome
     if reply.raised:

@@ -21,11 +21,21 @@ DTYPES = {
     "f64": ("float64", 8),
     "complex64": ("complex64", 8),
     "complex128": ("complex128", 16),
+    "f8E4M3FN": ("float8_e4m3fn", 1),
+    "f8E5M2": ("float8_e5m2", 1),
+    "f8E4M3FNUZ": ("float8_e4m3fnuz", 1),
+    "f8E5M2FNUZ": ("float8_e5m2fnuz", 1),
+    "f4E2M1FN": ("float4_e2m1fn", 1),
+    "i4": ("int4", 1),
+    "ui4": ("uint4", 1),
 }
+FOUR_BIT = ("f4E2M1FN", "i4", "ui4")  # one to a byte in files, whatever a runtime does
+# NumPy has these only through ml_dtypes, and .npy files have no word for them.
+EXTENDED = ("bf16", "f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ", *FOUR_BIT)
 MLIR_SPELLINGS = {"complex64": "complex<f32>", "complex128": "complex<f64>"}
 DTYPE_NAMES = {
     **{name: name for name in DTYPES},
     **{numpy_name: name for name, (numpy_name, _) in DTYPES.items()},
     **{spelling: name for name, spelling in MLIR_SPELLINGS.items()},
-    **{f"si{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
+    **{f"si{bits}": f"i{bits}" for bits in (4, 8, 16, 32, 64)},
 }

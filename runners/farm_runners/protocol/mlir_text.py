@@ -1,13 +1,16 @@
 """The little that is read from MLIR's text without a parser, since every tool has its own."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from farm_runners.protocol.dtypes import DTYPE_NAMES
 
+Types = tuple[list[str], list[str]]
+
 _TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|->|>=|<=|[\s\S]')
-_ELEMENT = re.compile(r"(?<![a-wyz])(?:complex<f\d+>|(?:bf16|f\d+|[su]?i\d+|index)\b)")
+_ELEMENT = re.compile(r"(?<![a-wyz])(?:complex<f\d+>|(?:bf16|f\d+(?:E\w+)?|[su]?i\d+|index)\b)")
 
 
 def scan(text: str, start: int = 0) -> Iterator[tuple[int, str, int]]:
@@ -62,7 +65,7 @@ def header(text: str, name: str) -> Header | None:
     return Header(arguments, results, start, end)
 
 
-def declared_types(text: str, name: str) -> tuple[list[str], list[str]] | None:
+def declared_types(text: str, name: str) -> Types | None:
     """Of a function's arguments and results, with aliases such as `!t` written out."""
     aliases: dict[str, str] = {}
 
@@ -85,3 +88,14 @@ def type_of(declaration: str) -> str:
 def dtype_of(declaration: str) -> str | None:
     element = _ELEMENT.search(type_of(declaration))
     return DTYPE_NAMES.get(element[0].replace("index", "i64")) if element else None
+
+
+def devices(text: str) -> int:
+    """How many a module is written for, by its own word or by its meshes and shardings."""
+    if "mhlo." not in text and "sdy." not in text:
+        return 1
+    stated = re.findall(r"mhlo\.num_(?:partitions|replicas) = (\d+)", text)
+    meshes = re.findall(r"sdy\.mesh \S+ = <\[(.*?)\]", text)
+    tilings = re.findall(r'mhlo\.sharding = "\{+devices=\[([\d,]+)\]', text)
+    sizes = [re.findall(r"=\s*(\d+)", mesh) for mesh in meshes] + [t.split(",") for t in tilings]
+    return max([1, *map(int, stated), *(math.prod(map(int, axes)) for axes in sizes)])

@@ -11,11 +11,20 @@ from jaxlib.mlir.dialects import func
 from jaxlib.mlir.dialects import stablehlo as ops
 
 from farm_runners import fit, stablehlo, tensors
+from farm_runners.invocations import Invocation
 from farm_runners.tensors import Array
 
 
-def evaluate(program: str, entry: str, seed: int, output: str) -> None:
-    module = stablehlo.load_for_inputs(program, entry)
+def evaluate(program: str, entry: str, seed: int, output: str, call: int | None = None) -> None:
+    invocation = Invocation(entry, call)
+    inputs = invocation.inputs()
+    module = stablehlo.load_for_inputs(program, entry, list(map(tensors.mlir_type, inputs)))
+    takes = ir.SymbolTable(module.operation)["main"].type.inputs
+    fit.check(list(map(str, takes)), False, invocation.folder())
+    tensors.save_reference(invocation.folder(output), interpret(module, inputs))
+
+
+def interpret(module: Any, inputs: list[Array]) -> list[Array]:
     with module.context, ir.Location.unknown():
         if "chlo." in str(module):
             stablehlo.run_passes(
@@ -26,16 +35,13 @@ def evaluate(program: str, entry: str, seed: int, output: str) -> None:
             module, "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=0})"
         )
         main = ir.SymbolTable(module.operation)["main"]
-        inputs = list(tensors.load_inputs())
-        fit.check(list(map(str, main.type.inputs)), signless=False)
         arguments = [stablehlo.to_attribute(part) for x in inputs for part in _parts(x)]
         _wrap_in_parts(module, main, [argument.type for argument in arguments])
         parts = map(stablehlo.from_attribute, ops.eval_module(module, arguments))
-        results = [
+        return [
             _joined(next(parts), next(parts)) if _is_complex(kind) else next(parts)
             for kind in main.type.results
         ]
-    tensors.save_reference(output, results)
 
 
 def _wrap_in_parts(module: Any, main: Any, takes: list[Any]) -> None:

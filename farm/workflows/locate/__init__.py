@@ -1,0 +1,1 @@
+"""`farm locate`: from a mismatch to the operation that went wrong."""

@@ -1,0 +1,41 @@
+"""A PyTorch program's calls, as graphs that change nothing in place."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+import torch.fx.experimental._config as shape_config
+
+from farm_runners.torch_programs import Flat, Returning
+
+
+def keeping_sizes_unknown(is_dynamic: bool) -> AbstractContextManager[None]:
+    """torch.export would otherwise refuse to treat a size of 0 or 1 as unknown."""
+    patch: AbstractContextManager[None] = shape_config.patch(backed_size_oblivious=is_dynamic)
+    return patch
+
+
+def export(module: Any, inputs: Sequence[Any], dynamic: list[list[int]]) -> Any:
+    dims = [*dynamic, *[[]] * (len(inputs) - len(dynamic))]
+    shapes = (tuple(dict.fromkeys(some, torch.export.Dim.DYNAMIC) for some in dims),)
+    return torch.export.export(
+        module, tuple(inputs), dynamic_shapes=shapes if any(dynamic) else None, strict=False
+    )
+
+
+def export_alone(load: Callable[[], Flat], dynamic: list[list[int]]) -> Any:
+    """For a program that is called once. What it changes is found by a trial on another copy."""
+    module = load()
+    exported = export(module, inputs := module.inputs(), dynamic)
+    if module.training or _may_change_state(exported):
+        trial = load()
+        if changed := list(trial.watched(trial.inputs())[1]):
+            return export(Returning(module, changed), inputs, dynamic)
+    return exported
+
+
+def _may_change_state(exported: Any) -> bool:
+    graphs = (part.graph for part in exported.graph_module.modules() if hasattr(part, "graph"))
+    schemas = (getattr(node.target, "_schema", None) for graph in graphs for node in graph.nodes)
+    return bool(exported.graph_signature.buffers) or any(s and s.is_mutable for s in schemas)
