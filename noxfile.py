@@ -33,13 +33,13 @@ def _with_software_device(session: nox.Session) -> list[str]:
 
 
 def _nightly_suites(session: nox.Session, environment: Environment) -> list[str]:
-    """Unless others are named: the shipped suites, and the installed onnx release's node tests."""
+    """Unless others are named: the shipped suites and models, and ONNX's node tests."""
     if arguments.paths(session.posargs) or arguments.resumes(session.posargs):
         return []
     corpus = ROOT / ".nox/onnx-corpus"
     shutil.rmtree(corpus, ignore_errors=True)
     environment.run("farm", "import", "onnx", "--out", str(corpus))
-    return [str(ROOT / "suites"), str(corpus)]
+    return [str(ROOT / "suites"), str(ROOT / "models"), str(corpus)]
 
 
 @nox.session
@@ -56,7 +56,7 @@ def gate(session: nox.Session) -> None:
 
 @nox.session
 def nightly(session: nox.Session) -> None:
-    """The suites and the ONNX corpus, or a bundle, on a GPU with the newest releases."""
+    """The suites, models and ONNX corpus, or a bundle, on a GPU with the newest releases."""
     environment = Environment(session, newest=True)
     suites = _nightly_suites(session, environment)
     _run_profile(environment, "nightly", *suites, *session.posargs)

@@ -7,6 +7,9 @@ defaults:
   requires: [transformers]
   tolerance: {rtol: 1e-4, atol: 1e-3}
   timeout: 900
+  # No model has an f64, but torch-mlir works out a variance in one. IREE narrows that by default,
+  # and its CUDA code needs it to: see cuda_faults::variance_in_f64.
+  flags: {iree-cuda: [--iree-input-demote-f64-to-f32=true]}
 cases:
   - name: distilgpt2
     description: A prompt, and then decode steps on the cache that the loaded module keeps.

@@ -35,7 +35,7 @@ class Environment:
         cuda = self._choose_cuda()
         self._create()
         project = nox.project.load_toml(ROOT / "pyproject.toml")
-        extras = ",".join(filter(None, ["all", cuda]))
+        extras = ",".join(filter(None, ["all", "models" * newest, cuda]))
         wanted = ["-e", f"{ROOT}[{extras}]", *nox.project.dependency_groups(project, *groups)]
         # Sessions want different groups, so several stamps can hold for one state of the checkout.
         state = f"installed-{_digest(project, _PINS.read_text())}"

@@ -90,7 +90,23 @@ cases:
     reference: {outputs: [16xi32=1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16]}
 
 # A card checks no bounds and has its own order of threads, so its entries are not strict.
+
+  - name: variance_in_f64
+    description: torch-mlir sums in f64 for a layer norm, so every transformer meets this.
+    frontend: torch
+    targets: [iree-cpu, iree-cuda]
+    source: |
+      def main(x):
+          return x.var(-1)
+    inputs: [32x384xf32=random]
 known:
+  - case: variance_in_f64
+    target: iree-cuda
+    versions: {iree-base-compiler: ">=3.14"}
+    status: error
+    stage: compile
+    match: failed to distribute
+    reason: IREE cannot spread a reduction of f64 over a warp
   - &race
     case: top_three_of_each_row
     target: iree-cuda-sim

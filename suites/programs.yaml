@@ -1,6 +1,6 @@
 description: >
-  Programs with state, modes, shards and checks of their own. Each is of a kind in which a public
-  report found a fault.
+  Programs with state, modes, shards, weights and checks of their own. Each is of a kind in which a
+  public report found a fault.
 cases:
   - name: running_total_in_a_buffer
     link: https://github.com/iree-org/iree-turbine/issues/85
@@ -107,6 +107,104 @@ cases:
     passes:
       - {tool: mlir, pipeline: func.func(affine-loop-fusion)}
     reference: *lowered
+
+  - name: keywords_and_nested_outputs
+    frontend: torch
+    targets: [iree-cpu, iree-cuda]
+    source: |
+      import torch
+      def main(batch, temperature, mask=None):
+          scores = (batch["queries"] @ batch["keys"][0].T / temperature).masked_fill(~mask, -9.0)
+          return {"best": scores.argmax(-1), "scores": (scores, scores.softmax(-1))}
+      def example():
+          batch = {"queries": torch.randn(3, 4), "keys": [torch.randn(5, 4)]}
+          return {"batch": batch, "temperature": 0.7, "mask": torch.rand(3, 5) > 0.3}
+    inputs: {from: example}
+
+  - name: a_global_across_calls
+    link: https://github.com/iree-org/iree/issues/7988
+    frontend: mlir
+    targets: [iree-cpu, iree-cuda]
+    source: |
+      util.global private mutable @highest = dense<-5> : tensor<2xi32>
+      func.func @offer(%x: tensor<2xi32>) -> tensor<2xi32> {
+        %before = util.global.load @highest : tensor<2xi32>
+        %after = arith.maxsi %before, %x : tensor<2xi32>
+        util.global.store %after, @highest : tensor<2xi32>
+        return %before : tensor<2xi32>
+      }
+    entry: offer
+    calls:
+      - {inputs: [2xi32=70000 -9], reference: {outputs: [2xi32=-5]}}
+      - {inputs: [2xi32=3 4], reference: {outputs: [2xi32=70000 -5]}}
+      - {inputs: [2xi32=0 0], reference: {outputs: [2xi32=70000 4]}}
+
+  - name: weights_in_a_file
+    link: https://github.com/iree-org/iree/issues/16338
+    frontend: mlir
+    targets: [iree-cpu, iree-cuda]
+    source: |
+      util.global private @gain = #flow.parameter.named<"amplifier"::"gain"> : tensor<3xf32>
+      func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
+        %gain = util.global.load @gain : tensor<3xf32>
+        %y = arith.mulf %x, %gain : tensor<3xf32>
+        return %y : tensor<3xf32>
+      }
+    parameters: {amplifier: data/gain.safetensors}
+    inputs: [3xf32=1.001 3 -2]
+    reference: {outputs: [3xf32=2.002 -1.5 -14]}
+
+  - name: bytecode
+    description: The function subtracts its second argument from its first.
+    frontend: mlir
+    targets: [iree-cpu]
+    file: data/difference.mlirbc
+    inputs: [2xi32=70000 1, 2xi32=3 4]
+    reference: {outputs: [2xi32=69997 -3]}
+
+  - name: softmax_in_another_opset
+    description: From opset 13 on, Softmax takes one axis alone, so converting must keep the meaning.
+    frontend: onnx
+    targets: [iree-cpu]
+    file: data/softmax-opset-11.onnx
+    options: {opset: 17}
+    inputs: [2x3x2xf32=random]
+    reference:
+      source: |
+        import numpy as np
+        def main(x):
+            return np.exp(x) / np.exp(x).sum((1, 2), keepdims=True)
+
+  - name: small_types
+    link: https://github.com/iree-org/iree/issues/24625
+    frontend: stablehlo
+    targets: [xla-cpu, iree-cpu]
+    matrix: {dtype: [f8E4M3FN, f8E5M2, f8E4M3FNUZ, f8E5M2FNUZ, i4]}
+    source: |
+      func.func @main(%x: tensor<4x${dtype}>, %y: tensor<4xf32>) -> tensor<4x${dtype}> {
+        %wide = stablehlo.convert %x : (tensor<4x${dtype}>) -> tensor<4xf32>
+        %less = stablehlo.subtract %wide, %y : tensor<4xf32>
+        %narrow = stablehlo.convert %less : (tensor<4xf32>) -> tensor<4x${dtype}>
+        return %narrow : tensor<4x${dtype}>
+      }
+    inputs: ["4x${dtype}=7 -4 0 2", 4xf32=1 2 -3 3]
+    reference: {outputs: ["4x${dtype}=6 -6 3 -1"]}
+
+  - name: outer_sum_within_its_memory
+    description: The 4 GiB of differences must never be held all at once.
+    link: https://github.com/openxla/xla/issues/35719
+    frontend: jax
+    targets: [iree-cpu]
+    memory: 2GiB
+    source: |
+      def main(x):
+          return abs(x[:, None] - x).max(1)
+    inputs: [32768xf32=random]
+    reference:
+      source: |
+        import numpy as np
+        def main(x):
+            return np.maximum(x - x.min(), x.max() - x)
 known:
   - case: updated_in_place_then_fused
     versions: {torch-mlir: ">=20261001"}

@@ -15,9 +15,22 @@ _SHOW_IR = (
     "--mlir-print-ir-module-scope",
     "--mlir-disable-threading",
 )
+# Printing a model before each pass takes many times as long as compiling it, even without its
+# weights. MLIR's crash handler lists the passes that were running, at no cost.
+_LIST_RUNNING_PASSES = (
+    "--mlir-pass-pipeline-crash-reproducer=tmp/reproducer.mlir",
+    "--mlir-elide-elementsattrs-if-larger=16",
+    "--mlir-elide-resource-strings-if-larger=64",
+    "--mlir-disable-threading",
+)
+_MODEL_BYTES = 100_000  # of IR
+_LEAST_SECONDS = 5
+_OPERATION = re.compile(rb'"?[a-z_]\w*\.[\w.]+"?[ (]|module\b')
+_RUNNING = re.compile(rb"Pipeline failed while executing \[[^\n]*`([^`\n]+)` on '[^\n]*\]: ")
 _HEADER = re.compile(rb"// -----// IR Dump Before (.*?) ?(?:\('[^\n]*)?//-----")
 _FAULT = re.compile(rb"(?:^\S.*|^)\berror: |^LLVM ERROR|^PLEASE submit|^Please report|^Traceback")
 _LARGEST_IR = 64 << 20
+_LONGEST_LIST = 1 << 16
 
 
 class LastDump:
@@ -40,13 +53,25 @@ class LastDump:
             if line.startswith(b"// -----// IR Dump") and (header := _HEADER.match(line)):
                 self.name = header[1].decode(errors="replace")
                 self.ir, self._within = bytearray(), True
-            elif line[:1] in b" }#!{" or line.startswith((b"module", b'"builtin.module"')):
+            elif line[:1] in b" }#!{" or _OPERATION.match(line):
                 self.ir += line + b"\n" if self._within else b""
             else:
                 self._within = False
                 if _FAULT.search(line[:2000]):
                     self._frozen = True
                     return
+
+
+class LastRunning:
+    """A log that keeps only the innermost of the passes that were running when MLIR gave up."""
+
+    def __init__(self) -> None:
+        self.name, self.ir, self._tail = "", b"", b""
+
+    def write(self, data: bytes) -> None:
+        self._tail = self._tail[-_LONGEST_LIST:] + data
+        if not self.name and (found := _RUNNING.search(self._tail)):
+            self.name = found[1].decode(errors="replace")
 
 
 def decides_signature(result: StepResult) -> bool:
@@ -58,9 +83,16 @@ def decides_signature(result: StepResult) -> bool:
 def name_pass(
     executor: Executor, result: StepResult, folder: Path, seconds: float | None
 ) -> StepResult:
-    if not (step := _showing_ir(result)):
+    given = [folder / name for name in result.step.reads if name.endswith(".mlir")]
+    is_model = sum(path.stat().st_size for path in given if path.is_file()) > _MODEL_BYTES
+    if not (step := _showing_ir(result, is_model)):
         return result
-    dump = LastDump()
+    if is_model and result.outcome.status in ("timeout", "oom"):
+        return result  # a tool that is killed lists nothing
+    if is_model and not decides_signature(result):
+        seconds = max(2.5 * result.seconds, _LEAST_SECONDS)  # past which the name is done without
+    is_listed = is_model and not isinstance(step.action, Call)
+    dump = LastRunning() if is_listed else LastDump()
     try:
         ending = executor.fork(step, result.executable, folder, seconds, dump)
     except TemplateLost:
@@ -71,12 +103,13 @@ def name_pass(
     if (
         went_well
         or not dump.name
-        or bool(ending.limit) != (result.outcome.status in ("timeout", "oom"))
+        or ending.limit != {"timeout": "timeout", "oom": "oom"}.get(result.outcome.status)
     ):
         return result
     name = re.sub(r"\{.*", "", dump.name).strip()
     make_way(folder, f"{result.step.name}.pass.txt").write_text(f"{dump.name}\n")
-    make_way(folder, f"{result.step.name}.before-pass.mlir").write_bytes(dump.ir)
+    if dump.ir:
+        make_way(folder, f"{result.step.name}.before-pass.mlir").write_bytes(dump.ir)
     outcome = replace(result.outcome, message=f"{result.outcome.message}\nin pass {name}")
     if decides_signature(result):
         outcome = replace(
@@ -85,16 +118,17 @@ def name_pass(
     return replace(result, outcome=outcome)
 
 
-def _showing_ir(result: StepResult) -> Step | None:
+def _showing_ir(result: StepResult, is_model: bool) -> Step | None:
     step, action = result.step, result.step.action
     if not action.prints_ir or step.device or result.outcome.status == "mismatch":
         return None
     if isinstance(action, Call):
-        args = action.args | {"show_ir": True, "output": os.devnull}
+        args = action.args | {"show_ir": "part" if is_model else True, "output": os.devnull}
         return replace(step, action=replace(action, args=args))
     # A script may do anything when it is run again, and need not know MLIR's flags.
     if not result.executable or not is_binary(result.executable):
         return None
     argv = [os.devnull if word in step.writes else word for word in action.argv]
     env = step.env | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
-    return replace(step, action=replace(action, argv=(*argv, *_SHOW_IR)), env=env)
+    argv += _LIST_RUNNING_PASSES if is_model else _SHOW_IR
+    return replace(step, action=replace(action, argv=tuple(argv)), env=env)

@@ -17,6 +17,9 @@ def keeping_sizes_unknown(is_dynamic: bool) -> AbstractContextManager[None]:
 
 
 def export(module: Any, inputs: Sequence[Any], dynamic: list[list[int]]) -> Any:
+    # torch-mlir finds only the buffers that a state dict has, and most real models have others.
+    for part in module.modules():
+        part._non_persistent_buffers_set.clear()
     dims = [*dynamic, *[[]] * (len(inputs) - len(dynamic))]
     shapes = (tuple(dict.fromkeys(some, torch.export.Dim.DYNAMIC) for some in dims),)
     return torch.export.export(

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import combinations
 
 import pytest
 
@@ -54,6 +55,23 @@ def test_a_worker_serves_many_jobs_until_one_fails(project, gpus):
 def test_every_job_can_have_a_new_worker(project, gpus):
     gpus(A, devices={"fresh_workers": True})
     assert len({step["value"]["pid"] for step in drive(project, IDLE, IDLE)}) == 2
+
+
+def test_a_partitioned_job_holds_all_its_cards(project, gpus):
+    gpus(A, B, C, workers=4)
+    held = IDLE | {"seconds": 0.3}
+    done = drive(project, held | {"cards": 2}, held | {"cards": 3}, held, held | {"cards": 2})
+    assert [len(set(step["value"]["visible"])) for step in done] == [2, 3, 1, 2]
+    assert done[1]["device"] == "cuda: Stand-in H100 x3"
+    for one, other in combinations((step["value"] for step in done), 2):
+        overlap = max(one["span"][0], other["span"][0]) < min(one["span"][1], other["span"][1])
+        assert not (overlap and set(one["visible"]) & set(other["visible"]))
+
+
+def test_a_fault_of_any_of_its_cards_is_not_the_programs(project, gpus):
+    gpus(A, B, C)
+    (moved,) = drive(project, {"on": [B], "write": {"xids": "79"}, "cards": 2})
+    assert (moved["status"], moved["value"]["visible"]) == ("done", [A, C])
 
 
 def test_readings(project, gpus):

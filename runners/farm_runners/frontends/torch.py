@@ -1,5 +1,6 @@
 """PyTorch programs, through torch.export and torch-mlir."""
 
+import gc
 import re
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,8 @@ def lower(
     def load() -> list[Flat]:
         return load_calls(program, entry, seed, training, calls)
 
+    # torch-mlir makes nested lists of each weight, and searching those for cycles takes minutes.
+    gc.disable()
     kind = _OUTPUT_TYPES.get(form, form)
     if functions:
         with keeping_sizes_unknown(any(map(any, dynamic))):

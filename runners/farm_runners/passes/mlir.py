@@ -19,19 +19,19 @@ def parse(path: str) -> Any:
     return Module.parse(text, context)
 
 
-def run_passes(module: Any, pipeline: str, show_ir: bool = False) -> None:
+def run_passes(module: Any, pipeline: str, show_ir: bool | str = False) -> None:
     if not pipeline.lstrip().startswith(("builtin.module(", "any(")):
         pipeline = f"builtin.module({pipeline})"
     manager = PassManager.parse(pipeline.strip(), module.context)
     if show_ir:
         module.context.enable_multithreading(False)
-        manager.enable_ir_printing(
-            print_before_all=True, print_after_all=False, print_module_scope=True
-        )
+        brief = {"large_elements_limit": 16, "large_resource_limit": 64}
+        extent = brief if show_ir == "part" else {"print_module_scope": True}
+        manager.enable_ir_printing(print_before_all=True, print_after_all=False, **extent)
     manager.run(module.operation)
 
 
-def apply(ir: str, pipeline: str, output: str, show_ir: bool = False) -> None:
+def apply(ir: str, pipeline: str, output: str, show_ir: bool | str = False) -> None:
     module = parse(ir)
     run_passes(module, pipeline, show_ir)
     Path(output).write_text(str(module))
