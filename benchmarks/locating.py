@@ -22,8 +22,8 @@ if (at := data.find(sys.argv[2])) > 0:
     weight = re.search(rf"(%\\w+) = .*dense_resource<{{re.escape(resource)}}>", code)[1]
     user = re.search(rf"(%\\w+) = (torch.aten.*{{weight}}\\b.*-> (.*))", code)
     wrong = (
-        f"%right = {{user[2]}}\\n%by = torch.constant.float 1.05\\n{{user[1]}} = torch.aten.mul.Scalar"
-        f" %right, %by : {{user[3]}}, !torch.float -> {{user[3]}}"
+        f"%right = {{user[2]}}\\n%by = torch.constant.float 1.05\\n{{user[1]}} = "
+        f"torch.aten.mul.Scalar %right, %by : {{user[3]}}, !torch.float -> {{user[3]}}"
     )
     code = code.replace(user[0], wrong, 1)
 open(sys.argv[4], "w").write(code + mark + data)

@@ -107,7 +107,10 @@ def _tell(found: Located, operations: list[Operation], places: _Places, is_whole
     if found.wrong:
         at, error = found.wrong
         places.show(operations[at], "The first wrong operation is ")
-        say(f"  Its own error is {error.own:.1e}, where rounding explains {error.rounding:.1e}.")
+        if math.isinf(error.own):
+            say("  Its result has the wrong shape or type, or a NaN or an infinity.")
+        else:
+            say(f"  Its own error is {error.own:.1e}; rounding explains {error.rounding:.1e}.")
         if len(found.span) > 1:
             why = "By itself it is right" if is_whole else "The budget ran out"
             say(f"  {why}, so the small case has {len(found.span):,} operations.")

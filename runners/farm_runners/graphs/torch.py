@@ -127,7 +127,11 @@ def _weights() -> dict[str, Any]:
 
 
 def _evaluate(trace: Trace, at: int, operands: dict[str, Any]) -> list[Any]:
-    scope = {k: to_torch(x) if isinstance(x, np.ndarray) else x for k, x in operands.items()}
+    # Any view can be taken of a contiguous tensor, whatever strides the graph had in mind.
+    scope = {
+        name: to_torch(x).contiguous() if isinstance(x, np.ndarray) else x
+        for name, x in operands.items()
+    }
     exec(_IMPORTS + trace.code[at], scope := scope | {"weights": _weights()})
     return [to_numpy(scope[name]) for name in trace.graph.operations[at].results]
 
