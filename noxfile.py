@@ -71,6 +71,13 @@ def pack(session: nox.Session) -> None:
 
 
 @nox.session
+def bench(session: nox.Session) -> None:
+    """Time the newest releases on the model suite. Give it `--against` a good night's folder."""
+    suites = [] if arguments.paths(session.posargs) else [str(ROOT / "suites/models.yaml")]
+    Environment(session, newest=True).become("farm", "bench", *suites, *session.posargs)
+
+
+@nox.session
 def farm(session: nox.Session) -> None:
     """Any other command of the farm's, such as `nox -s farm -- doctor`."""
     Environment(session).become("farm", *session.posargs, rerun="nox -s local --")

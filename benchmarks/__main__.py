@@ -2,13 +2,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import against_lit, locating, mutants, scale, soak
+from benchmarks import against_lit, alarms, locating, mutants, scale, soak
 from farm.support import machine
 
 PARTS = {
     "lit": against_lit.measure,
     "scale": scale.measure,
     "soak": soak.measure,
+    "alarms": alarms.measure,
     "locate": locating.measure,
     "mutants": mutants.measure,
 }

@@ -11,7 +11,7 @@ from farm.config import load_config
 from farm.execution.toolchains.toolchain import open_toolchain
 from farm.targets.environment import BASE_ENV
 
-COLD, WARM = "farm, cold cache", "farm, warm cache"
+COLD, REBUILT, WARM = "farm, cold cache", "farm, new compiler", "farm, warm cache"
 _ROUNDS = 3  # of the short ways, which one stall of the host would skew more than it does lit
 
 
@@ -34,14 +34,23 @@ def measure(folder: Path, workers: int) -> None:
     shares = [[f for at, f in enumerate(files) if at // 3 % workers == n] for n in range(workers)]
     farm = [meter.FARM, "run", "corpus.yaml", "-j", str(workers), "--cache-dir", "cache"]
 
+    (build := folder / "build").mkdir()
+    for name in ("iree-compile", "iree-lld", "libIREECompiler.so"):
+        shutil.copy(Path(compiler).with_name(name), build)
+
     meter.run(folder, [*raw, *files[:3]])  # so that whoever goes first does not pay for the disk
     lit = [str(Path(sys.executable).with_name("lit")), f"-j{workers}", "lit"]
-    taken = {"lit": [meter.run(folder, lit)], "floor": [], COLD: [], WARM: []}
+    taken = {"lit": [meter.run(folder, lit)], "floor": [], COLD: [], REBUILT: [], WARM: []}
     for _ in range(_ROUNDS):
         shutil.rmtree(folder / "cache", ignore_errors=True)
         taken["floor"].append(meter.run(folder, *([*raw, *share] for share in shares)))
         taken[COLD].append(meter.run(folder, farm))
         taken[WARM].append(meter.run(folder, farm))
+        with open(build / "libIREECompiler.so", "ab") as library:
+            library.write(b"rebuilt")
+        taken[REBUILT].append(
+            meter.run(folder, [*farm, "--tool", f"iree-compile={build}/iree-compile"])
+        )
     readings = {name: meter.median(some) for name, some in taken.items()}
     print(
         f"{len(cases)} programs{'':<8} seconds  faster than lit  of the floor's time  peak memory"

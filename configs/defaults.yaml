@@ -57,6 +57,7 @@ cache:
   enabled: true
   dir: null          # null: the user's cache folder
   max_size: 5GiB
+  audit: false       # true: redo every import and reference, and report an entry that differs
 
 history:
   record: false             # true: also index a run that --out puts outside `results`

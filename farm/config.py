@@ -60,6 +60,7 @@ class CacheSettings(Model):
     enabled: bool
     dir: Path | None
     max_size: Size
+    audit: bool = False
 
     @property
     def root(self) -> Path:

@@ -64,6 +64,12 @@ jobs:
           last=$(grep -ls '"finished": true' results/*/run.json | tail -n 1)
           echo "BASELINE=${last%/run.json}" >> "$GITHUB_ENV"
       - run: nox -s nightly -- nightly.farm --out "$OUT" ${BASELINE:+--baseline "$BASELINE"}
+      - name: Time the compilers against the last good releases
+        run: |
+          if [ -d results/last/good ]; then
+            nox -s bench -- --against results/last/good --json "$OUT/bench.json"
+          fi
+          mkdir -p results/last/good/ && cp "$OUT/run.json" results/last/good/
       - uses: actions/cache/save@v4
         if: ${{ !cancelled() }}
         with:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from farm import __version__
-from farm.cli import corpora, host, running, runs, suites, triage
+from farm.cli import bench, corpora, host, running, runs, suites, triage
 from farm.support import signals
 from farm.support.exits import Exit, Interrupted, Mistake, NoAnswer
 from farm.support.text import for_log
@@ -15,7 +15,7 @@ from farm.support.text import for_log
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run": [running.run, running.pack],
+    "Run": [running.run, running.pack, bench.bench],
     "Suites": [suites.list_, suites.check, suites.schema, corpora.import_],
     "After a run": [runs.diff, runs.merge, runs.report, runs.history, runs.accept],
     "Triage": [triage.sweep, triage.reduce, triage.locate],

@@ -112,7 +112,7 @@ def configure(
 
     cache = {
         "dir": cache_dir and os.path.abspath(cache_dir),
-        "enabled": False if no_cache else None,
+        **dict.fromkeys(("enabled", "audit"), False if no_cache else None),
     }
     config = (base or load_config(profile, file)).overridden(cache=cache, **settings)
     return config.with_known(known or []).with_toolchain(releases or [], parse_tools(tools or []))

@@ -5,12 +5,12 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from farm.execution.cache import Cache
+from farm.execution.cache import Cache, Note
+from farm.execution.dependencies import Unknowable
 from farm.execution.devices.pool import Placement, Pool, Task
 from farm.execution.isolation.child import Limits, Log, TemplateLost
 from farm.execution.isolation.templates import Recipe, Templates
@@ -19,7 +19,8 @@ from farm.targets.registry import how_to_install
 from farm_runners.protocol import blame, poison
 from farm_runners.protocol.actions import Call, Step, make_way
 from farm_runners.protocol.logs import CappedLog
-from farm_runners.protocol.messages import CallRequest, Ending, ExecRequest, Request
+from farm_runners.protocol.messages import CallRequest, Ending, ExecRequest, Reads, Request
+from farm_runners.protocol.metrics import COSTS
 from farm_runners.protocol.outcomes import Outcome
 from farm_runners.protocol.plain_paths import plain_paths
 
@@ -35,6 +36,9 @@ class StepResult:
     cached: bool = False
     executable: str | None = None
     placement: Placement | None = None
+    cost: dict[str, float] = field(default_factory=dict)  # of a compile, also one from the cache
+    uncached: str = ""  # why an import or a reference cannot be cached
+    was_stale: bool = False  # an audit found that its entry held something else
 
 
 @dataclass(frozen=True)
@@ -82,31 +86,68 @@ class Executor:
         home: Path | None = None,
         seconds: float | None = None,
         afresh: bool = False,
+        owner: str = "",
     ) -> StepResult:
-        """Run a step in `folder`. `afresh` takes nothing from the cache or from a used worker."""
-        toolchain = self.toolchains[step.toolchain]
+        """Run a step in `folder`. `afresh` takes nothing from the cache or from a used worker.
+
+        `owner` is the digest of its case.
+        """
         is_call = isinstance(step.action, Call)
-        executable = None if is_call else toolchain.find(step.action.tool, home)
-        cache = self._cache if step.action.hermetic and not afresh else None
-        key = cache and cache.key(step, toolchain, executable, folder)
-        with cache.turn(key) if cache and key else nullcontext():
-            started = time.time()
+        executable = (
+            None if is_call else self.toolchains[step.toolchain].find(step.action.tool, home)
+        )
+
+        def run(records: bool) -> tuple[StepResult, Reads | None]:
             step.clear_outputs(folder)
-            if cache and key and cache.restore(key, folder):
-                return StepResult(
-                    step, Outcome("done"), started, time.time() - started, True, executable
-                )
-            result = self._isolated(step, executable, folder, seconds, afresh)
-            # A compiler that was rebuilt meanwhile may have made this, in place of the key's.
-            is_done = result.outcome.status == "done"
-            if cache and key and is_done and cache.key(step, toolchain, executable, folder) == key:
-                cache.store(key, step, folder)
+            return self._isolated(step, executable, folder, seconds, afresh, records)
+
+        if self._cache and self._cache.takes(step) and not afresh:
+            result = self._through(self._cache, step, executable, folder, owner, run)
+        else:
+            result = run(False)[0]
         if (
             result.outcome.status not in ("done", "pass")
             and shutil.disk_usage(self.scratch).free < _ROOM_TO_WORK
         ):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.scratch.parent))
         return result
+
+    def _through(
+        self,
+        cache: Cache,
+        step: Step,
+        executable: str | None,
+        folder: Path,
+        owner: str,
+        run: Callable[[bool], tuple[StepResult, Reads | None]],
+    ) -> StepResult:
+        toolchain, result, started = self.toolchains[step.toolchain], None, time.time()
+        try:
+            with cache.turn(key := cache.key(step, toolchain, executable, folder, owner)):
+                if not cache.audits(step):
+                    started = time.time()
+                    step.clear_outputs(folder)
+                    if note := cache.restore(key, toolchain, folder):
+                        taken = started, time.time() - started
+                        return StepResult(
+                            step, Outcome("done"), *taken, True, executable, None, note.cost
+                        )
+                result, reads = run(step.is_recorded)
+                if result.outcome.status != "done":
+                    return result
+                if cache.audits(step):
+                    result = replace(result, was_stale=cache.differs(key, toolchain, step, folder))
+                found = cache.dependencies(toolchain, reads) if step.is_recorded else {}
+                # A compiler that was rebuilt meanwhile may have made this, in place of the key's.
+                if cache.key(step, toolchain, executable, folder, owner) == key:
+                    cache.store(key, step, folder, Note(result.cost, found))
+                return result
+        except Unknowable as why:
+            return replace(result or run(False)[0], uncached=str(why) * step.is_recorded)
+
+    def has_seen(self, owner: str) -> bool:
+        """Whether the cache is likely to have the steps of the case with this digest."""
+        return bool(self._cache and self._cache.has_seen(owner))
 
     def call(self, step: Step, files: Mapping[str, str] | None = None) -> Outcome:
         """Perform a step that belongs to no case, in a folder of its own with these files."""
@@ -123,6 +164,7 @@ class Executor:
         seconds: float | None,
         log: Log,
         recipe: Recipe | None = None,
+        records: bool = False,
     ) -> Ending:
         """Run a step that needs no device, and leave its ending unjudged."""
         action = step.action
@@ -133,6 +175,8 @@ class Executor:
             self._templates.fork(recipe or self.recipe(step), *preload) as child,
         ):
             request = self._request(step, executable, folder, paths)
+            if records and isinstance(request, CallRequest):
+                request = replace(request, declares=[*step.reads, *step.writes])
             return child.perform(request, self._limits(step, seconds), log)
 
     def recipe(self, step: Step) -> Recipe:
@@ -143,15 +187,21 @@ class Executor:
         return Recipe.of(toolchain)
 
     def _isolated(
-        self, step: Step, executable: str | None, folder: Path, seconds: float | None, afresh: bool
-    ) -> StepResult:
+        self,
+        step: Step,
+        executable: str | None,
+        folder: Path,
+        seconds: float | None,
+        afresh: bool,
+        records: bool,
+    ) -> tuple[StepResult, Reads | None]:
         log, placement = CappedLog(self.limits.log_bytes), None
-        started, ran = time.time(), 0.0
+        started, seen = time.time(), Ending()
 
         def judge(ending: Ending) -> Outcome:
             # Timed here, so that no wait for a template, a lease or a worker is the step's.
-            nonlocal started, ran
-            started, ran = time.time() - ending.seconds, ending.seconds
+            nonlocal started, seen
+            started, seen = time.time() - ending.seconds, ending
             has_written = not executable or step.has_written(folder)
             return blame.judge_step(step, ending, log.text(), has_written)
 
@@ -160,7 +210,8 @@ class Executor:
             log.clear()
             try:
                 if not step.device:
-                    outcome = judge(self.fork(step, executable, folder, seconds, log, recipe))
+                    ending = self.fork(step, executable, folder, seconds, log, recipe, records)
+                    outcome = judge(ending)
                     break
                 request = self._request(
                     step, executable, folder, {"TMPDIR": str(_temporary(folder))}
@@ -173,7 +224,12 @@ class Executor:
                 outcome = blame.host_trouble("a template process died", str(lost).strip())
         if (content := log.content()) or outcome.status != "done":
             make_way(folder, f"{step.name}.log").write_bytes(content)
-        return StepResult(step, outcome, started, ran, False, executable, placement)
+        figures = zip(COSTS, (round(seen.seconds, 4), seen.peak_bytes), strict=True)
+        cost = {name: figure for name, figure in figures if figure and step.stage == "compile"}
+        result = StepResult(
+            step, outcome, started, seen.seconds, False, executable, placement, cost
+        )
+        return result, seen.reply.reads if seen.reply else None
 
     def _limits(self, step: Step, seconds: float | None) -> Limits:
         usual = self.limits

@@ -45,7 +45,8 @@ class Identities:
         with self._lock, suppress(OSError):
             parts: list[str | None]
             if isinstance(action, Call):
-                parts = [self._loaded(package, env) for package in action.packages]
+                numerical = filter(self._toolchain.has, ("numpy", "ml-dtypes"))  # every runner's
+                parts = [self._loaded(package, env) for package in (*action.packages, *numerical)]
                 parts += [None] if step.env.get("PYTHONPATH") else []  # it may bring another build
             else:
                 files = _parts_of(action, executable or "", env)
@@ -79,12 +80,17 @@ class Identities:
 
         return self._remembered(digest([home, stamps]), read)
 
+    def modules_of(self, name: str) -> list[str]:
+        found = self._toolchain.distributions[name]
+        home = found.locate_file("")
+        return [f"{home}/{path}" for path in _listed(found.read_text("RECORD") or "")]
+
     def of_file(self, path: str) -> str:
         return self._remembered(digest([path, stamp(path)]), lambda: _quick_digest(path))
 
     @cached_property
-    def _runners(self) -> list[str]:
-        return [file_digest(path) for path in sorted(RUNNERS.rglob("*.py"))]
+    def _runners(self) -> str:
+        return digest([file_digest(path) for path in sorted(RUNNERS.rglob("*.py"))])
 
     def _loaded(self, package: str, env: Mapping[str, str]) -> str | None:
         """Its thousands of modules are looked at once, and its libraries for every step."""
@@ -131,7 +137,7 @@ class Identities:
             return self._digests[key]
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=512)
 def _listed(record: str) -> dict[str, str]:
     return dict(_CODE.findall(record))
 

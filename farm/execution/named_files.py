@@ -23,7 +23,9 @@ def names_an_undeclared_file(step: Step, folder: Path, ambient: Iterable[str]) -
     else:
         declared |= {*action.parts, *(name.rstrip("/") for name in step.reads)}
         words += [word for word in action.argv if word.rpartition("=")[2] not in declared]
-    if any(_may_be_a_file(name, folder) for name in _pieces(words) - declared):
+    own = tuple(name for name in step.writes if name.endswith("/"))
+    named = (name for name in _pieces(words) - declared if not name.startswith(own) or ".." in name)
+    if any(_may_be_a_file(name, folder) for name in named):
         return True
     files = (file for name in step.reads for file in files_at(folder / name))
     strings = {text for file in files if file.suffix != ".npy" for text in _strings(file)}

@@ -38,7 +38,16 @@ class Backlog:
         for cost, case in sorted(costs, key=lambda entry: -entry[0]):
             reference = isinstance(case.reference, str) and case.expect == "pass" and case.reference
             tools = [step.tool for step in case.passes]
-            kind = repr([case.frontend, case.targets, reference, tools, bool(case.calls)])
+            kind = repr(
+                [
+                    case.frontend,
+                    case.targets,
+                    reference,
+                    tools,
+                    bool(case.calls),
+                    executor.has_seen(case.content),
+                ]
+            )
             if kind not in recipes:
                 recipes[kind] = _recipes(case, planner, executor, only)
             self._groups.setdefault(recipes[kind], deque()).append((cost, case))
@@ -71,7 +80,10 @@ def _recipes(
         plan = planner.plan(case, target, built, packing=only == "building")
         planned = plan.building if only == "building" else plan.building + plan.running
         if not any(executor.precheck(step, case.path.parent) for step in planned):
-            recipes |= {executor.recipe(step) for step in planned}
+            # What is likely to be a hit has its template started only if it is not.
+            is_seen = executor.has_seen(case.content)
+            needed = [s for s in planned if not (is_seen and (s.is_recorded or s.action.hermetic))]
+            recipes |= set(map(executor.recipe, needed))
     return frozenset(recipes)
 
 

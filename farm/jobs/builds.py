@@ -16,7 +16,7 @@ from farm.suite.case import Case
 from farm.suite.catalog import Catalog
 from farm.suite.schema import FrontendSpec
 from farm.support.files import digest
-from farm.targets import Command
+from farm.targets import Command, Step
 from farm.targets.frontends import PASS_TOOLS
 from farm.targets.registry import compiler_variables, known_tools
 
@@ -94,6 +94,17 @@ class Builds:
             name: digest(sorted(parts))[:16] for name, parts in sorted(found.items()) if parts
         }
         return digests | {"the flags in the environment": digest(ambient_flags())[:16]}
+
+    def of_step(self, step: Step, home: Path) -> str | None:
+        """Of the software that performs it, if that can be told."""
+        toolchain = self._toolchains[step.toolchain]
+        if isinstance(step.action, Command) and not step.action.hermetic:
+            return None
+        executable = (
+            toolchain.find(step.action.tool, home) if isinstance(step.action, Command) else None
+        )
+        identity = self._of(step.toolchain).of(step, executable)
+        return identity and digest([identity, os.path.realpath(toolchain.python)])
 
     def _executables(self, uses: Uses) -> set[tuple[str, str, str | None, Command]]:
         found, shared = set(), {}

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from farm.execution.devices.inventory import cpu_label
 from farm.execution.executor import StepResult
 from farm.jobs.plan import Plan
+from farm.jobs.steps import BUDGETS
 from farm.jobs.verdicts import Finding, covers, holds_for
 from farm.jobs.workspace import StepResults
 from farm.runs.results import Result
 from farm.suite.case import Case
-from farm.suite.catalog import Catalog
+from farm.suite.catalog import Catalog, NamedTarget
 from farm.targets import CPU
+from farm_runners.protocol import metrics
 from farm_runners.protocol.blame import host_trouble
+from farm_runners.protocol.metrics import Metrics
 from farm_runners.protocol.outcomes import Outcome
 
 
@@ -34,7 +38,7 @@ def finding_of(
     result = replace(
         _blank(case, target, catalog),
         status=outcome.status,  # type: ignore[arg-type]  # no job ends as `done`
-        stage=results[-1].step.stage,
+        stage=_last(results).step.stage,
         signature=outcome.signature or None,
         message=outcome.message,
         signal=outcome.signal,
@@ -44,6 +48,8 @@ def finding_of(
         gpu=placement.gpu if placement else None,
         arch=next(filter(None, archs), None) if catalog[target].backend.device is not CPU else None,
         cached=tuple(result.step.name for result in results if result.cached),
+        uncached={r.step.name: r.uncached for r in results if r.uncached},
+        stale=tuple(result.step.name for result in results if result.was_stale),
         versions={name: version for name in packages if (version := version_of(name))},
     )
     builder = catalog[target].builder
@@ -76,6 +82,21 @@ def conclusion(case: Case, plan: Plan, results: StepResults, required: str | Non
     if is_unrun and required:
         return host_trouble(f"{required} is required, and the job could not run", outcome.message)
     return outcome
+
+
+def metrics_of(results: StepResults, target: NamedTarget, folder: Path) -> Metrics:
+    """Nothing, unless its compiler made a module."""
+    made = [r for r in results if r.step.stage == "compile" and r.step.writes]
+    if not made or made[0].outcome.status != "done":
+        return {}
+    built, backend = folder / target.builder / "built", target.backend
+    return {**made[0].cost, **metrics.read(built, backend.module_file, backend.readings)}
+
+
+def _last(results: StepResults) -> StepResult:
+    """A budget that holds is no stage that a job has reached."""
+    is_held = results[-1].outcome.status == "done" and results[-1].step.name.endswith(f"/{BUDGETS}")
+    return results[-2 if is_held else -1]
 
 
 def _device(executed: StepResult | None) -> str | None:

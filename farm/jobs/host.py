@@ -35,7 +35,7 @@ class Host:
         self.view = cache(self._view)
         self.inventory = Inventory(self.catalog.device_kinds, lambda: self.view(None))
         self._pool = Pool(config.devices, config.limits.gpu_memory, self.inventory, self.templates)
-        self._cache = Cache(config.cache) if config.cache.enabled else None
+        self._cache = Cache(config.cache) if config.cache.enabled or config.cache.audit else None
         limits = StepLimits(config.limits.timeout, self.memory, config.limits.log)
         toolchains = Toolchains(config, toolchain)
         self.executor = Executor(

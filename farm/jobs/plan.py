@@ -82,6 +82,7 @@ class Planner:
         elif executes and case.expect == "pass":
             defaults = self._tolerances_of(target)
             running.append(steps.comparison(case, target.name, job.outputs, defaults))
+        running += steps.budgets(case, backend, job, compiles)
         if backend.device is not CPU:
             running = [
                 replace(step, device=backend.device.name) if step.stage == "execute" else step
@@ -89,7 +90,8 @@ class Planner:
             ]
             running = [replace(s, device_count=job.devices) if s.device else s for s in running]
         if isinstance(case.expect, ExpectedError) and tested:
-            last = ([step for step in compiles if step.writes] or compiles or tested)[-1]
+            makers = [step for step in compiles if f"{job.module}/" in step.writes]
+            last = (makers or [step for step in compiles if step.writes] or compiles or tested)[-1]
             building, running = (_due_at(last, some) for some in (building, running))
         numbered = _numbered(building + running)
         if case.memory:
@@ -97,6 +99,19 @@ class Planner:
         building, running = numbered[: len(building)], numbered[len(building) :]
         ending = _ending(case, target, absent, bool(compiles), bool(executes))
         return Plan(building, running, absent, ending)
+
+    def timing(self, case: Case, name: str) -> Step | None:
+        """The step that times a job which has passed, if its target has one."""
+        target, frontend = self._catalog[name], frontend_of(case.frontend)
+        form = frontend.form_for(target.backend.accepts, bool(case.passes or target.passes)) or ""
+        entry, lowering = frontend.entry_in(form, case.entry), self._lowering(case, target, form)
+        if not (step := target.backend.timing(job := self._job(case, target, entry, lowering))):
+            return None
+        if target.backend.device is not CPU:
+            step = replace(step, device=target.backend.device.name, device_count=job.devices)
+        return replace(
+            _under_test([step], case, target)[0], memory=case.memory and int(case.memory)
+        )
 
     def _lowering(self, case: Case, target: NamedTarget, form: str) -> list[Step]:
         own = [steps.inputs(case, self._seed)]

@@ -10,7 +10,7 @@ from farm.config import Config
 from farm.execution.executor import Executor
 from farm.execution.isolation.templates import Cancelled
 from farm.jobs.failures.folder import keep_failure
-from farm.jobs.findings import broken, conclusion, finding_of
+from farm.jobs.findings import broken, conclusion, finding_of, metrics_of
 from farm.jobs.plan import Planner
 from farm.jobs.verdicts import Finding, matching_known_failure
 from farm.jobs.workspace import Prebuilt, StepResults, Workspace
@@ -104,7 +104,9 @@ class CaseRunner:
         version_of = self._versions(workspace, target, results[len(built) :])
         finding = finding_of(case, target, self._catalog, outcome, results, version_of)
         ran = {r.step.action.tool for r in results if r.started and not r.step.toolchain}
-        result = replace(finding.result, tools=tuple(sorted(ran & self._named_tools)))
+        metrics = metrics_of(results, self._catalog[target], workspace.folder)
+        tools = tuple(sorted(ran & self._named_tools))
+        result = replace(finding.result, tools=tools, metrics=metrics)
         if alike := [other for other in failures if result.fails_as(other.result)]:
             result = replace(result, dir=alike[0].result.dir)
         elif out and (result.failed or (result.status == "broken" and not failures)):

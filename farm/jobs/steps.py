@@ -1,9 +1,10 @@
 """The steps around a target's own: inputs, the reference, the import, passes and the comparison."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from farm.suite.case import Case
@@ -18,7 +19,7 @@ from farm.suite.schema import (
     Tolerance,
 )
 from farm.suite.tensors import Tensor
-from farm.targets import Runner, Source
+from farm.targets import Job, Runner, Source, Target
 from farm.targets.frontends import INTERPRETER, PASS_TOOLS
 from farm.targets.protocol.frontend import MLIR_FORMS
 from farm.targets.registry import FRONTENDS, known_tools
@@ -34,6 +35,9 @@ from farm_runners.protocol.actions import (
 )
 from farm_runners.protocol.outcomes import Stage
 
+BUDGETS = "budgets"
+
+_MOST_CACHED_ELEMENTS = 1 << 16
 _SOURCE_AND_INPUTS = (f"{SOURCE}/", f"{INPUTS}/")
 
 
@@ -74,13 +78,23 @@ def inputs(case: Case, seed: int) -> Step:
     given = [described(call.inputs) for call in case.calls] or described(case.inputs)
     if case.has_input_function and runner:
         args = {"program": case.program, "seed": seed, "given": given, "key": key}
-        call = replace(runner.call("write_inputs", **args, **case.options), tool="the inputs step")
+        call = runner.call("write_inputs", **args, **case.options)
+        call = replace(call, tool="the inputs step", recorded=True)
     elif case.calls:
         call = Call("the inputs step", ".inputs:write_calls", {"calls": given, "key": key})
     else:
-        call = Call("the inputs step", ".inputs:write_inputs", {"specs": given, "key": key})
+        args = {"specs": given, "key": key * any(x.is_random for x in case.tensors)}
+        call = _cached_if_small(Call("the inputs step", ".inputs:write_inputs", args), case.tensors)
     call = replace(call, packages=(*call.packages, *case.requires))
-    return _own("inputs", "reference", call, (f"{SOURCE}/",), (f"{INPUTS}/", INPUT_TYPES))
+    reads = () if call.hermetic else (f"{SOURCE}/",)
+    return _own("inputs", "reference", call, reads, (f"{INPUTS}/", INPUT_TYPES))
+
+
+def _cached_if_small(call: Call, tensors: tuple[Tensor, ...]) -> Call:
+    """An entry is read sooner than a process starts. Large tensors are sooner made again."""
+    if any(x.file or math.prod(x.shape or ()) > _MOST_CACHED_ELEMENTS for x in tensors):
+        return call
+    return replace(call, hermetic=True)
 
 
 def reference(case: Case, seed: int) -> list[Step]:
@@ -108,7 +122,8 @@ def _reference(case: Case, seed: int, written: AnyReference, numbers: list[int])
     args: dict[str, Any]
     if isinstance(written, Reference) and written.outputs:
         args = {"specs": _specs(written.outputs), "key": "", "output": of_call(EXPECTED, first)}
-        call = Call("the reference step", ".inputs:write", args)
+        call = _cached_if_small(Call("the reference step", ".inputs:write", args), written.outputs)
+        reads = () if call.hermetic else reads
     elif isinstance(written, Reference):
         runner = Runner("the reference step", ".references.function", template=())
         args = Source(case.reference_file(written), "main", seed).args()
@@ -124,6 +139,7 @@ def _reference(case: Case, seed: int, written: AnyReference, numbers: list[int])
             program, entry, reads = ir, frontend.entry_in("stablehlo", entry), (ir, *reads)
         args = Source(program, entry, seed).args()
         call = INTERPRETER.call("evaluate", **args, output=EXPECTED, call=first)
+    call = replace(call, recorded=not (isinstance(written, Reference) and written.outputs))
     writes = tuple(f"{of_call(EXPECTED, at)}/" for at in numbers) or (f"{EXPECTED}/",)
     return [*steps, _own(f"reference{first or ''}", "reference", call, reads, writes)]
 
@@ -174,6 +190,17 @@ def comparison(case: Case, target: str, actual: str, defaults: Mapping[str, Tole
     else:
         call = Call("the compare step", ".compare:compare", args | of(case, None))
     return _own(f"{target}/compare", "compare", call, (f"{actual}/", f"{EXPECTED}/"), ())
+
+
+def budgets(case: Case, backend: Target, job: Job, compiles: list[Step]) -> list[Step]:
+    """It comes last, so that a job which is over its budget still has its values checked."""
+    limits = {name: most for name, most in case.budgets.items() if backend.measures(name)}
+    if not limits or not (made := [step.name for step in compiles if step.writes]):
+        return []
+    files = {"built": job.module, "module": backend.module_file, "compile": made[0]}
+    args = files | {"readings": list(map(asdict, backend.readings)), "budgets": limits}
+    call = Call("the budget check", ".protocol.metrics:check_budgets", args)
+    return [_own(f"{job.name}/{BUDGETS}", "compile", call, (f"{job.module}/",), ())]
 
 
 def _pass_action(written: PassStep, ir: str, output: str) -> Call | Command:

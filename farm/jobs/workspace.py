@@ -1,5 +1,6 @@
 """A case's working folder, and the steps performed in it. A step that jobs share runs once."""
 
+import json
 import shutil
 import tempfile
 from dataclasses import dataclass, field
@@ -11,7 +12,8 @@ from farm.jobs import culprit
 from farm.jobs.plan import Plan
 from farm.jobs.safekeeping import Safekeeping
 from farm.suite.case import Case
-from farm_runners.protocol.actions import SOURCE, Call, Step
+from farm_runners.protocol.actions import SOURCE, Call, Step, make_way
+from farm_runners.protocol.metrics import cost_file
 from farm_runners.protocol.outcomes import Outcome, Stop
 
 StepResults = tuple[StepResult, ...]  # a job's so far; only the last can be other than `done`
@@ -102,7 +104,10 @@ class Workspace:
     def _perform(self, step: Step, afresh: bool) -> StepResult:
         home, seconds = self.case.path.parent, self.case.timeout
         self._shared.forget(step.writes)
-        result = self._executor.perform(step, self.folder, home, seconds, afresh or self._afresh)
+        afresh, owner = afresh or self._afresh, self.case.content
+        result = self._executor.perform(step, self.folder, home, seconds, afresh, owner)
+        if result.cost and self.case.budgets:
+            make_way(self.folder, cost_file(step.name)).write_text(json.dumps(result.cost))
         self._shared.restore()
         if result.outcome.failed and (self._triage or culprit.decides_signature(result)):
             result = culprit.name_pass(self._executor, result, self.folder, seconds)

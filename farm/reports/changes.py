@@ -1,13 +1,14 @@
 """What `farm diff` and `farm history` print."""
 
 from farm.reports import wording
-from farm.reports.console import say
+from farm.reports.console import say, show_movements
 from farm.runs.diff import Diff
 from farm.runs.history import History, onset
 from farm.support.exits import Mistake, suggest
 
 _RECENT_RUNS = 30
 _MOST_JOBS = 10
+_BARS = "▁▂▃▄▅▆▇█"
 
 
 def show_diff(diff: Diff) -> None:
@@ -19,12 +20,15 @@ def show_diff(diff: Diff) -> None:
             say(f"  {sides[0][1].id}")
             for word, side in sides:
                 say(f"    {word} {wording.headline(side) if side.signature else side.status}")
+    if same := wording.same_modules(diff.metrics):
+        say(f"Metrics ({len(diff.metrics.moved):,} moved): {same}", "bold")
+        show_movements(diff.metrics, len(diff.metrics.moved))
     if diff.versions:
         say("Versions", "bold")
     for name, (was, now) in diff.versions.items():
         say(f"  {name}: {was or 'absent'} -> {now or 'absent'}")
     if not any(diff.sections.values()):
-        say("No job has changed.")
+        say("No job has changed" + " its outcome" * bool(diff.metrics.moved) + ".")
     if diff.new.no_answer:
         say(f"{diff.new.name} is not the whole answer: {diff.new.no_answer}.", "yellow")
 
@@ -46,6 +50,11 @@ def show_job(history: History, word: str) -> None:
             f"  {past.started:%Y-%m-%d %H:%M}  {past.run.name}"
             f"  {past.status:<8} {past.verdict:<7} {past.seconds:6.2f} s{fault}"
         )
+    series = history.metrics_of(matching[0], _RECENT_RUNS)
+    width = max(map(len, series.values()), default=0)
+    for metric, values in series.items():
+        ends = " -> ".join(wording.figure(metric, values[at]) for at in (0, -1))
+        say(f"  {metric:<19}{_sparkline(values):<{width}}  {ends}")
     if began := onset(outcomes):
         first, before = began
         say(
@@ -55,6 +64,11 @@ def show_job(history: History, word: str) -> None:
         for name, version in first.versions.items():
             was = before.versions.get(name) if before else version
             say(f"  {name} {version}" + (f"  (was {was or 'absent'})" if was != version else ""))
+
+
+def _sparkline(values: list[float]) -> str:
+    """From zero, so that a small change looks small."""
+    return "".join(_BARS[round(value / (max(values) or 1) * (len(_BARS) - 1))] for value in values)
 
 
 def show_overview(history: History) -> None:

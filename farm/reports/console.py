@@ -6,16 +6,20 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from farm.reports import github, wording
-from farm.runs.folder import Run
+from farm.runs.diff import diff_runs
+from farm.runs.folder import Run, read_run
+from farm.runs.movements import Movements
 from farm.runs.results import Result
+from farm.support.exits import Mistake
 from farm.support.files import shown
 from farm.support.text import counted, for_log
 
 _MESSAGE_LINES = 12
 _JOBS_OF_ONE_CAUSE = 20
+_MOVEMENTS = 5
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1}
 
 
@@ -67,7 +71,17 @@ def progress(total: int, done: int = 0) -> Iterator[Callable[[Result], None]]:
         yield show
 
 
+def show_movements(metrics: Movements, most: int) -> None:
+    for moved in metrics.moved[:most]:
+        say(f"  {moved.id}: {wording.movement(moved)}")
+    if len(metrics.moved) > most:
+        say(f"  and {len(metrics.moved) - most:,} more, in the report")
+
+
 def summarise(run: Run) -> None:
+    diff = None
+    with suppress(Mistake):  # the baseline may have been deleted since
+        diff = diff_runs(read_run(run.info.baseline), run) if run.info.baseline else None
     say()
     for sentence in wording.executed(run):
         say(sentence, "bold")
@@ -85,6 +99,11 @@ def summarise(run: Run) -> None:
         say(f"{counted(count, 'job')} skipped: {reason}", "yellow")
     if weakness := wording.weakness(run):
         say(weakness, "yellow")
+    for sentence in wording.about_the_cache(run):
+        say(sentence, "yellow")
+    if diff and (same := wording.same_modules(diff.metrics)):
+        say(f"Since {diff.old.name}: {same}")
+        show_movements(diff.metrics, _MOVEMENTS)
     for result in [result for result in run.results if result.untested][:_JOBS_OF_ONE_CAUSE]:
         say(f"Tested in the baseline, and now {result.status}: {result.id}", "yellow")
     if unrun:

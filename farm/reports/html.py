@@ -18,7 +18,10 @@ from farm.support.text import counted
 _PARTS = Path(__file__).with_name("page")
 
 
-def render(run: Run, diff: Diff | None, recent: list[PastRun]) -> str:
+def render(
+    run: Run, diff: Diff | None, recent: list[PastRun], measured: dict[str, list[str]] | None = None
+) -> str:
+    """`measured` has each job's metrics in the recent runs, as the history stores them."""
     template, style, script = (
         (_PARTS / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
@@ -33,7 +36,7 @@ def render(run: Run, diff: Diff | None, recent: list[PastRun]) -> str:
         slowest=plots.slowest_jobs(run),
         memory=plots.gpu_memory(run),
         facts=_facts(run),
-        data=data.encode(run, diff),
+        data=data.encode(run, diff, measured or {}),
         script=script,
     )
 

@@ -11,7 +11,7 @@ from farm.support.text import code, counted, fenced
 
 # GitHub drops a step's summary whole above 1 MiB, and refuses a comment above 64 KiB.
 LARGEST_BYTES = 60_000
-_JOBS_OF_ONE_CAUSE = 10
+_JOBS_OF_ONE_CAUSE = _MOVEMENTS = 10
 _LONGEST = 1000  # characters of any one text, so that no cause can leave the others without room
 
 
@@ -31,6 +31,7 @@ def _parts(run: Run, diff: Diff | None) -> Iterator[str]:
     yield f"{counted(len(run.results), 'job')}: {wording.tally(run)}."
     if weakness := wording.weakness(run):
         yield code(weakness[:_LONGEST])
+    yield from (code(sentence[:_LONGEST]) for sentence in wording.about_the_cache(run))
     if diff:
         changes = ", ".join(f"{len(jobs):,} {name}" for name, jobs in diff.sections.items() if jobs)
         yield f"Since {code(diff.old.name)}: {changes or 'no job has changed'}."
@@ -54,6 +55,13 @@ def _parts(run: Run, diff: Diff | None) -> Iterator[str]:
                 fenced(details),
             ]
         )
+    if diff and (same := wording.same_modules(diff.metrics)):
+        moved = diff.metrics.moved
+        rows = [
+            f"- {code(m.id[:_LONGEST])}: {code(wording.movement(m))}" for m in moved[:_MOVEMENTS]
+        ]
+        rows += [f"- and {len(moved) - _MOVEMENTS:,} more"] * (len(moved) > _MOVEMENTS)
+        yield "\n\n".join([f"### Metrics: {same}", "\n".join(rows) or "None has moved."])
 
 
 def _job(run: Run, result: Result) -> str:

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from farm.runs.folder import Run
+from farm.runs.movements import Movement, Movements
 from farm.runs.results import Result
 from farm.support.exits import Exit
 from farm.support.files import shown
-from farm.support.text import counted
+from farm.support.text import counted, size
 
 LABELS = (
     *("PASS", "COMPILED", "XFAIL", "SKIPPED", "MISMATCH", "ERROR", "CRASH", "TIMEOUT", "OOM"),
@@ -68,6 +69,45 @@ def weakness(run: Run) -> str | None:
         return None
     example = f"such as {weak[0].id}: " if len(weak) > 1 else f"{weak[0].id}: "
     return f"{counted(len(weak), 'job')} passed a weak test, {example}{weak[0].weak[0]}"
+
+
+def about_the_cache(run: Run) -> list[str]:
+    lines = []
+    if stale := [result for result in run.results if result.stale]:
+        example = f"{stale[0].stale[0]} of {stale[0].id}"
+        lines.append(
+            f"For {counted(len(stale), 'job')}, an entry of the cache differs from what was"
+            f" computed, such as {example}. Runs that used it may be wrong; it has been replaced."
+        )
+    if uncached := [result for result in run.results if result.uncached]:
+        step, why = next(iter(uncached[0].uncached.items()))
+        lines.append(
+            f"For {counted(len(uncached), 'job')}, an import or a reference cannot be cached,"
+            f" such as {step} of {uncached[0].id}: {why}"
+        )
+    return lines
+
+
+def figure(metric: str, value: float | str) -> str:
+    if isinstance(value, str):
+        return value
+    if metric.endswith("_bytes") and value >= 1e6:
+        return size(value)
+    return f"{value:.3g} s" if metric.endswith("_seconds") else f"{value:,.10g}"
+
+
+def movement(moved: Movement) -> str:
+    old, new = figure(moved.metric, moved.old), figure(moved.metric, moved.new)
+    change = f" ({moved.ratio - 1:+.1%})" if moved.old else ""
+    return f"{moved.metric} {old} -> {new}{change}"
+
+
+def same_modules(metrics: Movements) -> str | None:
+    if not metrics.modules:
+        return None
+    return (
+        f"{metrics.same_modules:,} of {counted(metrics.modules, 'module')} byte for byte the same"
+    )
 
 
 def passed_on(run: Run, result: Result) -> str | None:

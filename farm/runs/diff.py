@@ -1,8 +1,10 @@
 """What changed between two runs."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from farm.runs.folder import Run
+from farm.runs.movements import Movements, movements
 from farm.runs.results import Result
 from farm.support.exits import Exit
 
@@ -33,6 +35,11 @@ class Diff:
             "added": [(None, result) for result in self.added],
             "removed": [(result, None) for result in self.removed],
         }
+
+    @cached_property
+    def metrics(self) -> Movements:
+        before = self.old.by_id
+        return movements((before[now.id], now) for now in self.new.results if now.id in before)
 
     @property
     def versions(self) -> dict[str, tuple[str | None, str | None]]:

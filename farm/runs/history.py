@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from pathlib import Path
 from farm.runs.folder import FAILURE_FOLDERS, Run, now, read_run
 from farm.support.exits import Mistake, NoAnswer
 from farm.support.files import shown
+from farm_runners.protocol.metrics import Metrics
 from farm_runners.protocol.outcomes import FAILURES
 
 _SCHEMA = """
@@ -23,8 +25,13 @@ CREATE TABLE IF NOT EXISTS results (
     run INTEGER REFERENCES runs ON DELETE CASCADE, id TEXT, status TEXT, stage TEXT, verdict TEXT,
     signature TEXT, seconds REAL, PRIMARY KEY (run, id)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS results_by_id ON results (id);
+CREATE TABLE IF NOT EXISTS metrics (
+    run INTEGER REFERENCES runs ON DELETE CASCADE, id TEXT, figures TEXT,
+    PRIMARY KEY (run, id)) WITHOUT ROWID;
 """
 _RECENT = "(SELECT number FROM runs ORDER BY started DESC LIMIT ?)"
+
+Series = dict[str, list[float]]  # each metric's values, run by run
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,10 @@ class History:
                     (number, r.id, r.status, r.stage, r.verdict, r.signature, r.seconds)
                     for r in run.results
                 ),
+            )
+            db.executemany(
+                "INSERT INTO metrics VALUES (?, ?, ?)",
+                ((number, r.id, json.dumps(r.metrics)) for r in run.results if r.metrics),
             )
 
     def refresh(self, more: Iterable[Path] = (), rebuild: bool = False) -> None:
@@ -146,6 +157,23 @@ class History:
                 for path, started, versions, *rest in rows
             ]
 
+    def metrics_of(self, id: str, most: int) -> Series:
+        """Over the last runs that measured the job, oldest first."""
+        with self._open() as db:
+            query = "SELECT figures FROM metrics JOIN runs ON run = number WHERE id = ?"
+            rows = db.execute(f"{query} ORDER BY started DESC LIMIT ?", [id, most]).fetchall()
+        return series_of(json.loads(figures) for (figures,) in reversed(rows))
+
+    def metrics_in(self, runs: list[PastRun]) -> dict[str, list[str]]:
+        """For each job, its metrics in those runs that have any, as JSON."""
+        found = defaultdict(list)
+        with self._open() as db:
+            query = "SELECT id, figures FROM metrics JOIN runs ON run = number WHERE path = ?"
+            for past in runs:
+                for id, figures in db.execute(query, [str(past.path)]):
+                    found[id].append(figures)
+        return found
+
     def flakiest(self, runs: int, most: int) -> list[tuple[str, int, int, int]]:
         """Each job's id, flaky verdicts, flips between runs of the same versions, and runs."""
         with self._open() as db:
@@ -181,6 +209,15 @@ class History:
         for path in (Path(path) for (path,) in old):
             if path != spare and (path / "run.json").exists():
                 shutil.rmtree(path / FAILURE_FOLDERS, ignore_errors=True)
+
+
+def series_of(measured: Iterable[Metrics]) -> Series:
+    series: Series = defaultdict(list)
+    for metrics in measured:
+        for metric, value in metrics.items():
+            if not isinstance(value, str):
+                series[metric].append(value)
+    return dict(series)
 
 
 def onset(outcomes: list[PastResult]) -> tuple[PastResult, PastResult | None] | None:

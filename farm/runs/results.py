@@ -5,6 +5,7 @@ import re
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
+from farm_runners.protocol.metrics import Metrics
 from farm_runners.protocol.outcomes import FAILURES, Difference, Stage, Status
 
 Verdict = Literal["ok", "known", "none", "new", "changed", "fixed", "flaky"]
@@ -57,6 +58,9 @@ class Result:
     reason: str | None = None  # of the known entry that decided the verdict
     arch: str | None = None  # what a GPU's job was compiled for
     cached: tuple[str, ...] = ()
+    uncached: dict[str, str] = field(default_factory=dict)  # imports and references, with why
+    stale: tuple[str, ...] = ()  # steps whose entries in the cache an audit found to differ
+    metrics: Metrics = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     file: str | None = None
     line: int | None = None

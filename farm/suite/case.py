@@ -20,7 +20,7 @@ from farm_runners.protocol.outcomes import Broken
 
 _CONTENT = {
     *("frontend", "source", "entry", "inputs", "passes", "flags", "env", "reference"),
-    *("tolerance", "expect", "options", "parameters", "memory", "calls"),
+    *("tolerance", "expect", "options", "parameters", "memory", "calls", "budgets"),
 }
 
 

@@ -177,6 +177,9 @@ class _UnloadableTarget(Target):
     def run(self, job: Job) -> list[Step]:
         raise Broken(self._why)
 
+    def measures(self, metric: str) -> bool:
+        return True
+
 
 class _PassesAlone(Target):
     accepts = (ANY_FORM,)

@@ -12,11 +12,12 @@ from farm.suite.calls import Calls
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog, UnloadableFrontend, frontend_of, unmet_need
 from farm.suite.matrix import Complain, Params, TextBudget, Watched, fill, fill_text
-from farm.suite.schema import CaseSpec, FrontendSpec
+from farm.suite.schema import CaseSpec, ExpectedError, FrontendSpec
 from farm.support.documents import Keys, explain
 from farm.support.exits import suggest
 from farm.targets.protocol.frontend import MLIR_FORMS, Frontend
 from farm.targets.registry import FRONTENDS, PASSES
+from farm_runners.protocol.metrics import COSTS
 
 
 def resolve(
@@ -43,6 +44,7 @@ def resolve(
     spec = spec.model_copy(update={"frontend": _frontend(spec, catalog, attachments)})
     _check_options(spec, complain)
     spec = spec.model_copy(update={"targets": _targets(spec, catalog, complain)})
+    _check_budgets(spec, catalog, complain)
     for at, name in enumerate(spec.files):
         attachments.add(name, ["files", at])
     flags = {key: attachments.add_named_by(words) for key, words in spec.flags.by_key.items()}
@@ -145,6 +147,20 @@ def _check_options(spec: CaseSpec, complain: Complain) -> None:
         elif type(value) is not kind or (kind is int and value not in range(1, 1025)):
             words = {bool: "true or false", int: "a whole number from 1 to 1,024"}
             complain(["options", name], f"must be {words.get(kind, kind.__name__)}")
+
+
+def _check_budgets(spec: CaseSpec, catalog: Catalog, complain: Complain) -> None:
+    """A budget holds on the targets that have its metric, and there must be one."""
+    backends = [catalog[name].backend for name in spec.targets if name != PASSES and spec.budgets]
+    for metric in spec.budgets:
+        if not any(backend.measures(metric) for backend in backends):
+            names = (*COSTS, "module_bytes", "dispatches", "registers", "spill_bytes")
+            known = [name for name in names if any(each.measures(name) for each in backends)]
+            complain(
+                ["budgets", metric], f"no target of the case measures it; {suggest(metric, known)}"
+            )
+        elif isinstance(spec.expect, ExpectedError):
+            complain(["budgets", metric], "a program that is refused has nothing to measure")
 
 
 def _targets(spec: CaseSpec, catalog: Catalog, complain: Complain) -> tuple[str, ...]:

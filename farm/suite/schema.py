@@ -1,6 +1,7 @@
 """The suite format: every key, and what can be checked of each by itself."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -71,8 +72,20 @@ Regex = Annotated[Word, Field(min_length=1), AfterValidator(_regex)]
 Bound = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Size = Annotated[ByteSize, Field(gt=0)]
+Budget = Annotated[
+    int | float,
+    BeforeValidator(lambda value: _budget(value), json_schema_input_type=float | str),
+]
 IreeFlag = Word  # the first release's name for it
 Env = dict[Annotated[str, AfterValidator(_variable)], Word]
+
+
+def _budget(value: Any) -> int | float:
+    with suppress(ValueError):
+        most = TypeAdapter(ByteSize).validate_python(value) if isinstance(value, str) else value
+        if isinstance(most, int | float) and not isinstance(most, bool) and 0 <= most < 1e300:
+            return most if isinstance(most, float) else int(most)
+    raise ValueError("must be a number that is not negative, or a size such as 20KiB")
 
 
 def command_of(*placeholders: str, needs: tuple[str, ...]) -> BeforeValidator:
@@ -270,6 +283,7 @@ class CaseSpec(Model):
     ] = "pass"
     timeout: Seconds | None = None
     memory: Size | None = None
+    budgets: dict[str, Budget] = Field(default={})
 
     @property
     def parts(self) -> "list[CaseSpec | CallSpec]":

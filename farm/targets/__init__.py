@@ -10,6 +10,7 @@ from farm.targets.protocol.importer import Corpus, Importer, ImportRequest, Piec
 from farm.targets.protocol.software import Package, Runner, Tool
 from farm.targets.protocol.target import Job, Target
 from farm_runners.protocol.actions import Call, Command, Step
+from farm_runners.protocol.metrics import Reading
 
 __all__ = [
     "CPU",
@@ -26,6 +27,7 @@ __all__ = [
     "Job",
     "Package",
     "Piece",
+    "Reading",
     "Runner",
     "Source",
     "Step",

@@ -47,6 +47,9 @@ class CommandTarget(Target):
         reads = (f"{job.module}/",) * bool(self._compile) + (job.program, f"{INPUTS}/")
         return [job.execute(Command(tool, tuple(argv)), reads=reads)]
 
+    def measures(self, metric: str) -> bool:
+        return bool(self._compile)  # which may write any to `metrics.json`
+
     def _filled(self, words: tuple[str, ...], job: Job, module: str) -> list[str]:
         """Flags go where `{flags}` stands, or else at the end of the first command."""
         if "{flags}" not in self._compile + self._run and words is (self._compile or self._run):

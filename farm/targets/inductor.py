@@ -5,6 +5,7 @@ from farm.targets.protocol.devices import CPU, CUDA
 from farm.targets.protocol.software import Runner
 from farm.targets.protocol.target import Job, Target
 from farm_runners.protocol.actions import INPUTS, SOURCE, Step
+from farm_runners.protocol.metrics import COSTS
 
 _RUNNER = Runner("inductor", ".backends.inductor", (packages.TORCH,))
 
@@ -14,6 +15,9 @@ class InductorCpu(Target):
     accepts_in_words = "Inductor compiles torch programs"
     runner = _RUNNER
     takes_calls = True
+
+    def measures(self, metric: str) -> bool:
+        return metric in COSTS  # what it makes is a cache of kernels, and no one module
 
     def run(self, job: Job) -> list[Step]:
         if not job.has_device:  # Triton compiles for the card that it finds

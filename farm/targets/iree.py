@@ -8,6 +8,7 @@ from farm.targets.protocol.host import Device, Host
 from farm.targets.protocol.software import Package, Runner, Tool
 from farm.targets.protocol.target import Job, Target, flag_name, overlay_flags
 from farm_runners.protocol.actions import Call, Command, Step
+from farm_runners.protocol.metrics import Reading
 from farm_runners.protocol.outcomes import Broken, Stop
 
 
@@ -46,6 +47,7 @@ _CHANGES_TARGET = re.compile(
     r"--?(?:iree-hal-(?:target-device|target-backends|default-device|local-\w+-device-backends)"
     r"|iree-execution-model|compile-to|compile-mode|o)(?:[= ].*)?|@.*"
 )
+_STATISTICS, _USAGE = "statistics.json", "../ptxas.txt"
 _SOFTWARE = re.compile(r"llvmpipe|lavapipe|swiftshader", re.IGNORECASE)
 _SAFE_CUDA_ARCHS = (80, 75, 70, 60)  # every IREE 3 accepts these, and any later card runs their PTX
 _PROBE = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
@@ -98,6 +100,10 @@ class Iree(Target):
     tools: tuple[Tool, ...] = (COMPILE,)
     takes_flags = takes_parameters = takes_calls = runs_checks = True
     family = "iree"
+    module_file = "module.vmfb"
+    readings: tuple[Reading, ...] = (
+        Reading("dispatches", _STATISTICS, r'"dispatch-count": (\d+)'),
+    )
     device_flags: tuple[str, ...]
 
     @property
@@ -109,7 +115,11 @@ class Iree(Target):
 
     def _compile(self, job: Job, *defaults: str, arch: str = "") -> Step:
         module = f"{job.module}/module.vmfb"
-        flags = overlay_flags([*self.device_flags, _KEEP_F64, *defaults], job.flags)
+        counting = (
+            "--iree-scheduling-dump-statistics-format=json",
+            f"--iree-scheduling-dump-statistics-file={job.module}/{_STATISTICS}",
+        )
+        flags = overlay_flags([*self.device_flags, _KEEP_F64, *counting, *defaults], job.flags)
         command = _iree_compile(job.program, *flags, "-o", module)
         return job.compile(command, writes=(f"{job.module}/", module), arch=arch)
 
@@ -117,6 +127,11 @@ class Iree(Target):
         places = {"built": job.module, "declared": job.imported, "output": job.outputs}
         args = {"entry": job.entry, "device": self.device.name, "parameters": job.parameters}
         return [job.execute(_RUNNER.call("execute", **args, **places, calls=job.calls))]
+
+    def timing(self, job: Job) -> Step:
+        args = {"entry": job.entry, "parameters": job.parameters, "calls": job.calls}
+        places = {"built": job.module, "declared": job.imported, "device": self.device.name}
+        return job.time(_RUNNER.call("time_runs", **args, **places))
 
     def objection(self, flag: str) -> str | None:
         if _CHANGES_TARGET.fullmatch(flag.strip()):
@@ -164,6 +179,11 @@ class IreeHip(Iree):
 class IreeCuda(Iree):
     device: DeviceKind = CUDA
     tools = (COMPILE, PTXAS)
+    readings = (
+        *Iree.readings,
+        Reading("registers", _USAGE, r"Used (\d+) registers"),
+        Reading("spill_bytes", _USAGE, r"(\d+) bytes spill stores", total=True),
+    )
     device_flags = ("--iree-hal-target-device=cuda",)
 
     def build(self, job: Job) -> list[Step]:
@@ -175,9 +195,17 @@ class IreeCuda(Iree):
             step = self._compile(job, f"--iree-cuda-target={arch}", dump, arch=arch)
         if not (ptxas := job.host.find(PTXAS.name)):
             return [step]
-        args = {"ptxas": ptxas, "built": job.module, "arch": card}
+        args = {
+            "ptxas": ptxas,
+            "built": job.module,
+            "arch": card,
+            "usage": (usage := f"{job.builder}/ptxas.txt"),
+        }
         assemble = Call(PTXAS.name, ".backends.ptx:assemble", args)
-        return [step, Step(f"{job.builder}/ptxas", "compile", assemble, (f"{job.module}/",))]
+        return [
+            step,
+            Step(f"{job.builder}/ptxas", "compile", assemble, (f"{job.module}/",), (usage,)),
+        ]
 
     def _accepted_arch(self, host: Host, card: str) -> str:
         number = int(card.removeprefix("sm_"))

@@ -14,6 +14,7 @@ class MlirCpu(Target):
     accepts = ("mlir",)
     runner = compiler = _RUNNER
     takes_calls = True
+    module_file = "llvm.mlir"
 
     def run(self, job: Job) -> list[Step]:
         args = {"entry": job.entry, "device": self.device.name, "calls": job.calls}

@@ -12,6 +12,10 @@ class OrtCpu(Target):
     accepts = ("onnx",)
     accepts_in_words = "ONNX Runtime reads ONNX models"
     runner = _RUNNER
+    module_file = "optimized.onnx"
+
+    def timing(self, job: Job) -> Step:
+        return job.time(_RUNNER.call("time_runs", program=job.program, dynamic=job.source.dynamic))
 
     def run(self, job: Job) -> list[Step]:
         args = {"program": job.program, "dynamic": job.source.dynamic}

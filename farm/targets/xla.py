@@ -20,9 +20,14 @@ class Xla(Target):
     runner = _RUNNER
     takes_flags = partitions = True
     family = "xla"
+    module_file, own_metrics = "module.xla", ("dispatches",)
 
     def run(self, job: Job) -> list[Step]:
         return self._compile_and_execute(job, _RUNNER)
+
+    def timing(self, job: Job) -> Step:
+        call = _RUNNER.call("time_runs", built=job.module, device=self.device.name)
+        return replace(job.time(call), env=_env(job))
 
     def _compile_and_execute(self, job: Job, runner: Runner, **compiling: str) -> list[Step]:
         args = {"entry": job.entry, "device": self.device.name}

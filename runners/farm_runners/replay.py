@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from farm_runners import serving
-from farm_runners.protocol import poison, signatures, weights
-from farm_runners.protocol.actions import Call, Step
+from farm_runners.protocol import metrics, poison, signatures, weights
+from farm_runners.protocol.actions import Call, Step, make_way
 from farm_runners.protocol.blame import host_trouble, judge_step
 from farm_runners.protocol.logs import CappedLog
 from farm_runners.protocol.messages import CallRequest, Ending, decode_reply, encode
@@ -81,7 +81,11 @@ def _perform(step: Step, command: list[str], record: dict[str, Any]) -> Outcome:
             )
         except OSError as error:
             return host_trouble(f"cannot start {step.culprit}", str(error))
+        started = time.monotonic()
         ending = _watch(process, log, seconds, record["memory"], bool(step.device))
+    cost = time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
+    measured = json.dumps(dict(zip(metrics.COSTS, cost, strict=True)))
+    make_way(Path(), metrics.cost_file(step.name)).write_text(measured)
     sys.stderr.buffer.write(log.content())
     return judge_step(step, ending, log.text(), step.has_written(Path()))
 

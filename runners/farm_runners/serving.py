@@ -10,6 +10,7 @@ import tempfile
 import traceback
 
 from farm_runners.protocol import poison
+from farm_runners.protocol.actions import SOURCE
 from farm_runners.protocol.messages import (
     CallRequest,
     ExecRequest,
@@ -19,6 +20,7 @@ from farm_runners.protocol.messages import (
     encode,
 )
 from farm_runners.protocol.outcomes import RAISED_UNDER_TEST, Broken, Outcome, Stop
+from farm_runners.recording import Recording
 
 _SLOW_AND_SAFE_TO_FORK = ("ml_dtypes",)
 
@@ -43,11 +45,13 @@ def perform(request: CallRequest) -> Reply:
     os.environ.update(request.env)
     tempfile.tempdir = None
     module, _, function = request.function.partition(":")
-    performer = os.getpid()
+    performer, recording = os.getpid(), None
     try:
         runner = importlib.import_module(module, "farm_runners")
         if request.poisons and not getattr(runner, "POISONS_ITS_OWN_MEMORY", False):
             poison.poison_malloc()
+        if request.declares is not None:
+            recording = Recording(request.cwd, request.declares)
         # A back end with no device to open need not have `connect`.
         is_spared = function == "connect" and not hasattr(runner, function)
         value = None if is_spared else getattr(runner, function)(**request.args)
@@ -62,7 +66,8 @@ def perform(request: CallRequest) -> Reply:
     finally:
         if os.getpid() != performer:  # the program forked, and its copy must not answer too
             os._exit(0)
-    return Reply(outcome, slow_imports=tuple(sys.modules.keys() & _SLOW_AND_SAFE_TO_FORK))
+    reads = recording.finish(SOURCE) if recording and outcome.status == "done" else None
+    return Reply(outcome, None, tuple(sys.modules.keys() & _SLOW_AND_SAFE_TO_FORK), reads)
 
 
 def _open(channel_fd: int) -> socket.socket:

@@ -2,8 +2,8 @@
 
 A request on the control socket is `fork [MODULE...]`, naming what to import first, with three
 descriptors: the child's channel, its log, and a line on which the template reports the child's
-pid and then its return code. Closing the line kills the child. Closing the control socket, as
-the supervisor's death does, kills everything.
+pid, and then its return code and peak memory. Closing the line kills the child. Closing the control
+socket, as the supervisor's death does, kills everything.
 
 The template and each child are subreapers. So a stray, even one in a session of its own, stays
 in its step's tree while the step lives, and falls to the template, which kills it, afterwards.
@@ -104,13 +104,13 @@ class Template:
 
     def _reap(self) -> None:
         for pid in list(self._lines):
-            ended, status = os.waitpid(pid, os.WNOHANG)
+            ended, status, usage = os.wait4(pid, os.WNOHANG)
             if ended:
                 line = self._lines.pop(pid)
                 self._kill_strays()
                 with suppress(KeyError):
                     self._poll.unregister(line)
-                _report(line, os.waitstatus_to_exitcode(status))
+                _report(line, os.waitstatus_to_exitcode(status), usage.ru_maxrss << 10)
                 os.close(line)
 
     def _kill_strays(self) -> None:
@@ -121,6 +121,6 @@ class Template:
                 os.waitpid(pid, 0)
 
 
-def _report(line: int, number: int) -> None:
+def _report(line: int, *numbers: int) -> None:
     with suppress(OSError):
-        os.write(line, str(number).encode())
+        os.write(line, " ".join(map(str, numbers)).encode())

@@ -8,7 +8,7 @@ import traceback
 from functools import cache
 
 _EVERYWHERE = (".tensors", ".programs")
-_PLAIN = (".inputs", ".compare", ".references.function", ".passes.patterns")
+_PLAIN = (".inputs", ".compare", ".references.function", ".passes.patterns", ".protocol.metrics")
 
 
 def warm(*modules: str) -> None:

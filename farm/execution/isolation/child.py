@@ -44,7 +44,7 @@ class Child:
         self._log, far_log = os.pipe()
         os.set_blocking(self._log, False)
         self._returncode: int | None = None
-        self.pid = 0
+        self.pid = self._peak_bytes = 0
         self.slow_imports: set[str] = set()
         try:
             with far_channel, far_line, open(far_log, "wb"):
@@ -92,7 +92,8 @@ class Child:
                 self._drain(log)
                 reply = decode_reply(received)
                 self.slow_imports.update(reply.slow_imports if reply else ())
-                return Ending(reply, self._returncode, seconds=time.monotonic() - started)
+                seconds = time.monotonic() - started
+                return Ending(reply, self._returncode, seconds=seconds, peak_bytes=self._peak_bytes)
             if (now := time.monotonic()) >= last_look + _POLL_SECONDS:
                 # After a longer gap the run itself was stopped, which is not the step's doing.
                 seconds, last_look = seconds + min(now - last_look, _LONGEST_GAP), now
@@ -128,7 +129,9 @@ class Child:
 
     def _read_report(self) -> int:
         with suppress(ConnectionError, ValueError):
-            return int(self._line.recv(32))
+            number, _, peak = self._line.recv(64).partition(b" ")
+            self._peak_bytes = int(peak or 0)
+            return int(number)
         raise TemplateLost
 
     def _receive(self, received: bytearray) -> bool:

@@ -14,13 +14,17 @@ from farm.reports.page.evidence import Collector, Evidence
 from farm.reports.page.markup import duration, tone
 from farm.runs.diff import Diff
 from farm.runs.folder import Run
+from farm.runs.history import series_of
+from farm.runs.movements import has_moved
 from farm.runs.results import Result
 from farm.support.text import printable, size
 
 Groups = list[list[Result]]
 
+_MOST_PLOTTED_WHOLE = 2000  # jobs
 
-def encode(run: Run, diff: Diff | None) -> str:
+
+def encode(run: Run, diff: Diff | None, measured: dict[str, list[str]]) -> str:
     place = {result.id: number for number, result in enumerate(run.results)}
     causes = _causes(run)
     groups = [*chain.from_iterable(causes.values())]
@@ -32,6 +36,8 @@ def encode(run: Run, diff: Diff | None) -> str:
     for result in by_urgency:
         if place[result.id] not in jobs:
             fields = job = _job(run, result, collector.collect(result))
+            earlier = measured.get(result.id, [])
+            job["metrics"] = _metrics(result, earlier, len(run.results) <= _MOST_PLOTTED_WHOLE)
             jobs[place[result.id]] = [values.setdefault(v, len(values)) for v in job.values()]
     page = {
         "labels": wording.LABELS,
@@ -83,6 +89,7 @@ def _job(run: Run, result: Result, evidence: Evidence) -> dict[str, str | None]:
         "reason": result.reason,
         "passedOn": ", ".join(run.passed_on(result)) or None,
         "weak": "; ".join(result.weak) or None,
+        "uncached": "; ".join(map(": ".join, result.uncached.items())) or None,
         "time": duration(result.seconds),
         "attempts": str(result.attempts) if result.attempts > 1 else None,
         "device": result.device,
@@ -95,6 +102,21 @@ def _job(run: Run, result: Result, evidence: Evidence) -> dict[str, str | None]:
         "logName": evidence.log_name,
         "log": evidence.log,
     }
+
+
+def _metrics(result: Result, earlier: list[str], is_small: bool) -> str | None:
+    """A line for each: its name, its figure and its values over the runs, with tabs between.
+
+    A large run plots only what has moved, which keeps its page small.
+    """
+    series = series_of([*map(json.loads, earlier), result.metrics])
+    lines = []
+    for metric, value in result.metrics.items():
+        values = series.get(metric, [])
+        is_shown = len(values) > 1 and (is_small or has_moved(metric, min(values), max(values)))
+        plotted = " ".join(f"{each:.4g}" for each in values) if is_shown else ""
+        lines.append(f"{metric}\t{wording.figure(metric, value)}\t{plotted}")
+    return "\n".join(lines) or None
 
 
 def _changes(diff: Diff, place: dict[str, int]) -> dict[str, object]:
@@ -110,6 +132,8 @@ def _changes(diff: Diff, place: dict[str, int]) -> dict[str, object]:
             [printable(word or "absent") for word in (name, *pair)]
             for name, pair in diff.versions.items()
         ],
+        "modules": wording.same_modules(diff.metrics),
+        "moved": [[place[m.id], printable(wording.movement(m))] for m in diff.metrics.moved],
         "sections": {
             heading: [change(*pair) for pair in sorted(pairs, key=_is_calm)]
             for heading, pairs in diff.sections.items()

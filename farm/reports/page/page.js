@@ -85,6 +85,32 @@ function logOf(job) {
   return [link(`${job.folder}/${job.logName}`, job.logName), job.log ? block(job.log) : muted(` ${note}`)];
 }
 
+function svg(name, attributes, ...children) {
+  const made = document.createElementNS($("#textures").namespaceURI, name);
+  for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, value);
+  made.append(...children);
+  return made;
+}
+
+// From zero, so that a small change looks small.
+function sparkline(values) {
+  const [top, step] = [Math.max(...values) || 1, 150 / (values.length - 1)];
+  const points = values.map((value, run) => [4 + run * step, 24 - (20 * value) / top]);
+  const [cx, cy] = points.at(-1);
+  const marks = [svg("line", { x1: 4, x2: 154, y1: 24, y2: 24 }), svg("polyline", { points: points.join(" ") })];
+  const title = svg("title", {}, `over ${values.length} runs: ${values.join(", ")}`);
+  return svg("svg", { class: "spark", width: 160, height: 28, role: "img" }, title, ...marks, svg("circle", { cx, cy, r: 3 }));
+}
+
+function metricsOf(job) {
+  const rows = job.metrics.split("\n").map((line) => {
+    const [name, figure, values] = line.split("\t");
+    const plot = element("span", {}, values && sparkline(values.split(" ").map(Number)));
+    return [element("code", {}, name), element("span", {}, figure), plot];
+  });
+  return element("div.metrics", {}, rows.flat());
+}
+
 function factsOf(job) {
   const facts = {
     Message: job.message && block(job.message),
@@ -100,6 +126,8 @@ function factsOf(job) {
     Xids: job.xids,
     Attempts: job.attempts,
     Time: job.time,
+    "Not cached": job.uncached,
+    Metrics: job.metrics && metricsOf(job),
   };
   const known = Object.entries(facts).filter(([, value]) => value);
   return element("dl", {}, known.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
@@ -124,8 +152,13 @@ function change([subject, was]) {
   return element("div.change", {}, name, element("div", {}, now, before));
 }
 
-function showChanges({ since, versions, sections }) {
-  const moved = versions.map(([name, was, now]) => element("li", {}, element("code", {}, name), ` ${was} → ${now}`));
+function movement([place, words]) {
+  const name = element("button.id", { onclick: () => openJob(jobs[place]) }, jobs[place].id);
+  return element("div.change", {}, name, element("div", {}, words));
+}
+
+function showChanges({ since, versions, sections, modules, moved }) {
+  const upgrades = versions.map(([name, was, now]) => element("li", {}, element("code", {}, name), ` ${was} → ${now}`));
   const shelves = Object.entries(sections).map(([heading, changes]) => {
     const isRoutine = ["added", "removed"].includes(heading) && !jobs[changes[0][0]]?.needsAction;
     const summary = `${number(changes.length)} ${heading}`;
@@ -133,9 +166,12 @@ function showChanges({ since, versions, sections }) {
   });
   $("#changes").append(
     element("h2", {}, `What changed since ${since}`),
-    element("ul", { id: "versions" }, moved),
+    element("ul", { id: "versions" }, upgrades),
     ...(shelves.length ? shelves : [element("p.muted", {}, "No job has changed.")]),
   );
+  const list = () => paged(moved, 5, (some) => some.map(movement));
+  if (moved.length) $("#changes").append(fold("shelf", `${counted(moved.length, "metric")} moved, worst first`, list, true));
+  if (modules) $("#changes").append(element("p.muted", {}, modules));
   $("#changes").hidden = false;
 }
 

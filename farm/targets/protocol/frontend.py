@@ -1,6 +1,6 @@
 """A front end: from what a suite wrote to a form that some target accepts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from farm.targets.protocol.software import Package, Runner
@@ -59,7 +59,8 @@ class Frontend:
             return None
         dynamic = [list(dims) for dims in source.dynamic]
         args = source.args() | ({"functions": source.functions} if source.calls else {})
-        return self.runner.call("lower", **args, dynamic=dynamic, form=form, output=output)
+        call = self.runner.call("lower", **args, dynamic=dynamic, form=form, output=output)
+        return replace(call, recorded=True)
 
     def entry_in(self, form: str, written: str) -> str:
         return "main" if self.runner and form != self.native else written

@@ -9,6 +9,7 @@ from farm.targets.protocol.frontend import Source
 from farm.targets.protocol.host import Host
 from farm.targets.protocol.software import Package, Runner, Tool
 from farm_runners.protocol.actions import INPUTS, Call, Command, Step
+from farm_runners.protocol.metrics import COSTS, Reading
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class Job:
         step = Step(f"{self.name}/execute", "execute", action, reads, (f"{self.outputs}/",))
         return replace(step, **fields)
 
+    def time(self, action: Call) -> Step:
+        """It writes nothing, so the memory that it is given is not poisoned."""
+        return self.execute(action, name=f"{self.name}/time", writes=())
+
 
 class Target:
     """Set `accepts`, and write `build` or `run`. The rest have defaults."""
@@ -68,6 +73,9 @@ class Target:
     runs_checks = False  # the program's own `check.*` operations
     partitions = False  # a program for several devices
     family = ""  # the key of a case's `flags` that it shares with related targets
+    module_file = "module"  # in the job's `module` folder. It is weighed and digested
+    readings: tuple[Reading, ...] = ()  # of other files there
+    own_metrics: tuple[str, ...] = ()  # those that it writes to `metrics.json` there
 
     @property
     def packages(self) -> tuple[Package, ...]:
@@ -80,6 +88,14 @@ class Target:
     def run(self, job: Job) -> list[Step]:
         """Steps for the host with the device. Those that execute are leased it, or left out."""
         return []
+
+    def timing(self, job: Job) -> Step | None:
+        """For `farm bench`, after `run`: a step that returns the seconds of one run."""
+        return None
+
+    def measures(self, metric: str) -> bool:
+        others = (reading.metric for reading in self.readings)
+        return metric in (*COSTS, "module_bytes", *others, *self.own_metrics)
 
     def objection(self, flag: str) -> str | None:
         """Why users may not give this flag."""

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from iree._runtime.libs import _runtime as rt
 
-from farm_runners import checks, fit, tensors
+from farm_runners import checks, fit, tensors, timing
 from farm_runners.backends.iree_checks import Recorder
 from farm_runners.backends.iree_tensors import host_buffer, read, upload
 from farm_runners.invocations import Invocation, invocations
@@ -102,6 +102,20 @@ def execute(
             _raise_what_it_saw(_software_driver())
 
 
+def time_runs(
+    built: str, declared: str, entry: str, device: str, parameters: dict[str, str], calls: list[str]
+) -> float:
+    module = _Loaded(_open(device), device, built, parameters)
+    if module.has_checks:
+        raise Skipped("its checks would be timed with it")
+    program = Path(declared).read_text(errors="replace")
+    prepared = [
+        module.prepare(call, mlir_text.declared_types(program, call.entry))
+        for call in invocations(entry, calls)
+    ]
+    return timing.seconds_of(lambda: [module.run(*each[:2]) for each in prepared])
+
+
 def _lasting_fault(hal: Any) -> str | None:
     """IREE tells a kernel's fault only as ABORTED. The driver names it to the next call."""
     try:
@@ -128,13 +142,36 @@ class _Loaded:
         self._module = rt.VmModule.copy_buffer(instance, compiled)
         self._recorder = Recorder(lambda view: read(hal, device, view, None))
         imports = [rt.create_hal_module(instance, hal)]
-        imports += [self._recorder.module(compiled)] if b"check.expect_" in compiled else []
+        self.has_checks = b"check.expect_" in compiled
+        imports += [self._recorder.module(compiled)] if self.has_checks else []
         imports += [_parameter_module(instance, parameters)] if parameters else []
         del compiled
         with under_test():
             self._context = rt.VmContext(instance, [*imports, self._module])
 
     def invoke(self, call: Invocation, types: mlir_text.Types | None, output: str) -> None:
+        function, arguments, gives = self.prepare(call, types)
+        _poison_pool(self._hal, call.inputs(mapped=True), gives)
+        results = self.run(function, arguments)
+        del arguments
+        hal, dtypes = self._hal, dict(enumerate(map(mlir_text.dtype_of, gives)))
+        tensors.save_all(
+            output,
+            (_result(hal, self._device, results, at, dtypes.get(at)) for at in range(len(results))),
+        )
+        if made := self._recorder.take():
+            checks.save(output, made)
+
+    def run(self, function: Any, arguments: Any) -> Any:
+        """Returns once the device is done."""
+        with under_test():
+            self._context.invoke(function, arguments, results := rt.VmVariantList(1))
+        return results
+
+    def prepare(
+        self, call: Invocation, types: mlir_text.Types | None
+    ) -> tuple[Any, Any, list[str]]:
+        """The function, its arguments on the device, and the types that it gives."""
         hal, entry = self._hal, call.entry
         if not (function := self._module.lookup_function(entry)):
             if types:
@@ -147,7 +184,7 @@ class _Loaded:
         if types:  # IREE checks only the inputs that it computes with
             fit.check(takes, folder=call.folder())
 
-        arguments, results = rt.VmVariantList(1), rt.VmVariantList(1)
+        arguments = rt.VmVariantList(1)
         for index, array in enumerate(tensors.load_inputs(True, call.folder())):
             if index < len(takes) and "<" not in takes[index]:
                 is_whole = tensors.kind(array.dtype) in "biu"
@@ -155,17 +192,7 @@ class _Loaded:
             else:
                 arguments.push_ref(upload(hal, array))
             del array  # unmapped before the outputs are made
-        _poison_pool(hal, call.inputs(mapped=True), gives)
-        with under_test():
-            self._context.invoke(function, arguments, results)
-        del arguments
-        dtypes = dict(enumerate(map(mlir_text.dtype_of, gives)))
-        tensors.save_all(
-            output,
-            (_result(hal, self._device, results, at, dtypes.get(at)) for at in range(len(results))),
-        )
-        if made := self._recorder.take():
-            checks.save(output, made)
+        return function, arguments, gives
 
 
 def _parameter_module(instance: Any, files: dict[str, str]) -> Any:

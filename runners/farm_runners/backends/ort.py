@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
-from farm_runners import onnx_models, tensors
+from farm_runners import onnx_models, tensors, timing
 from farm_runners.protocol.dtypes import DTYPE_NAMES, EXTENDED, FOUR_BIT
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
@@ -27,6 +27,16 @@ def execute(program: str, dynamic: list[list[int]], output: str) -> None:
     feeds = {name: _to_value(array) for name, array in arrays.items()}
     session = _session(model, _options())
     tensors.save_all(output, map(_to_array, session.run_with_ort_values(None, feeds)))
+
+
+def time_runs(program: str, dynamic: list[list[int]]) -> float:
+    model = onnx_models.load(program, dynamic)
+    arrays = onnx_models.feeds(model)
+    feeds = {name: _to_value(array) for name, array in arrays.items()}
+    options = _options()
+    options.enable_cpu_mem_arena = True  # as its users have it
+    session = _session(model, options)
+    return timing.seconds_of(lambda: session.run_with_ort_values(None, feeds))
 
 
 def _options() -> Any:

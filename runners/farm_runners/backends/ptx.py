@@ -10,18 +10,26 @@ from farm_runners.protocol.blame import judge_step
 from farm_runners.protocol.messages import Ending
 from farm_runners.protocol.outcomes import Stop
 
+_USE = re.compile(r"^(?:ptxas info|.* bytes spill ).*\n", re.MULTILINE)
 
-def assemble(ptxas: str, built: str, arch: str) -> str:
-    """Returns what was done, for the job's message. With no `arch`, the PTX's own is taken."""
+
+def assemble(ptxas: str, built: str, arch: str, usage: str = "/dev/null") -> str:
+    """Returns what was done, for the job's message. With no `arch`, the PTX's own is taken.
+
+    What each kernel uses of the card is written to the file `usage`.
+    """
     kernels = sorted(Path(built).glob("*.ptx"))
+    uses: list[str] = []
     for kernel in kernels:
         arch = arch or re.findall(r"(?m)^\.target (\w+)", kernel.read_text())[0]
         done = subprocess.run(
-            [ptxas, f"-arch={arch}", kernel, "-o", "/dev/null"],
+            [ptxas, "-v", f"-arch={arch}", kernel, "-o", "/dev/null"],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
         )
+        uses += _USE.findall(done.stdout)
+        done.stdout = _USE.sub("", done.stdout)
         sys.stderr.write(done.stdout)
         if "not defined for option 'gpu-name'" in done.stdout:
             return f"PTX not assembled: this ptxas does not know {arch}"
@@ -33,4 +41,5 @@ def assemble(ptxas: str, built: str, arch: str) -> str:
         )
         if outcome.status != "done":
             raise Stop(outcome)
+    Path(usage).write_text("".join(uses) or "Used 0 registers, 0 bytes spill stores\n")
     return f"PTX assembled for {arch}" if kernels else "the program has no kernels"

@@ -13,12 +13,21 @@ from jax._src.lib import lapack, xla_client
 from jax.experimental import topologies
 from jaxlib.mlir import ir as mlir
 
-from farm_runners import fit, jax_plugins, stablehlo, tensors
+from farm_runners import fit, jax_plugins, stablehlo, tensors, timing
 from farm_runners.backends import xla_shards
-from farm_runners.protocol import mlir_text
-from farm_runners.protocol.outcomes import Broken
+from farm_runners.protocol import metrics, mlir_text
+from farm_runners.protocol.outcomes import Broken, Skipped
 
 _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
+_NO_WORK = {
+    "parameter",
+    "constant",
+    "tuple",
+    "get-tuple-element",
+    "bitcast",
+    "while",
+    "conditional",
+}
 
 # A card for XLA to compile for when there is none. The sizes are an A100's, and only steer tiling.
 _ABSENT_CARD = """
@@ -59,6 +68,16 @@ def build(ir: str, entry: str, device: str, output: str) -> None:
     executable = targets[0].client.compile_and_load(module, *_placement(*targets))
     Path(output, "takes.txt").write_text(listed)
     Path(output, "module.xla").write_bytes(targets[0].client.serialize_executable(executable))
+    Path(output, metrics.OWN_FILE).write_text(json.dumps({"dispatches": _kernels(executable)}))
+
+
+def _kernels(executable: Any) -> int:
+    """The instructions that are launched: those that do work, and lie in no fusion or reduction."""
+    text = "\n".join(module.to_string() for module in executable.hlo_modules())
+    inner = set(re.findall(r"(?:fusion\(.*calls|to_apply)=(%[\w.-]+)", text))
+    bodies = re.findall(r"(?ms)^(?:ENTRY )?(%[\w.-]+) [^\n]*\{$(.*?)^\}", text)
+    launched = "".join(body for name, body in bodies if name not in inner)
+    return sum(kind not in _NO_WORK for kind in re.findall(r"(?m)^.*? ([a-z][\w-]*)\(", launched))
 
 
 def _partitions(module: Any) -> int:
@@ -92,6 +111,31 @@ def build_without_card(ir: str, entry: str, arch: str) -> str:
 
 
 def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
+    executable, arguments, targets, spread = _load(built, device)
+    results = executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
+    if spread:
+        tensors.save_all(output, xla_shards.gather(results, spread["shapes"], executable, targets))
+        return
+    outputs = [shards[0].block_until_ready() for shards in results]
+    if strays := {found for value in outputs for found in value.devices()} - {targets[0]}:
+        raise Broken(f"the results are on {strays.pop()}, not on the {device} device")
+    tensors.save_all(output, outputs)
+
+
+def time_runs(built: str, device: str) -> float:
+    executable, arguments, *_ = _load(built, device)
+
+    def run() -> None:
+        results = executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
+        jax.block_until_ready(results)
+
+    run()
+    if any(argument.is_deleted() for argument in arguments):
+        raise Skipped("it donates an argument, so it cannot run twice without a copy")
+    return timing.seconds_of(run)
+
+
+def _load(built: str, device: str) -> tuple[Any, list[Any], list[Any], dict[str, Any]]:
     # XLA checks only each input's size in bytes, and would read an i32's bits as an f32.
     fit.check(Path(built, "takes.txt").read_text().splitlines(), signless=False)
     spread = (
@@ -109,14 +153,7 @@ def execute(built: str, declared: str, entry: str, device: str, output: str) -> 
         arguments = xla_shards.scatter(list(tensors.load_inputs()), executable, targets)
     else:
         arguments = [jax.device_put(array, target) for array in tensors.load_inputs()]
-    results = executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
-    if spread:
-        tensors.save_all(output, xla_shards.gather(results, spread["shapes"], executable, targets))
-        return
-    outputs = [shards[0].block_until_ready() for shards in results]
-    if strays := {found for value in outputs for found in value.devices()} - {target}:
-        raise Broken(f"the results are on {strays.pop()}, not on the {device} device")
-    tensors.save_all(output, outputs)
+    return executable, arguments, targets, spread
 
 
 def run_on_cpu(module: Any, inputs: list[Any]) -> list[Any]:

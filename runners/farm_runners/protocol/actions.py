@@ -38,6 +38,7 @@ class Call(Action):
     function: str  # MODULE:FUNCTION, within farm_runners if it starts with a dot
     args: dict[str, Any] = field(default_factory=dict)
     template: tuple[str, ...] = ()
+    recorded: bool = False  # it runs a suite's code, and may be cached by what it is seen to read
 
     @property
     def module(self) -> str:
@@ -86,6 +87,10 @@ class Step:
     def label(self) -> str:
         """For a signature with no words of the tool's, which must still tell its steps apart."""
         return self.culprit + f" #{self.use}" * (self.use > 1)
+
+    @property
+    def is_recorded(self) -> bool:
+        return isinstance(self.action, Call) and self.action.recorded
 
     @property
     def executes(self) -> bool:

@@ -1,7 +1,7 @@
 """What crosses the process boundary, each as one line of JSON."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from farm_runners.protocol.outcomes import Outcome
@@ -14,6 +14,7 @@ class CallRequest:
     function: str
     args: dict[str, Any]
     poisons: bool = False  # what the function allocates
+    declares: list[str] | None = None  # its own files, if all else that it reads is to be recorded
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,22 @@ class Raised:
 
 
 @dataclass(frozen=True)
+class Reads:
+    """What a step was seen to depend on, outside the files that it declares."""
+
+    unknown: str = ""  # why that cannot be known, if it cannot
+    variables: list[str] = field(default_factory=list)
+    paths: dict[str, list[int] | None] = field(default_factory=dict)  # each with its stamp
+    listed: list[str] = field(default_factory=list)  # folders
+    modules: list[str] = field(default_factory=list)  # the files of those that it had loaded
+
+
+@dataclass(frozen=True)
 class Reply:
     outcome: Outcome | None = None
     raised: Raised | None = None
     slow_imports: tuple[str, ...] = ()  # which the template can spare later steps
+    reads: Reads | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +67,7 @@ class Ending:
     limit: Literal["timeout", "oom"] | None = None
     limit_text: str = ""
     seconds: float = 0  # for which it ran
+    peak_bytes: int = 0  # resident, if it has ended
 
 
 def encode(message: Request | Reply) -> bytes:
@@ -73,6 +87,7 @@ def decode_reply(line: bytes | bytearray) -> Reply | None:
             data["outcome"] and Outcome.from_json(data["outcome"]),
             data["raised"] and Raised(**data["raised"]),
             tuple(data["slow_imports"]),
+            data["reads"] and Reads(**data["reads"]),
         )
     except (ValueError, TypeError, KeyError):
         return None

@@ -1,0 +1,48 @@
+"""How the metrics of jobs moved from one run to another."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from farm.runs.results import Result
+
+# These differ from one compile to the next, so they count only past a factor and an amount.
+_NOISE = {"compile_seconds": (1.5, 0.5), "compile_peak_bytes": (1.25, 64 << 20)}
+
+
+@dataclass(frozen=True)
+class Movement:
+    id: str
+    metric: str
+    old: float
+    new: float
+
+    @property
+    def ratio(self) -> float:
+        return self.new / self.old if self.old else math.inf
+
+
+@dataclass(frozen=True)
+class Movements:
+    moved: list[Movement]  # the worst first
+    modules: int  # that both runs made
+    same_modules: int  # byte for byte
+
+
+def movements(pairs: Iterable[tuple[Result, Result]]) -> Movements:
+    moved, modules, same = [], 0, 0
+    for was, now in pairs:
+        for metric, new in now.metrics.items():
+            old = was.metrics.get(metric)
+            if isinstance(new, str):
+                modules, same = modules + (old is not None), same + (old == new)
+            elif isinstance(old, int | float) and has_moved(metric, old, new):
+                moved.append(Movement(now.id, metric, old, new))
+    moved.sort(key=lambda movement: (-movement.ratio, movement.id, movement.metric))
+    return Movements(moved, modules, same)
+
+
+def has_moved(metric: str, old: float, new: float) -> bool:
+    factor, amount = _NOISE.get(metric, (1, 0))
+    low, high = sorted((old, new))
+    return high > low * factor and high > low + amount

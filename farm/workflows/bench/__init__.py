@@ -1,0 +1,1 @@
+"""`farm bench`: two toolchains timed against one another, on one host and in one run."""

@@ -1,0 +1,141 @@
+"""Checks each job on both toolchains, times it on both, and tells what differs."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from farm.config import Config
+from farm.execution.toolchains.toolchain import open_toolchain
+from farm.jobs.host import Host
+from farm.reports import wording
+from farm.reports.console import say
+from farm.runs.folder import read_info
+from farm.suite.case import Case
+from farm.support.exits import Exit, Mistake, suggest
+from farm.support.files import write_whole
+from farm.targets.registry import standard_packages
+from farm.workflows.bench.ratios import Ratio, compare
+from farm.workflows.bench.sides import Side
+from farm_runners.protocol.actions import Step
+from farm_runners.protocol.outcomes import Stop
+
+RUN, COMPILE = METRICS = ("run_seconds", "compile_seconds")
+INSTALLED = "installed"
+
+
+@dataclass(frozen=True)
+class Request:
+    metrics: tuple[str, ...]
+    time_all: bool  # also what is known to be the same
+    file: Path | None
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    metric: str
+    found: Ratio
+    is_troubled: bool = False  # it should have been timed, and could not be
+
+
+def other_side(config: Config, against: str) -> Config:
+    """`config` is as its files have it, without what the command line laid over its toolchain."""
+    installed = config.model_copy(update={"toolchain": None})
+    if against in config.toolchains:
+        return config.overridden(toolchain=against)
+    if against == INSTALLED:
+        return installed
+    if not Path(against).is_dir():
+        advice = suggest(against, [INSTALLED, *config.toolchains])
+        raise Mistake(f"--against {against}: no toolchain and no run's folder; {advice}")
+    if (info := read_info(Path(against))).tools:
+        raise Mistake(f"--against {against}: that run used builds of its own; name its toolchain")
+    here = open_toolchain(installed)
+    compilers = [package.name for package in standard_packages() if package.extra]
+    theirs = {name: info.versions[name] for name in compilers if name in info.versions}
+    changed = {name: was for name, was in theirs.items() if here.version(name) not in (was, None)}
+    return installed.with_toolchain([f"{name}=={was}" for name, was in changed.items()], {})
+
+
+def bench(cases: list[Case], ours: Config, theirs: Config, request: Request) -> Exit:
+    jobs, rows = [(case, target) for case in cases for target in case.targets], list[Row]()
+    with ExitStack() as stack:
+        hosts = [stack.enter_context(Host(c, open_toolchain(c))) for c in (ours, theirs)]
+        for host in hosts:
+            host.prepare(target for _, target in jobs)
+        # One job at a time, so that nothing of the farm's runs beside what is timed.
+        for case, target in jobs:
+            with ExitStack() as held:
+                sides = [Side(host, case, target, held) for host in hosts]
+                for row in _measure(sides, request, len(jobs) * len(request.metrics)):
+                    rows.append(row)
+                    _show(row)
+    if request.file:
+        listed = [{"id": row.id, "metric": row.metric, **asdict(row.found)} for row in rows]
+        write_whole(request.file, json.dumps(listed, indent=1))
+    return _conclude(rows)
+
+
+def _measure(sides: list[Side], request: Request, comparisons: int) -> Iterator[Row]:
+    id = sides[0].result.id
+    for side, whose in zip(sides, ("the toolchain in use", "the other toolchain"), strict=True):
+        if (result := side.result).status not in ("pass", "compiled"):
+            why = wording.headline(result) if result.signature else result.message
+            is_trouble = result.needs_attention
+            for metric in request.metrics:
+                yield Row(id, metric, Ratio("unsure", note=f"on {whose}: {why}"), is_trouble)
+            return
+    for metric in request.metrics:
+        found = [side.timing if metric == RUN else side.compile for side in sides]
+        if len(steps := [step for step in found if isinstance(step, Step)]) < len(sides):
+            why = next((step for step in found if isinstance(step, str)), "nothing is compiled")
+            say(f"{'':<7}{id} {metric}: not timed, as {why}")
+        elif not request.time_all and (why := _why_the_same(sides, steps, metric)):
+            yield Row(id, metric, Ratio("same", 1, 1, 1, why))
+        else:
+            yield _timed(Row(id, metric, Ratio("unsure")), sides, steps, comparisons)
+
+
+def _why_the_same(sides: list[Side], steps: list[Step], metric: str) -> str:
+    builds = [side.build_of(step) for side, step in zip(sides, steps, strict=True)]
+    modules = [side.result.metrics.get("module_digest", side) for side in sides]
+    if builds[0] != builds[1] or modules[0] != modules[1]:
+        return ""
+    return "the same bytes on the same runtime" if metric == RUN else "the same compiler"
+
+
+def _timed(row: Row, sides: list[Side], steps: list[Step], comparisons: int) -> Row:
+    def pair(number: int) -> tuple[float, float] | None:
+        order = (0, 1) if number % 4 in (0, 3) else (1, 0)  # so that neither is always first
+        seconds = {at: sides[at].seconds(steps[at]) for at in order}
+        return (ours, theirs) if (ours := seconds[0]) and (theirs := seconds[1]) else None
+
+    try:
+        return replace(row, found=compare(pair, comparisons))
+    except Stop as stop:
+        why = stop.outcome.signature or stop.outcome.message
+        return Row(row.id, row.metric, Ratio("unsure", note=why), stop.outcome.status != "skipped")
+
+
+def _show(row: Row) -> None:
+    found = row.found
+    figures = f" {found.ratio:.2f}x ({found.low:.2f} to {found.high:.2f})" if found.ratio else ""
+    note = f": {found.note}" * bool(found.note)
+    style = {"slower": "red", "faster": "green", "unsure": "yellow"}.get(found.verdict, "")
+    say(f"{found.verdict.upper():<7}{row.id} {row.metric}{figures}{note}", style)
+
+
+def _conclude(rows: list[Row]) -> Exit:
+    counts = Counter(row.found.verdict for row in rows)
+    tally = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(counts.items()))
+    if counts["slower"]:
+        say(f"\nSlower than the other toolchain: {tally}", "red")
+        return Exit.ACT
+    if any(row.is_troubled for row in rows) or not any(row.found.ratio for row in rows):
+        say(f"\nNo answer, as not all could be timed: {tally or 'nothing was'}", "red")
+        return Exit.NO_ANSWER
+    say(f"\nNothing is shown to be slower: {tally}", "green")
+    return Exit.OK
