@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from farm.config import CacheSettings
@@ -94,7 +94,7 @@ class Cache:
             read |= {path: identities.of_file(path) for path in files_named_by(ambient.values())}
         except OSError as error:
             raise Unknowable(str(error)) from error
-        key = digest([repr(step), read, identity, ambient, more, machine.cpu()])
+        key = digest([repr(step), read, identity, ambient, more, _cpu()])
         return f"{owner}-{key}" if step.is_recorded else key
 
     def _of(self, toolchain: Toolchain) -> tuple[Identities, Surroundings]:
@@ -188,6 +188,11 @@ def clear(root: Path) -> None:
     for part in PARTS:  # never the root itself, which --cache-dir may share with other things
         if (root / part).exists():
             shutil.rmtree(root / part)
+
+
+@cache
+def _cpu() -> str:
+    return digest(machine.cpu())
 
 
 def _written(step: Step, folder: Path) -> list[Path]:

@@ -13,6 +13,7 @@ from farm.execution.cache import Cache, Note
 from farm.execution.dependencies import Unknowable
 from farm.execution.devices.pool import Placement, Pool, Task
 from farm.execution.isolation.child import Limits, Log, TemplateLost
+from farm.execution.isolation.comparers import Comparers
 from farm.execution.isolation.templates import Recipe, Templates
 from farm.execution.toolchains.toolchain import Toolchains
 from farm.targets.registry import how_to_install
@@ -60,6 +61,10 @@ class Executor:
     ) -> None:
         self.limits, self.scratch, self.toolchains = limits, scratch, toolchains
         self._templates, self._pool, self._cache = templates, pool, cache
+        self._comparers = Comparers(templates)
+
+    def close(self) -> None:
+        self._comparers.close()
 
     def precheck(self, step: Step, home: Path | None = None) -> Outcome | None:
         """What keeps a step from running here at all. Tools are also looked for in `home`."""
@@ -167,12 +172,16 @@ class Executor:
         records: bool = False,
     ) -> Ending:
         """Run a step that needs no device, and leave its ending unjudged."""
-        action = step.action
+        action, recipe = step.action, recipe or self.recipe(step)
+        if step.stage == "compare" and not step.under_test and not recipe.owner:
+            asked = self._request(step, executable, folder, {})
+            assert isinstance(asked, CallRequest)
+            return self._comparers.perform(recipe, asked, self._limits(step, seconds), log)
         # The plain template imports a runner only once a step needs it.
         preload = [action.module] if isinstance(action, Call) and not action.template else []
         with (
             plain_paths(executable, _temporary(folder)) as paths,
-            self._templates.fork(recipe or self.recipe(step), *preload) as child,
+            self._templates.fork(recipe, *preload) as child,
         ):
             request = self._request(step, executable, folder, paths)
             if records and isinstance(request, CallRequest):

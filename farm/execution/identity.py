@@ -27,6 +27,7 @@ from farm_runners.protocol.actions import Call, Command, Step, files_at
 _CODE = re.compile(
     r"^([^.,\n][^,\n]*?(?:\.py|\.so(?:\.\d+)*|\.bc|-info/METADATA)),sha256=([\w-]+),", re.MULTILINE
 )
+_FINDS_CODE = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
 _SYSTEM = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
 
 
@@ -41,7 +42,8 @@ class Identities:
 
     def of(self, step: Step, executable: str | None) -> str | None:
         """For the cache: None if it cannot be told. A rebuild during the run is seen too."""
-        action, env = step.action, os.environ | step.env
+        ambient = {name: os.environ[name] for name in _FINDS_CODE if name in os.environ}
+        action, env = step.action, ambient | step.env
         with self._lock, suppress(OSError):
             parts: list[str | None]
             if isinstance(action, Call):

@@ -58,6 +58,7 @@ class Host:
     def close(self) -> None:
         self.templates.cancel()
         self._pool.close()
+        self.executor.close()
         self.templates.close()
         if self._cache:
             self._cache.prune()

@@ -23,7 +23,7 @@ class _Copy:
 
 class Safekeeping:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._real_folder = folder, os.path.realpath(folder)
         # It has no name, so no step can reach it.
         self._store = SpooledTemporaryFile(_IN_MEMORY, dir=str(folder.parent))  # noqa: SIM115
         self._copies: dict[str, _Copy] = {}
@@ -66,7 +66,7 @@ class Safekeeping:
             offset, self._store.tell() - offset, stat.S_IMODE(status.st_mode)
         )
         # Through a link, the next step could write to a file that is not ours.
-        if status.st_nlink > 1 or path.resolve() != self._folder.resolve() / name:
+        if status.st_nlink > 1 or os.path.realpath(path) != f"{self._real_folder}/{name}":
             self._put_back(name)
         else:
             self._mark(name)
@@ -82,8 +82,8 @@ class Safekeeping:
 
     def _mark(self, name: str) -> None:
         # The clock of files ticks slowly, so a write just after this one could leave no trace.
-        earlier = (self._folder / name).stat().st_mtime - 10
-        os.utime(self._folder / name, (earlier, earlier))
+        earlier = os.stat(path := f"{self._folder}/{name}").st_mtime - 10
+        os.utime(path, (earlier, earlier))
         self._stamps[name] = self._stamp(name)
 
     def _stamp(self, name: str) -> object:

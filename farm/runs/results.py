@@ -2,9 +2,10 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+from farm_runners.protocol.messages import as_fields
 from farm_runners.protocol.metrics import Metrics
 from farm_runners.protocol.outcomes import FAILURES, Difference, Stage, Status
 
@@ -105,7 +106,7 @@ class Result:
         return self.blocks() or self.status == "broken"
 
     def to_line(self) -> str:
-        return json.dumps(asdict(self)) + "\n"
+        return json.dumps(self, default=as_fields) + "\n"
 
     @classmethod
     def from_line(cls, line: str | bytes) -> Self:

@@ -16,6 +16,7 @@ from farm_runners.protocol.messages import (
     ExecRequest,
     Raised,
     Reply,
+    Request,
     decode_request,
     encode,
 )
@@ -26,9 +27,13 @@ _SLOW_AND_SAFE_TO_FORK = ("ml_dtypes",)
 
 
 def serve_one(channel_fd: int) -> None:
-    """In a template's child: perform one request, or become the program that it names."""
+    """In a template's child: perform a request, or become the program that it names."""
     channel = _open(channel_fd)
-    _serve(channel, channel.makefile("rb").readline())
+    for line in channel.makefile("rb"):
+        request = decode_request(line)
+        _serve(channel, request)
+        if not (isinstance(request, CallRequest) and request.stays):
+            return
 
 
 def main(channel_fd: str) -> None:
@@ -36,7 +41,7 @@ def main(channel_fd: str) -> None:
     channel = _open(int(channel_fd))
     channel.sendall(encode(Reply(Outcome("done"))))
     for line in channel.makefile("rb"):
-        _serve(channel, line)
+        _serve(channel, decode_request(line))
 
 
 def perform(request: CallRequest) -> Reply:
@@ -75,8 +80,7 @@ def _open(channel_fd: int) -> socket.socket:
     return socket.socket(fileno=channel_fd)
 
 
-def _serve(channel: socket.socket, line: bytes) -> None:
-    request = decode_request(line)
+def _serve(channel: socket.socket, request: Request) -> None:
     reply = _become(request, channel) if isinstance(request, ExecRequest) else perform(request)
     sys.stdout.flush()
     sys.stderr.flush()

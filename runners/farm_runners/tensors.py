@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,12 @@ from farm_runners.protocol.outcomes import Broken
 Array = NDArray[Any]
 
 _NAMES = "names.json"
+
+
+def warm() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        save_all(folder, [np.zeros(1)])
+        describe(*load_inputs(True, folder))
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:

@@ -80,11 +80,18 @@ class Toolchain:
         """By --tool, in the environment, on PATH, or else beside the suite at `home`."""
         if tool in self.tools:
             return self.tools[tool]
+        if (found := self._found.get(tool)) and os.access(found, os.X_OK):
+            return found
         candidates = [folder / tool for folder in self._folders(tool) if "/" not in tool]
-        candidates += [(home or Path("/")) / tool] if home or tool.startswith("/") else []
-        return next(
-            (str(path) for path in map(Path.absolute, candidates) if shutil.which(path)), None
-        )
+        if found := next((str(p.absolute()) for p in candidates if shutil.which(p)), None):
+            self._found[tool] = found
+            return found
+        beside = ((home or Path("/")) / tool).absolute()
+        return str(beside) if (home or tool.startswith("/")) and shutil.which(beside) else None
+
+    @cached_property
+    def _found(self) -> dict[str, str]:
+        return {}
 
     def _folders(self, name: str) -> Iterator[Path]:
         tool = known_tools().get(name) or Tool(name)

@@ -29,6 +29,14 @@ _LEAST_POISON = 1 << 20
 _POOL_SLAB = 60 << 20  # a larger buffer gets memory of its own, which is fresh each time
 
 
+def warm() -> None:
+    """A first use compiles patterns and imports modules, which is a third of a small job's time."""
+    types = mlir_text.declared_types(
+        "func.func @main(%x: tensor<1xf32>) -> tensor<1xf32> {", "main"
+    )
+    fit.size(types[0][0] if types else "", 1)
+
+
 def list_devices(device: str) -> list[dict[str, Any]]:
     return list(rt.get_cached_hal_driver(device).query_available_devices())
 

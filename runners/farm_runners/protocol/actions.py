@@ -132,4 +132,7 @@ def make_way(folder: Path, name: str) -> Path:
 
 def files_at(path: Path) -> list[Path]:
     """The file itself, or those in the folder."""
-    return [found for found in [path, *sorted(path.rglob("*"))] if found.is_file()]
+    if os.path.isfile(path):
+        return [path]
+    found = (f"{parent}/{name}" for parent, _, names in os.walk(path) for name in names)
+    return [Path(file) for file in sorted(found) if os.path.isfile(file)]

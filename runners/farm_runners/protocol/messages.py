@@ -1,7 +1,7 @@
 """What crosses the process boundary, each as one line of JSON."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from farm_runners.protocol.outcomes import Outcome
@@ -15,6 +15,7 @@ class CallRequest:
     args: dict[str, Any]
     poisons: bool = False  # what the function allocates
     declares: list[str] | None = None  # its own files, if all else that it reads is to be recorded
+    stays: bool = False  # the process then waits for another request
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,12 @@ class Ending:
 
 
 def encode(message: Request | Reply) -> bytes:
-    return json.dumps(asdict(message)).encode() + b"\n"
+    return json.dumps(message, default=as_fields).encode() + b"\n"
+
+
+def as_fields(record: Any) -> dict[str, Any]:
+    """For `json.dumps`, which `asdict` would make wait for a deep copy."""
+    return {each.name: getattr(record, each.name) for each in fields(record)}
 
 
 def decode_request(line: bytes) -> Request:
