@@ -18,7 +18,7 @@ from farm.runs import folder
 from farm.runs.results import Result
 from farm.suite.case import Case, packages_of
 from farm.suite.known import KnownList, read_known_file
-from farm.suite.loader import clashing_ids, is_among, load_suite
+from farm.suite.loader import clashing_ids, holds_known_failures, is_among, load_suite
 from farm.suite.selection import Selection, with_targets
 from farm.support.exits import Exit, Mistake, NoAnswer
 from farm.support.files import shown
@@ -63,7 +63,8 @@ class SuiteFile(pytest.File):
         suites = self.config.stash.setdefault(_SUITES, {})
         try:
             config = _settings(self.config)
-            if is_among(self.path, config.files):
+            is_found = not self.session.isinitpath(self.path)
+            if is_among(self.path, config.files) or (is_found and holds_known_failures(self.path)):
                 return
             cases = [case.sealed() for case in load_suite(self.path, config.catalog())]
             for known in _known_files(self.config):

@@ -15,17 +15,20 @@ def import_(
         str,
         Argument(
             metavar="CORPUS",
-            help="onnx: the installed package's node tests. stablehlo: files in the format of"
-            " StableHLO's test data. Or a plug-in's.",
+            help="onnx or jax, from the installed package. torch-mlir, iree or stablehlo, from"
+            " SOURCE_DIR. Or a plug-in's.",
         ),
     ],
     out: options.OutFolder,
     source: Annotated[
         Path | None,
-        Argument(metavar="[SOURCE_DIR]", help="Such as StableHLO's stablehlo/testdata."),
+        Argument(metavar="[SOURCE_DIR]", help="A checkout, or StableHLO's stablehlo/testdata."),
     ] = None,
     keyword: Annotated[
-        str, Option("-k", metavar="EXPR", help="Only operators or files that match, as in pytest.")
+        str,
+        Option(
+            "-k", metavar="EXPR", help="Only operators, files or tests that match, as in pytest."
+        ),
     ] = "",
     config_file: options.ConfigFile = None,
     workers: options.Workers = None,
@@ -35,12 +38,14 @@ def import_(
     """Write another project's tests as suites."""
     from farm.execution.toolchains.toolchain import open_toolchain
     from farm.jobs.host import Host
+    from farm.reports.console import say
     from farm.runs.folder import require_empty
     from farm.support.keywords import matcher
     from farm.targets import ImportRequest
     from farm.targets.registry import IMPORTERS, Unloadable
     from farm.workflows.corpora.importing import import_corpus
-    from farm.workflows.corpora.summary import show
+    from farm.workflows.corpora.listed import write_known
+    from farm.workflows.corpora.summary import show, show_known
 
     if name not in IMPORTERS:
         raise Mistake(f"farm import {name}: unknown; {suggest(name, IMPORTERS)}")
@@ -61,7 +66,9 @@ def import_(
         corpus = importer.find(ImportRequest(host.view(None), source, wanted, out.absolute()))
         if not corpus.pieces:
             raise Mistake("-k selects nothing to import")
-        imported = import_corpus(host, corpus, out)
-    show(imported, out)
-    if not imported.suites:
-        raise NoAnswer("no test could be imported")
+        show(imported := import_corpus(host, corpus, out), out)
+        if not imported.suites:
+            raise NoAnswer("no test could be imported")
+        if corpus.listed:
+            say(f"Running the tests that are listed as failing on {corpus.listed.target}")
+            show_known(write_known(host, corpus.listed, out), corpus.listed.target)

@@ -18,6 +18,7 @@ from farm.support.exits import Mistake, suggest
 from farm.support.files import files_under, shown
 
 SUFFIXES = (".yaml", ".yml")
+KNOWN_SUFFIX = ".known.yaml"
 MAX_CASES = 500_000  # in one suite, after its matrices are crossed
 
 
@@ -64,12 +65,19 @@ def is_among(file: Path, others: Collection[Path]) -> bool:
     return any(file.resolve() == other.resolve() for other in others)
 
 
+def holds_known_failures(file: Path) -> bool:
+    """By its name and its content, so that it may lie in a folder of suites."""
+    data = Document(file).data if file.name.endswith(KNOWN_SUFFIX) else None
+    return isinstance(data, dict) and "known" in data and "cases" not in data
+
+
 def _find(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
     files = []
     for path in (Path(os.path.abspath(path)) for path in paths):
         if path.is_dir():
             try:
                 found = [file for file in files_under(path) if file.suffix.lower() in SUFFIXES]
+                found = [file for file in found if not holds_known_failures(file)]
             except Mistake as unlisted:
                 mistakes += unlisted.args
                 continue

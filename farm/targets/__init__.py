@@ -6,7 +6,7 @@ A plug-in needs only the names here. Nothing outside this package knows any one 
 from farm.targets.protocol.devices import CPU, CUDA, DeviceKind
 from farm.targets.protocol.frontend import Frontend, Source
 from farm.targets.protocol.host import Device, Host
-from farm.targets.protocol.importer import Corpus, Importer, ImportRequest, Piece
+from farm.targets.protocol.importer import Corpus, Importer, ImportRequest, Listed, Piece
 from farm.targets.protocol.software import Package, Runner, Tool
 from farm.targets.protocol.target import Job, Target
 from farm_runners.protocol.actions import Call, Command, Step
@@ -25,6 +25,7 @@ __all__ = [
     "ImportRequest",
     "Importer",
     "Job",
+    "Listed",
     "Package",
     "Piece",
     "Reading",

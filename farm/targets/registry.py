@@ -119,7 +119,10 @@ FRONTENDS = Registry(
 IMPORTERS = Registry(
     Importer,
     "compiler_farm.importers",
-    {"onnx": "farm.targets.corpora:ONNX", "stablehlo": "farm.targets.corpora:STABLEHLO"},
+    {
+        name: f"farm.targets.corpora:{name.upper().replace('-', '_')}"
+        for name in ("onnx", "stablehlo", "jax", "iree", "torch-mlir")
+    },
 )
 
 

@@ -227,6 +227,12 @@ def _place(edit: _Edit, case: Case, target: str | None = None) -> Entry:
     return place
 
 
+def entry_for(result: Result, reason: str) -> Entry:
+    """For a file of known failures, and a case with no parameters."""
+    place = {"suite": glob.escape(result.suite), "case": glob.escape(result.case)}
+    return place | {"target": result.target} | _fault(result) | {"reason": reason}
+
+
 def _fault(result: Result) -> Entry:
     literal = re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", result.signature or "")
     entry: Entry = {"status": result.status, "stage": result.stage, "match": f"^{literal}$"}

@@ -19,23 +19,23 @@ class Comparers:
         self._idle = defaultdict[Recipe, list[tuple[Child, ExitStack]]](list)
 
     def perform(self, recipe: Recipe, request: CallRequest, limits: Limits, log: Log) -> Ending:
-        with ExitStack() as held:
-            child = self._take(recipe, held) or held.enter_context(self._templates.fork(recipe))
+        child, held = self._take(recipe)
+        with held:
             ending = child.perform(replace(request, stays=True), limits, log, stay=True)
             if ending.reply and ending.reply.outcome and child.alive:
                 with self._lock:
                     self._idle[recipe].append((child, held.pop_all()))
             return ending
 
-    def _take(self, recipe: Recipe, held: ExitStack) -> Child | None:
+    def _take(self, recipe: Recipe) -> tuple[Child, ExitStack]:
         with self._lock:
             while self._idle[recipe]:
-                child, its_own = self._idle[recipe].pop()
+                child, held = self._idle[recipe].pop()
                 if child.alive:
-                    held.enter_context(its_own)
-                    return child
-                its_own.close()
-        return None
+                    return child, held
+                held.close()
+        held = ExitStack()
+        return held.enter_context(self._templates.fork(recipe)), held
 
     def close(self) -> None:
         with self._lock:

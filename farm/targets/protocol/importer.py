@@ -1,8 +1,9 @@
 """An importer: another project's tests, as the steps that convert them piece by piece."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from farm.targets.protocol.host import Host
 from farm_runners.protocol.actions import Step
@@ -21,10 +22,20 @@ class Piece:
 
 
 @dataclass(frozen=True)
+class Listed:
+    """The tests that their project expects to fail on one target. It does not say how they do."""
+
+    target: str
+    reasons: dict[str, str]  # by the name of a case
+
+
+@dataclass(frozen=True)
 class Corpus:
     frontend: str
     description: str
     pieces: list[Piece]
+    defaults: dict[str, Any] = field(default_factory=dict)  # of every suite
+    listed: Listed | None = None
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ def _convert(host: Host, piece: Piece) -> list[Entry]:
 
 def _write(corpus: Corpus, imported: Imported, home: Path) -> None:
     defaults = {"frontend": corpus.frontend, "tags": [f"{corpus.frontend}-corpus"]}
+    defaults |= corpus.defaults
     for name, cases in imported.suites.items():
         suite = {"description": corpus.description, "defaults": defaults, "cases": cases}
         (home / f"{name}.yaml").write_text(to_yaml(suite), encoding="utf-8")

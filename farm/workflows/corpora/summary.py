@@ -6,6 +6,7 @@ from farm.reports.console import say
 from farm.support.files import shown
 from farm.support.text import counted
 from farm.workflows.corpora.importing import REFUSED, Imported
+from farm.workflows.corpora.listed import Known
 
 _NAMES_OF_ONE_REASON = 3
 
@@ -18,3 +19,12 @@ def show(imported: Imported, home: Path) -> None:
         say(f"{len(names):>6}  {reason}\n        {', '.join(names[:_NAMES_OF_ONE_REASON])}{more}")
     cases = counted(sum(map(len, imported.suites.values())), "case")
     say(f"Imported {cases} in {counted(len(imported.suites), 'suite')} to {shown(home)}", "bold")
+
+
+def show_known(known: Known, target: str) -> None:
+    if known.others:
+        say(f"Listed as failing, and given no entry, since on {target} they do not:", "yellow")
+    for result in known.others:
+        say(f"  {result.status:<8} {result.key}")
+    entries = counted(known.failing, "known failure")
+    say(f"Wrote {entries}. Give them to a run by --known {shown(known.file)}", "bold")

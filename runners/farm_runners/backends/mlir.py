@@ -52,8 +52,29 @@ def _expose(module: Any, entry: str) -> dict[str, Any]:
     for taken in (taken for taken in kind.inputs if "<" in str(taken)):  # the others are scalars
         _buffer(taken)
         _check_layout(taken)
+    kind = _with_scalars_in_buffers(function, kind)
     function.attributes["llvm.emit_c_interface"] = mlir.UnitAttr.get(module.context)
     return {"takes": list(map(str, kind.inputs)), "gives": list(map(_buffer, kind.results))}
+
+
+def _with_scalars_in_buffers(function: Any, kind: Any) -> Any:
+    """Makes each scalar result a buffer of no dimensions, so that all come back in one way."""
+    scalars = [at for at, given in enumerate(kind.results) if "<" not in str(given)]
+    results = list(kind.results)
+    with function.context, function.location:
+        for at in scalars:
+            results[at] = mlir.MemRefType.get([], results[at])
+        for block in function.regions[0].blocks:
+            end = block.operations[len(block.operations) - 1]
+            for at in scalars if end.operation.name == "func.return" else ():
+                with mlir.InsertionPoint(end):
+                    sizes = {"operandSegmentSizes": mlir.DenseI32ArrayAttr.get([0, 0])}
+                    buffer = mlir.Operation.create("memref.alloc", [results[at]], [], sizes).result
+                    mlir.Operation.create("memref.store", [], [end.operands[at], buffer])
+                end.operands[at] = buffer
+        kind = mlir.FunctionType.get(kind.inputs, results)
+        function.attributes["function_type"] = mlir.TypeAttr.get(kind)
+    return kind
 
 
 def _without_padding(operation: Any) -> Any:

@@ -22,6 +22,13 @@ def entry(name: str, convert: Callable[[], Entry]) -> Entry:
         return {"name": name, "refused": str(reason)}
 
 
+def save(home: str, folder: Path, arrays: list[Array]) -> list[str]:
+    """Returns them as a suite spells them."""
+    if arrays:
+        tensors.save_all(Path(home, folder), arrays)
+    return [f"{tensors.describe(x)}=@{folder}/{at}.npy" for at, x in enumerate(arrays)]
+
+
 def write(
     home: str,
     file: Path,
@@ -31,19 +38,12 @@ def write(
     tolerances: list[Tolerance],
 ) -> Entry:
     """Writes the program as `file`, and its tensors beside it."""
-
-    def save(kind: str, arrays: list[Array]) -> list[str]:
-        if arrays:
-            tensors.save_all(Path(home, file.parent, kind), arrays)
-        folder = file.parent / kind
-        return [f"{tensors.describe(x)}=@{folder}/{at}.npy" for at, x in enumerate(arrays)]
-
     Path(home, file.parent).mkdir(parents=True)
     Path(home, file).write_bytes(program)
     alike = all(tolerance == tolerances[0] for tolerance in tolerances)
     return {
         "file": str(file),
-        "inputs": save("inputs", inputs),
-        "reference": {"outputs": save("expected", outputs)},
+        "inputs": save(home, file.parent / "inputs", inputs),
+        "reference": {"outputs": save(home, file.parent / "expected", outputs)},
         "tolerance": tolerances[0] if alike else tolerances,
     }

@@ -1,0 +1,29 @@
+"""Turns a project's list of failing names into known entries, by seeing how each test fails."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.jobs.host import Host
+from farm.runs.results import Result
+from farm.suite import loader
+from farm.suite.known_editor import new_file
+from farm.targets import Listed
+from farm.workflows.accept import entry_for
+
+
+@dataclass(frozen=True)
+class Known:
+    file: Path
+    failing: int
+    others: list[Result]  # of the tests that are listed, and do not fail here
+
+
+def write_known(host: Host, listed: Listed, home: Path) -> Known:
+    cases = [case for case in loader.load([home], host.catalog) if case.name in listed.reasons]
+    cases = [case.on(listed.target).sealed() for case in cases]
+    findings = host.map(lambda case: host.runner.run_case(case, None), cases)
+    results = sorted((finding.result for finding in findings), key=lambda result: result.id)
+    entries = [entry_for(r, listed.reasons[r.case]) for r in results if r.failed]
+    file = home / f"{listed.target}{loader.KNOWN_SUFFIX}"
+    file.write_bytes(new_file(entries))
+    return Known(file, len(entries), [result for result in results if not result.failed])

@@ -1,0 +1,185 @@
+"""torch-mlir's end-to-end tests. Each is cut from its file as a program that needs only torch.
+
+A test's function is run once, to record the inputs of its calls.
+"""
+
+import ast
+import re
+import runpy
+import signal
+import sys
+import types
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NoReturn
+from unittest.mock import Mock
+
+import torch
+from packaging import version
+
+from farm_runners.importers import cases
+from farm_runners.importers.cases import Entry, Refused
+from farm_runners.importers.slices import Slicer, name_of
+from farm_runners.invocations import Invocation
+from farm_runners.nesting import leaves
+from farm_runners.protocol.dtypes import DTYPE_NAMES
+from farm_runners.torch_export import keeping_sizes_unknown
+from farm_runners.torch_programs import Flat, to_numpy
+
+_REGISTERS = "register_test_case"
+_ANNOTATIONS = ("export", "annotate_args")
+_LISTS = ("FX_IMPORTER_XFAIL_SET", "FX_IMPORTER_CRASHING_SET")
+
+Inputs = list[Any]
+
+
+def tests_in(files: list[str]) -> list[list[dict[str, str]]]:
+    """For each file, its tests: the `name`, the code that registers the `test`, its `program`."""
+    return [_tests(Slicer(Path(file).read_text(encoding="utf-8-sig"))) for file in files]
+
+
+def _tests(module: Slicer) -> list[dict[str, str]]:
+    licence = re.match(r"(?:#.*\n)*\n?", module.text)[0]  # type: ignore[index]
+    found = []
+    for function in (s for s in module.statements if isinstance(s, ast.FunctionDef)):
+        for call in function.decorator_list:
+            if isinstance(call, ast.Call) and name_of(call) == _REGISTERS:
+                keywords = {keyword.arg: keyword.value for keyword in call.keywords}
+                factory = keywords.get("module_factory") or call.args[0]
+                made = (
+                    factory.body if isinstance(factory, ast.Lambda) else ast.Call(factory, [], [])
+                )
+                needs = module.needed_by(made, without=_ANNOTATIONS)
+                program = f"{licence}{needs}\n\nmain = {ast.unparse(made)}\n"
+                test = f"{module.needed_by(function)}\n\n{module.written(function)}"
+                found.append({"name": function.name, "test": test, "program": program})
+    return found
+
+
+def listed_failures(package: str, file: str) -> dict[str, str]:
+    """The tests that fail on the reference back end, each with the name of its list."""
+    _make_importable(package)
+    lists = runpy.run_path(file)
+    return {test: name for name in _LISTS for test in lists.get(name, ())}
+
+
+def convert(package: str, name: str, test: str, program: str, home: str, suite: str) -> list[Entry]:
+    """The case, with the shapes of its inputs, and one with their annotated sizes unknown."""
+    _make_importable(package)
+    unknown: list[list[list[int]]] = []
+    folder = Path(suite, name)
+    static = cases.entry(name, partial(_convert, test, program, home, folder, unknown))
+    if "refused" in static or not any(map(any, unknown)):
+        return [static]
+    parts = zip(static.get("calls", [static]), unknown, strict=True)
+    calls = [{"inputs": list(map(_with_unknown, part["inputs"], dims))} for part, dims in parts]
+    shaped = {"calls": calls} if "calls" in static else calls[0]
+    return [static, static | shaped | {"name": f"{name}/dynamic", "tags": ["dynamic"]}]
+
+
+def _with_unknown(spec: str, dims: list[int]) -> str | Entry:
+    return {"file": spec.partition("=@")[2], "dynamic": dims} if dims else spec
+
+
+def _make_importable(package: str) -> None:
+    """Its harness imports two modules that the wheel of torch-mlir does not bring."""
+    sys.path.insert(0, package)
+    sys.dont_write_bytecode = True
+    if not find_spec("multiprocess"):
+        sys.modules["multiprocess"] = Mock()
+    sys.modules["torch_mlir._version"] = stand_in = types.ModuleType("torch_mlir._version")
+    release = version.parse(torch.__version__.partition("+")[0])
+    vars(stand_in).update(version=version, torch_version_for_comparison=lambda: release)
+
+
+def _convert(
+    code: str, program: str, home: str, folder: Path, unknown: list[list[list[int]]]
+) -> Entry:
+    from torch_mlir_e2e_test import annotations, framework, registry
+
+    try:
+        exec(code, {"__name__": "test"})
+    except ImportError as error:
+        raise Refused(f"it needs {error.name}, which is not installed") from error
+    except Exception as error:
+        raise Refused(f"its code raises {type(error).__name__}") from error
+    (test,) = registry.GLOBAL_TEST_REGISTRY
+    signal.signal(signal.SIGALRM, _give_up)
+    signal.alarm(test.timeout_seconds)
+    try:
+        trace = framework.generate_golden_trace(test)
+    except Refused:
+        raise
+    except Exception as error:
+        raise Refused(f"it raises {type(error).__name__} in eager mode") from error
+    signal.alarm(0)
+    calls = [_inputs(item) for item in trace]
+    if not calls:
+        raise Refused("it never calls its module")
+
+    module = test.program_factory()
+    annotated = getattr(module.forward, annotations.TORCH_MLIR_ARG_ANNOTATIONS_ATTR_NAME, [])[1:]
+    unknown += [_free_dimensions(test.program_factory(), inputs, annotated) for inputs in calls]
+    Path(home, folder).mkdir(parents=True)
+    Path(home, folder, "program.py").write_text(program.replace("${", "$${"), encoding="utf-8")
+    names = ["inputs"] if len(calls) == 1 else [f"inputs-{at}" for at in range(len(calls))]
+    saved = [
+        {"inputs": cases.save(home, folder / name, list(map(to_numpy, inputs)))}
+        for name, inputs in zip(names, calls, strict=True)
+    ]
+    case = {"file": str(folder / "program.py")} | (
+        saved[0] if len(saved) == 1 else {"calls": saved}
+    )
+    return case | ({"options": {"training": True}} if _trains(module, program) else {})
+
+
+def _give_up(*_: object) -> NoReturn:
+    raise Refused("it does not end in eager mode, so it has no reference")
+
+
+def _inputs(call: Any) -> Inputs:
+    if call.symbol not in ("", "forward"):
+        raise Refused("it calls a method other than `forward`")
+    if not all(isinstance(x, torch.Tensor) for x in call.inputs):
+        raise Refused("it has an argument that is not a tensor")
+    if not (outputs := [leaf for _, leaf in leaves(call.output)]):
+        raise Refused("it returns nothing")
+    for x in (*call.inputs, *outputs):
+        if not isinstance(x, torch.Tensor | bool | int | float):
+            raise Refused(f"it returns a {type(x).__name__}")
+        if (dtype := str(getattr(x, "dtype", "bool")).removeprefix("torch.")) not in DTYPE_NAMES:
+            raise Refused(f"the suite format has no tensors of {dtype}")
+    return list(call.inputs)
+
+
+def _trains(module: Any, program: str) -> bool:
+    """A test leaves its module in training mode unless it says otherwise. Few heed the mode."""
+    parts = list(module.modules())
+    return all(part.training for part in parts) and (len(parts) > 1 or "self.training" in program)
+
+
+def _free_dimensions(module: Any, inputs: Inputs, annotated: list[Any]) -> list[list[int]]:
+    """Of the sizes annotated as unknown, those that the program does not fix by what it does."""
+    shapes = [(note[0] if note else ()) for note in (*annotated, *[None] * len(inputs))]
+    asked = [
+        {at: torch.export.Dim.AUTO for at, size in enumerate(shape[: x.dim()]) if size == -1}
+        for x, shape in zip(inputs, shapes, strict=False)
+    ]
+    if not any(asked):
+        return []
+    flat = Flat(module, module, Invocation("main"))
+    try:
+        with keeping_sizes_unknown(True):
+            graph = torch.export.export(flat, tuple(inputs), dynamic_shapes=(tuple(asked),)).graph
+    except Exception:  # The case with known sizes is written all the same, and tells the error.
+        return []
+    taken = [node.meta["val"] for node in graph.nodes if node.op == "placeholder"][-len(inputs) :]
+    return [
+        [
+            at
+            for at in dims
+            if isinstance(n := x.shape[at], torch.SymInt) and not n.node.expr.is_number
+        ]
+        for x, dims in zip(taken, asked, strict=True)
+    ]
