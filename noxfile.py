@@ -33,13 +33,14 @@ def _with_software_device(session: nox.Session) -> list[str]:
 
 
 def _nightly_suites(session: nox.Session, environment: Environment) -> list[str]:
-    """Unless others are named: the shipped suites and models, and ONNX's node tests."""
-    if arguments.paths(session.posargs) or arguments.resumes(session.posargs):
+    """Unless others are named: the shipped suites and models, and the corpora that wheels hold."""
+    if arguments.paths(session.posargs) or arguments.names_a_run(session.posargs):
         return []
-    corpus = ROOT / ".nox/onnx-corpus"
-    shutil.rmtree(corpus, ignore_errors=True)
-    environment.run("farm", "import", "onnx", "--out", str(corpus))
-    return [str(ROOT / "suites"), str(ROOT / "models"), str(corpus)]
+    corpora = {name: ROOT / f".nox/{name}-corpus" for name in ("onnx", "jax")}
+    for name, folder in corpora.items():
+        shutil.rmtree(folder, ignore_errors=True)
+        environment.run("farm", "import", name, "--out", str(folder))
+    return [str(ROOT / "suites"), str(ROOT / "models"), *map(str, corpora.values())]
 
 
 @nox.session
@@ -56,7 +57,7 @@ def gate(session: nox.Session) -> None:
 
 @nox.session
 def nightly(session: nox.Session) -> None:
-    """The suites, models and ONNX corpus, or a bundle, on a GPU with the newest releases."""
+    """The suites, models and corpora, or a bundle, on a GPU with the newest releases."""
     environment = Environment(session, newest=True)
     suites = _nightly_suites(session, environment)
     _run_profile(environment, "nightly", *suites, *session.posargs)
@@ -108,7 +109,7 @@ def prove(session: nox.Session) -> None:
 
 @nox.session
 def benchmark(session: nox.Session) -> None:
-    """The farm against lit and against no isolation. Or `-- scale`, `-- soak` or `-- mutants`."""
+    """The farm against lit. Or, after `--`: scale, soak, alarms, locate or mutants."""
     Environment(session, "benchmark").run("python", "-m", "benchmarks", *session.posargs)
 
 

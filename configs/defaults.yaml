@@ -8,6 +8,7 @@ allow_flaky: false
 allow_untested: false  # true: a job that the baseline tested may be skipped, or only compiled
 require: null        # cuda, or a list of kinds of device: a run without one has no answer
 known: []            # files of known failures, as --known gives them
+keep: false          # true: a job that does not fail leaves a folder too
 results: null        # where runs land and the history lies; null: ./results
 
 limits:

@@ -103,6 +103,7 @@ class Config(Model):
     also: tuple[str, ...] = ()
     known: tuple[Path, ...] = ()
     allow_untested: bool = False
+    keep: bool = False
 
     def catalog(self) -> Catalog:
         return Catalog(self.targets, self.frontends)

@@ -6,7 +6,8 @@ from pathlib import Path
 from nox_support import ROOT
 
 # Every other option of `farm run` and `farm pack` takes a value.
-SWITCHES = ("--allow-flaky", "--allow-untested", "--help", "--no-cache")
+SWITCHES: tuple[str, ...] = ("--allow-flaky", "--allow-untested", "--help", "--no-cache")
+SWITCHES += ("-x", "--exitfirst", "-s", "--keep")
 
 
 def paths(arguments: Sequence[str]) -> list[str]:
@@ -22,8 +23,9 @@ def paths(arguments: Sequence[str]) -> list[str]:
     return found
 
 
-def resumes(arguments: Sequence[str]) -> bool:
-    return any(word.partition("=")[0] == "--resume" for word in arguments)
+def names_a_run(arguments: Sequence[str]) -> bool:
+    """Whether they take their suites from an earlier run."""
+    return any(word.partition("=")[0] in ("--resume", "--failed") for word in arguments)
 
 
 def run_shipped_suites(arguments: Sequence[str], cwd: Path) -> bool:
@@ -31,7 +33,7 @@ def run_shipped_suites(arguments: Sequence[str], cwd: Path) -> bool:
     shipped = (ROOT / "suites").resolve()
     default = cwd / "suites" if (cwd / "suites").is_dir() else shipped
     chosen = [cwd / path for path in paths(arguments)] or [default]
-    return not resumes(arguments) and all(
+    return not names_a_run(arguments) and all(
         path.resolve().is_relative_to(shipped)
         and (path.is_dir() or path.suffix.lower() in (".yaml", ".yml"))
         for path in chosen

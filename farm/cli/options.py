@@ -41,6 +41,12 @@ Also = Annotated[
     _choosing("--also", metavar="NAME", help="Add a target to every case that it can take."),
 ]
 Ids = Annotated[list[str] | None, _choosing("--id", metavar="ID", help="Exactly these jobs.")]
+Failed = Annotated[
+    Path | None, _choosing("--failed", metavar="DIR", help="The jobs that made that run red.")
+]
+Cause = Annotated[
+    str | None, _choosing("--cause", metavar="NAME", help="With --failed: the jobs of one cause.")
+]
 Shard = Annotated[
     str | None, _choosing("--shard", metavar="I/N", help="One part in N, from 1, by case.")
 ]

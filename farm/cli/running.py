@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -10,6 +10,10 @@ from typer import Option
 from farm import new_run_name
 from farm.cli import options
 from farm.support.exits import Mistake
+
+
+def _debugging(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="Debugging", show_default=False, **settings)
 
 
 def run(
@@ -26,6 +30,18 @@ def run(
     resume: Annotated[
         Path | None, Option(metavar="DIR", help="Finish a run that was cut short.")
     ] = None,
+    failed: options.Failed = None,
+    cause: options.Cause = None,
+    first: Annotated[
+        bool, _debugging("-x", "--exitfirst", help="Stop at the first failure.")
+    ] = False,
+    maxfail: Annotated[
+        int | None, _debugging("--maxfail", metavar="N", min=1, help="Stop after N failures.")
+    ] = None,
+    shows_output: Annotated[
+        bool, _debugging("-s", help="Show what each step prints, as it does. Uses no cache.")
+    ] = False,
+    keep: Annotated[bool, _debugging("--keep", help="Keep a folder for passing jobs too.")] = False,
     baseline: Annotated[
         Path | None, Option(metavar="DIR", help="A run whose failures are known.")
     ] = None,
@@ -60,10 +76,15 @@ def run(
     from farm.config import Config, parse_tools
     from farm.runs import folder
     from farm.workflows.run import session
+    from farm.workflows.run.rerunning import failed_jobs
 
     selection, stored = options.select(paths, keyword, tags, targets, ids, shard, also), None
     if resume and out and os.path.abspath(resume) != os.path.abspath(out):
         raise Mistake("--resume writes to its own folder, so it takes no --out")
+    if resume and failed:
+        raise Mistake("--failed starts a new run, so it takes no --resume")
+    if cause and not failed:
+        raise Mistake("--cause needs --failed DIR, the run that has it")
     # With its paths given again, a run that was killed before it wrote anything just starts.
     if resume and (not paths or (resume / "run.json").exists()):
         earlier = folder.read_info(resume)
@@ -71,12 +92,21 @@ def run(
         selection = earlier.selection.model_copy(update=given)
         stored = None if profile or config_file else Config.model_validate(earlier.config)
         baseline = baseline or earlier.baseline
+    if failed:
+        red = folder.read_run(failed)
+        given_paths = selection.model_copy(update={"paths": selection.paths if paths else ()})
+        selection = failed_jobs(red, given_paths, cause)
+        is_as_then = not config_file and profile in (None, red.info.profile)
+        stored = Config.model_validate(red.info.config | {"keep": False}) if is_as_then else None
+        seed = red.info.seed if seed is None else seed
+        baseline = baseline or red.info.baseline
     config = options.configure(
         *(profile, config_file, releases, tools, cache_dir, no_cache, stored),
         known=known,
         workers=workers,
         seed=seed,
         retries=retries,
+        keep=keep or None,
         allow_flaky=allow_flaky or None,
         allow_untested=allow_untested or None,
         require=require[0] if require and len(require) == 1 else require or None,
@@ -90,6 +120,8 @@ def run(
         baseline=baseline and Path(os.path.abspath(baseline)),
         scheduler=scheduler,
         typed_tools=tuple(parse_tools(tools or [])),
+        most_failures=1 if first else maxfail,
+        shows_output=shows_output,
     )
     raise typer.Exit(session.conduct(request))
 

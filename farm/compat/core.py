@@ -120,7 +120,7 @@ def run_job(bench: Bench, target: str, out: Path | None) -> Finding:
 
 def keep_failure(bench: Bench, trail: Trail, result: Result, out: Path) -> str:
     host, kind = bench.host, bench.host.catalog[result.target].backend.device
-    return failure_folder.keep_failure(bench, trail, result, out, host.config, host.executor, kind)
+    return failure_folder.keep_folder(bench, trail, result, out, host.config, host.executor, kind)
 
 
 def building(case: Case, target: str, config: Config, site: Site) -> list[actions.Step]:

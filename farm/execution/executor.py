@@ -19,7 +19,7 @@ from farm.execution.toolchains.toolchain import Toolchains
 from farm.targets.registry import how_to_install
 from farm_runners.protocol import blame, poison
 from farm_runners.protocol.actions import Call, Step, make_way
-from farm_runners.protocol.logs import CappedLog
+from farm_runners.protocol.logs import CappedLog, EchoedLog
 from farm_runners.protocol.messages import CallRequest, Ending, ExecRequest, Reads, Request
 from farm_runners.protocol.metrics import COSTS
 from farm_runners.protocol.outcomes import Outcome
@@ -92,10 +92,11 @@ class Executor:
         seconds: float | None = None,
         afresh: bool = False,
         owner: str = "",
+        echo: Callable[[str], None] | None = None,
     ) -> StepResult:
         """Run a step in `folder`. `afresh` takes nothing from the cache or from a used worker.
 
-        `owner` is the digest of its case.
+        `owner` is the digest of its case, and `echo` is given each line that the step prints.
         """
         is_call = isinstance(step.action, Call)
         executable = (
@@ -104,7 +105,12 @@ class Executor:
 
         def run(records: bool) -> tuple[StepResult, Reads | None]:
             step.clear_outputs(folder)
-            return self._isolated(step, executable, folder, seconds, afresh, records)
+            size = self.limits.log_bytes
+            log = EchoedLog(size, echo) if echo else CappedLog(size)
+            ended = self._isolated(step, executable, folder, seconds, afresh, records, log)
+            if isinstance(log, EchoedLog):
+                log.end_line()
+            return ended
 
         if self._cache and self._cache.takes(step) and not afresh:
             result = self._through(self._cache, step, executable, folder, owner, run)
@@ -203,9 +209,9 @@ class Executor:
         seconds: float | None,
         afresh: bool,
         records: bool,
+        log: CappedLog,
     ) -> tuple[StepResult, Reads | None]:
-        log, placement = CappedLog(self.limits.log_bytes), None
-        started, seen = time.time(), Ending()
+        started, seen, placement = time.time(), Ending(), None
 
         def judge(ending: Ending) -> Outcome:
             # Timed here, so that no wait for a template, a lease or a worker is the step's.

@@ -9,11 +9,11 @@ from pathlib import Path
 from farm.config import Config
 from farm.execution.executor import Executor
 from farm.execution.isolation.templates import Cancelled
-from farm.jobs.failures.folder import keep_failure
+from farm.jobs.failures.folder import keep_folder
 from farm.jobs.findings import broken, conclusion, finding_of, metrics_of
 from farm.jobs.plan import Planner
 from farm.jobs.verdicts import Finding, matching_known_failure
-from farm.jobs.workspace import Prebuilt, StepResults, Workspace
+from farm.jobs.workspace import Echo, Prebuilt, StepResults, Workspace
 from farm.runs.results import Timing
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog
@@ -30,10 +30,17 @@ class CaseRunner:
         self._named_tools = set(config.chosen_toolchain.tools)
 
     def run_case(
-        self, case: Case, out: Path | None, prebuilt: Prebuilt | None = None
+        self,
+        case: Case,
+        out: Path | None,
+        prebuilt: Prebuilt | None = None,
+        echo: Echo | None = None,
     ) -> Iterator[Finding]:
         """Failures leave their folders in `out`. Without it, they are not looked into."""
-        with Workspace(self._executor, case, prebuilt, triage=bool(out)) as workspace:
+        afresh = bool(echo)  # a step that comes from the cache prints nothing
+        with Workspace(
+            self._executor, case, prebuilt, afresh, triage=bool(out), echo=echo
+        ) as workspace:
             for target in case.targets:
                 yield self.run_job(workspace, target, out)
 
@@ -72,7 +79,9 @@ class CaseRunner:
             if recovered:
                 break
             case, prebuilt = workspace.case, workspace.prebuilt
-            with Workspace(self._executor, case, prebuilt, afresh=True, triage=False) as retry:
+            with Workspace(
+                self._executor, case, prebuilt, afresh=True, triage=False, echo=workspace.echo
+            ) as retry:
                 recovered = _got_through(self._attempt(retry, target, out, failures)[0])
                 attempts, timed = attempts + 1, timed + retry.unreported
 
@@ -107,12 +116,13 @@ class CaseRunner:
         metrics = metrics_of(results, self._catalog[target], workspace.folder)
         tools = tuple(sorted(ran & self._named_tools))
         result = replace(finding.result, tools=tools, metrics=metrics)
+        is_kept = result.status == "broken" or self._config.keep
         if alike := [other for other in failures if result.fails_as(other.result)]:
             result = replace(result, dir=alike[0].result.dir)
-        elif out and (result.failed or (result.status == "broken" and not failures)):
+        elif out and (result.failed or (is_kept and not failures)):
             way = len({other.result.dir for other in failures}) + 1
             place = (workspace, results, result, out, self._config, self._executor, kind, way)
-            result = replace(result, dir=keep_failure(*place) if results[-1].started else None)
+            result = replace(result, dir=keep_folder(*place) if results[-1].started else None)
         finding = replace(finding, result=result, lacks_device=bool(plan.absent))
         failures += [finding] if result.failed else []
         return finding, results

@@ -3,7 +3,9 @@
 import json
 import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +19,7 @@ from farm_runners.protocol.metrics import cost_file
 from farm_runners.protocol.outcomes import Outcome, Stop
 
 StepResults = tuple[StepResult, ...]  # a job's so far; only the last can be other than `done`
+Echo = Callable[[str, str], None]  # is given a step's name, and a line that it has printed
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,9 @@ class Workspace:
         prebuilt: Prebuilt | None = None,
         afresh: bool = False,
         triage: bool = True,
+        echo: Echo | None = None,
     ) -> None:
+        self.echo = echo
         self.case, self.prebuilt = case, prebuilt
         self._executor, self._afresh, self._triage = executor, afresh, triage
         self.folder = Path(tempfile.mkdtemp(dir=executor.scratch))
@@ -105,7 +110,8 @@ class Workspace:
         home, seconds = self.case.path.parent, self.case.timeout
         self._shared.forget(step.writes)
         afresh, owner = afresh or self._afresh, self.case.content
-        result = self._executor.perform(step, self.folder, home, seconds, afresh, owner)
+        echo = self.echo and partial(self.echo, f"{self.case.key} {step.name}")
+        result = self._executor.perform(step, self.folder, home, seconds, afresh, owner, echo)
         if result.cost and self.case.budgets:
             make_way(self.folder, cost_file(step.name)).write_text(json.dumps(result.cost))
         self._shared.restore()

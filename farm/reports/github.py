@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from farm.reports import wording
+from farm.runs.causes import by_cause
 from farm.runs.folder import Run
 from farm.runs.results import Result
 from farm.support.text import printable
@@ -15,7 +16,7 @@ _MOST_ANNOTATIONS = 10  # GitHub shows no more of one level for a step
 def publish(run: Run) -> None:
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return
-    groups = wording.by_cause(result for result in run.results if result.needs_attention)
+    groups = by_cause(result for result in run.results if result.needs_attention)
     # One job of each cause first, so that the commonest does not crowd out the others.
     chosen = [group[0] for group in groups] + [result for group in groups for result in group[1:]]
     chosen.sort(key=lambda result: _is_allowed(result, run))

@@ -3,6 +3,7 @@
 import hashlib
 import shlex
 from base64 import b64encode
+from collections import Counter
 from datetime import UTC
 from pathlib import Path
 
@@ -16,6 +17,12 @@ from farm.support.exits import Exit
 from farm.support.text import counted
 
 _PARTS = Path(__file__).with_name("page")
+_VERDICTS = {
+    "new": "failed unexpectedly",
+    "changed": "failed in another way than is known",
+    "fixed": "passed, though known to fail",
+    "flaky": "failed and then passed",
+}
 
 
 def render(
@@ -52,8 +59,9 @@ def _header(run: Run) -> Markup:
     if info.ended:
         about.append(duration((info.ended - info.started).total_seconds()))
     mood = {Exit.ACT: "act", Exit.NO_ANSWER: "broken"}.get(run.exit_status)
+    executed = wording.executed(run) + wording.on_no_gpu(run)
     badges = (
-        tag("li", f"{counts[label]:,} {label}", class_=f"badge {tone(label)}")
+        tag("li", f"{counts[label]:,} {label}", class_=f"badge {tone(label)} {label}")
         for label in wording.LABELS
         if counts[label]
     )
@@ -61,10 +69,16 @@ def _header(run: Run) -> Markup:
         "header",
         tag("p", " · ".join(about), class_="muted"),
         tag("h1", wording.conclusion(run)),
-        tag("ul", *(tag("li", line) for line in wording.executed(run)), id="executed"),
+        *([tag("p", why, id="why")] if (why := _why_red(run)) else []),
+        tag("ul", *(tag("li", line) for line in executed), id="executed"),
         tag("ul", *badges, id="tally"),
         class_=mood or ("pass" if counts["PASS"] else "compiled"),
     )
+
+
+def _why_red(run: Run) -> str:
+    verdicts = Counter(result.verdict for result in run.results if result.blocks(run.allow_flaky))
+    return "; ".join(f"{counted(n, 'job')} {_VERDICTS[name]}" for name, n in verdicts.most_common())
 
 
 def _facts(run: Run) -> Markup:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from farm.reports import wording
+from farm.runs.causes import by_cause
 from farm.runs.diff import Diff
 from farm.runs.folder import Run
 from farm.runs.results import Result
@@ -40,11 +41,11 @@ def _parts(run: Run, diff: Diff | None) -> Iterator[str]:
                 f"- {code(name)}: {code(old or 'absent')} → {code(new or 'absent')}"
                 for name, (old, new) in diff.versions.items()
             )
-    for group in wording.by_cause(result for result in run.results if result.needs_attention):
+    for group in by_cause(result for result in run.results if result.needs_attention):
         first, rest = group[0], len(group) - _JOBS_OF_ONE_CAUSE
         headline = code(wording.headline(first)[:_LONGEST])
         jobs = [_job(run, result) for result in group[:_JOBS_OF_ONE_CAUSE]]
-        commands = [first.rerun, first.dir and wording.locate(Path(first.dir), first)]
+        commands = [wording.rerun(run, group), first.dir and wording.locate(Path(first.dir), first)]
         details = "\n".join(
             filter(None, [first.message[:_LONGEST], *(f"$ {c}" for c in commands if c)])
         )

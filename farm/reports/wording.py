@@ -1,10 +1,12 @@
 """The phrases and groupings that several reports share."""
 
+import os
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 
+from farm.runs.causes import by_cause as by_cause  # scripts import it from here
+from farm.runs.causes import cause_of
 from farm.runs.folder import Run
 from farm.runs.movements import Movement, Movements
 from farm.runs.results import Result
@@ -39,12 +41,22 @@ def executed(run: Run) -> list[str]:
     return lines or ["0 jobs executed"]
 
 
+def on_no_gpu(run: Run) -> list[str]:
+    """For a page that is read far from its host, where nobody knows what hardware that had."""
+    is_told = any(
+        result.device_kind == "cuda" or result.target.endswith("-cuda") for result in run.results
+    )
+    on_gpus = [
+        name for name in run.executed if not name.startswith("cpu") and "software" not in name
+    ]
+    return [] if is_told or on_gpus else ["0 jobs executed on a GPU"]
+
+
 def tally(run: Run) -> str:
     counts = run.counts
-    return (
-        ", ".join(f"{counts[label]:,} {label.lower()}" for label in LABELS if counts[label])
-        or "no jobs"
-    )
+    counts["BROKEN"] -= (unrun := 0 if run.info.finished else len(run.unrun))
+    parts = [f"{counts[label]:,} {label.lower()}" for label in LABELS if counts[label]]
+    return ", ".join(parts + [f"{unrun:,} not run"] * bool(unrun)) or "no jobs"
 
 
 def conclusion(run: Run) -> str:
@@ -122,9 +134,16 @@ def locate(folder: Path, result: Result) -> str | None:
     return shlex.join(["farm", "locate", shown(folder), "--out", "located"])
 
 
-def by_cause(results: Iterable[Result]) -> list[list[Result]]:
-    """Jobs that ended in the same way, the largest group first."""
-    groups = defaultdict(list)
-    for result in results:
-        groups[result.verdict, result.fault].append(result)
-    return sorted(groups.values(), key=lambda group: (group[0].status == "broken", -len(group)))
+def rerun(run: Run, group: list[Result]) -> str | None:
+    """One short command for all the jobs of a cause."""
+    if len(group) == 1 and group[0].rerun:
+        return group[0].rerun
+    if not group[0].attempts:
+        return None
+    words = ["--failed", shown(run.path), "--cause", cause_of(group[0])]
+    return f"{run_command()} {shlex.join(words)}"
+
+
+def run_command() -> str:
+    """Under nox, `farm` is not on the user's PATH, so the session names itself in this variable."""
+    return os.environ.get("FARM_RUN_COMMAND", "farm run")

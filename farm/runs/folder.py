@@ -21,7 +21,7 @@ from farm.support.files import shown, write_whole
 from farm.support.text import counted
 
 FORMAT = 1
-FAILURE_FOLDERS = "failures"
+FAILURE_FOLDERS, KEPT_FOLDERS = JOB_FOLDERS = "failures", "kept"
 
 
 class RunInfo(BaseModel):
@@ -69,6 +69,22 @@ class Run:
     @property
     def counts(self) -> Counter[str]:
         return Counter(result.label for result in self.results)
+
+    @property
+    def unrun(self) -> list[Result]:
+        """The jobs that were planned, and have no result of their own."""
+        return [result for result in self.results if not result.attempts]
+
+    @property
+    def red(self) -> list[Result]:
+        """The jobs whose results keep the run from being green."""
+        counts_untested = not self.info.config.get("allow_untested")
+        return [
+            result
+            for result in self.results
+            if result.attempts
+            and (result.is_red(self.allow_flaky) or (result.untested and counts_untested))
+        ]
 
     @property
     def executed(self) -> Counter[str]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from farm.runs.folder import FAILURE_FOLDERS, Run, now, read_run
+from farm.runs.folder import JOB_FOLDERS, Run, now, read_run
 from farm.support.exits import Mistake, NoAnswer
 from farm.support.files import shown
 from farm_runners.protocol.metrics import Metrics
@@ -208,7 +208,8 @@ class History:
             ).fetchall()
         for path in (Path(path) for (path,) in old):
             if path != spare and (path / "run.json").exists():
-                shutil.rmtree(path / FAILURE_FOLDERS, ignore_errors=True)
+                for name in JOB_FOLDERS:
+                    shutil.rmtree(path / name, ignore_errors=True)
 
 
 def series_of(measured: Iterable[Metrics]) -> Series:

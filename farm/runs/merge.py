@@ -51,10 +51,10 @@ def merge_runs(paths: list[Path], out: Path) -> bool:
     folder.write_info(out, merged)
     folder.drop_torn_line(out)
     for run in runs:
-        if (failures := run.path / folder.FAILURE_FOLDERS).is_dir():
-            shutil.copytree(failures, out / folder.FAILURE_FOLDERS, dirs_exist_ok=True)
-            for failure in failures.iterdir():
-                share_files(out / folder.FAILURE_FOLDERS / failure.name)
+        for name in (name for name in folder.JOB_FOLDERS if (run.path / name).is_dir()):
+            shutil.copytree(run.path / name, out / name, dirs_exist_ok=True)
+            for job in (run.path / name).iterdir():
+                share_files(out / name / job.name)
         for result in folder.read_results(run.path).values():
             folder.append_result(out, result)
     return all(info.finished for info in infos)

@@ -101,9 +101,12 @@ class Result:
     def blocks(self, allow_flaky: bool = False) -> bool:
         return self.verdict in ("new", "changed", "fixed", *(() if allow_flaky else ("flaky",)))
 
+    def is_red(self, allow_flaky: bool = False) -> bool:
+        return self.blocks(allow_flaky) or self.status == "broken"
+
     @property
     def needs_attention(self) -> bool:
-        return self.blocks() or self.status == "broken"
+        return self.is_red()
 
     def to_line(self) -> str:
         return json.dumps(self, default=as_fields) + "\n"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from farm_runners import checks, tensors
+from farm_runners.error_maps import ErrorMap
 from farm_runners.protocol import poison
 from farm_runners.protocol.outcomes import Broken, Difference, Mismatch, Outcome
 from farm_runners.tensors import Array
@@ -79,8 +80,8 @@ def _judge(pairs: dict[str, _Pair], defaults: dict[str, dict[str, Any]]) -> Outc
     faults, weak = {}, []
     for name, (output, reference, stated, leaf) in pairs.items():
         bound = _tolerance(tensors.load(reference, mapped=True), defaults, stated)
-        fault = _wrong_type(output, reference) or _wrong_values(output, reference, bound)
-        if fault := fault or (None if stated else _only_zeros(output, reference)):
+        fault = _wrong_type(output, reference) or _wrong_values(output, reference, bound, name)
+        if fault := fault or (None if stated else _only_zeros(output, reference, name)):
             faults[name] = replace(fault, detail=fault.detail + f"\n  it is {leaf}" * bool(leaf))
         elif weakness := _weakness(reference, bound):
             weak.append(weakness.format(name))
@@ -138,21 +139,24 @@ def _wrong_type(got: Path, wanted: Path) -> _Fault | None:
     )
 
 
-def _wrong_values(got: Path, wanted: Path, tolerance: Tolerance) -> _Fault | None:
+def _wrong_values(got: Path, wanted: Path, tolerance: Tolerance, name: str) -> _Fault | None:
     actual, expected = (tensors.load(path, mapped=True) for path in (got, wanted))
     first, last, largest = 0, 0, 0.0
     parts: list[Difference] = []
+    where = ErrorMap(expected.shape)
     for start in range(0, expected.size, _CHUNK):
         pair = _chunk(got, start), _chunk(wanted, start)
         wrong, errors = differences(*pair, tolerance)
         if wrong.size:
             first, last = first if parts else start + int(wrong[0]), start + int(wrong[-1])
+            where.add(start + wrong, errors)
             largest = max(largest, errors.max().item())
             finite = np.isfinite(pair[0][wrong]) & np.isfinite(pair[1][wrong])
             max_abs = min(float(errors[finite].max(initial=0)), sys.float_info.max)
             parts.append(Difference(wrong.size, max_abs, int(np.count_nonzero(~finite))))
     if not (difference := _total(parts)):
         return None
+    where.save(got, name, difference.elements)
 
     def element(flat: int) -> str:
         index = tuple(int(n) for n in np.unravel_index(flat, expected.shape))
@@ -168,13 +172,13 @@ def _wrong_values(got: Path, wanted: Path, tolerance: Tolerance) -> _Fault | Non
     return _Fault("value", detail, difference)
 
 
-def _only_zeros(got: Path, wanted: Path) -> _Fault | None:
+def _only_zeros(got: Path, wanted: Path, name: str) -> _Fault | None:
     """A default tolerance was not chosen for these values, which may all lie within it of zero."""
     size = tensors.load(wanted, mapped=True).size
     starts = range(0, size, _CHUNK)
     if size < 2 or any(_chunk(got, at).any() or not _chunk(wanted, at).all() for at in starts):
         return None
-    fault = _wrong_values(got, wanted, Tolerance())
+    fault = _wrong_values(got, wanted, Tolerance(), name)
     words = f"all {size} elements are zero, and none of the reference's is"
     return _Fault("value", words, fault.difference if fault else None)
 

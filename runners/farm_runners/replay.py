@@ -8,9 +8,12 @@ it fails as it did.
 """
 
 import json
+import math
 import os
 import resource
 import select
+import shlex
+import signal
 import subprocess
 import sys
 import tempfile
@@ -22,7 +25,7 @@ from farm_runners import serving
 from farm_runners.protocol import metrics, poison, signatures, weights
 from farm_runners.protocol.actions import Call, Step, make_way
 from farm_runners.protocol.blame import host_trouble, judge_step
-from farm_runners.protocol.logs import CappedLog
+from farm_runners.protocol.logs import CappedLog, EchoedLog
 from farm_runners.protocol.messages import CallRequest, Ending, decode_reply, encode
 from farm_runners.protocol.outcomes import FAULT_LASTS, Outcome
 from farm_runners.protocol.plain_paths import plain_paths
@@ -43,15 +46,31 @@ def main(role: str, name: str = "", *command: str) -> None:
         _REPLY.write_bytes(encode(serving.perform(request)))
         sys.stdout.flush()
         os._exit(0)
-    outcome = _perform(step, list(command) or [sys.executable, sys.argv[0], "call", name], record)
+    wrapper = _wrapper() if name == record["wrapped"] else []
+    argv = list(command) or [sys.executable, sys.argv[0], "call", name]
+    outcome, had_failed = _perform(step, argv, record, wrapper), record["status"] != "done"
     if outcome.status in ("done", "pass"):
         if role == "fault":
-            print("The fault is gone.")
+            print("The fault is gone." if had_failed else "It works, as it did.")
         sys.exit(GONE)
-    lasts = role == "fault" and _is_same_fault(outcome, record["status"], record["signature"])
+    # What a wrapper prints changes the signature, and on a terminal none of it is seen here.
+    signature = outcome.signature if wrapper else record["signature"]
+    is_same = _is_same_fault(outcome, record["status"], signature)
+    lasts = role == "fault" and is_same if had_failed else outcome.failed
     verdict = "The fault lasts" if lasts else "Cannot tell, as something else went wrong"
+    verdict = "It fails now" if lasts and not had_failed else verdict
     print(f"{outcome.message}\n{verdict}: {outcome.status} at {step.stage}: {outcome.signature}")
     sys.exit(FAULT_LASTS if lasts else CANNOT_TELL)
+
+
+def _wrapper() -> list[str]:
+    try:
+        words = shlex.split(os.environ.get("WRAP", ""))
+    except ValueError as error:
+        sys.exit(f"WRAP: {error}")
+    if words and "/" in words[0]:
+        words[0] = os.path.join(os.environ.get("CALLED_FROM", ""), words[0])
+    return words
 
 
 def _is_same_fault(outcome: Outcome, status: str, signature: str) -> bool:
@@ -66,34 +85,42 @@ def _is_same_fault(outcome: Outcome, status: str, signature: str) -> bool:
     return longer == shorter or longer.startswith(f"{shorter} in ")
 
 
-def _perform(step: Step, command: list[str], record: dict[str, Any]) -> Outcome:
+def _perform(step: Step, command: list[str], record: dict[str, Any], wrapper: list[str]) -> Outcome:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     _REPLY.unlink(missing_ok=True)
     step.clear_outputs(Path())
-    log = CappedLog(1 << 20)
+    log = EchoedLog(1 << 20, lambda line: print(line, file=sys.stderr))
     # A fresh Python has its imports to do, which the farm's warm one had not.
     seconds = record["timeout"] + (30 if isinstance(step.action, Call) else 0)
+    memory = record["memory"]
+    if wrapper:  # a debugger waits for its user, and a sanitizer takes many times the memory
+        seconds = memory = math.inf
+        signal.signal(signal.SIGINT, lambda *_: None)
     with plain_paths(command[0], Path(tempfile.gettempdir())) as paths:
         env = os.environ | paths | (poison.ENV if step.executes else {}) | record["env"][step.name]
+        streams: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         try:
+            on_terminal = wrapper and sys.stdout.isatty()
             process = subprocess.Popen(
-                command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+                [*wrapper, *command], env=env, **{} if on_terminal else streams
             )
         except OSError as error:
-            return host_trouble(f"cannot start {step.culprit}", str(error))
+            return host_trouble(f"cannot start {[*wrapper, step.culprit][0]}", str(error))
         started = time.monotonic()
-        ending = _watch(process, log, seconds, record["memory"], bool(step.device))
+        ending = _watch(process, log, seconds, memory, bool(step.device))
+    log.end_line()
     cost = time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
     measured = json.dumps(dict(zip(metrics.COSTS, cost, strict=True)))
     make_way(Path(), metrics.cost_file(step.name)).write_text(measured)
-    sys.stderr.buffer.write(log.content())
     return judge_step(step, ending, log.text(), step.has_written(Path()))
 
 
 def _watch(
-    process: subprocess.Popen[bytes], log: CappedLog, seconds: float, memory: int, on_device: bool
+    process: subprocess.Popen[bytes], log: CappedLog, seconds: float, memory: float, on_device: bool
 ) -> Ending:
-    assert process.stdout is not None
+    if process.stdout is None:
+        process.wait()
+        return _ending(process)
     deadline, pipe = time.monotonic() + seconds, process.stdout.fileno()
     while True:
         ended = process.poll() is not None
@@ -101,8 +128,12 @@ def _watch(
         log.write(data)
         late = time.monotonic() > deadline
         if ended and (late or not data):
-            reply = decode_reply(_REPLY.read_bytes()) if _REPLY.exists() else None
-            return Ending(reply, process.returncode)
+            return _ending(process)
         if late or (private_bytes if on_device else resident_bytes)(process.pid) > memory:
             kill_tree(process.pid)
             return Ending(limit="timeout" if late else "oom", limit_text="went past its limit")
+
+
+def _ending(process: subprocess.Popen[bytes]) -> Ending:
+    reply = decode_reply(_REPLY.read_bytes()) if _REPLY.exists() else None
+    return Ending(reply, process.returncode)

@@ -1,11 +1,12 @@
 """A PyTorch program's calls, as graphs that change nothing in place."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import torch
 import torch.fx.experimental._config as shape_config
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from farm_runners.torch_programs import Flat, Returning
 
@@ -22,9 +23,14 @@ def export(module: Any, inputs: Sequence[Any], dynamic: list[list[int]]) -> Any:
         part._non_persistent_buffers_set.clear()
     dims = [*dynamic, *[[]] * (len(inputs) - len(dynamic))]
     shapes = (tuple(dict.fromkeys(some, torch.export.Dim.DYNAMIC) for some in dims),)
-    return torch.export.export(
-        module, tuple(inputs), dynamic_shapes=shapes if any(dynamic) else None, strict=False
-    )
+    given = {"args": tuple(inputs), "dynamic_shapes": shapes if any(dynamic) else None}
+    try:
+        return torch.export.export(module, **given, strict=False)
+    except GuardOnDataDependentSymNode:
+        # Only Dynamo can follow a tensor's value into Python's `int` or `float`.
+        with suppress(Exception):
+            return torch.export.export(module, **given, strict=True)
+        raise
 
 
 def export_alone(load: Callable[[], Flat], dynamic: list[list[int]]) -> Any:

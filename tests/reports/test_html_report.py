@@ -1,9 +1,12 @@
 """report.html, in headless Chromium."""
 
 import os
+import re
 import shutil
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
+from string import ascii_lowercase
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -13,6 +16,7 @@ from farm.reports.page import evidence
 from farm.runs.diff import diff_runs
 from farm.runs.history import PastRun
 from farm.runs.results import GpuUse, Result, Timing
+from farm_runners.protocol.outcomes import FAILURES
 from harness import DOUBLE, require
 from made_runs import STARTED, compiled, crash, job, keep_log, make_run, many_jobs, skipped
 
@@ -99,6 +103,21 @@ def test_opens_with_the_conclusion_and_what_executed(show):
     expect(page.locator("#changes")).to_be_hidden()
 
 
+def test_a_red_run_says_why_and_that_no_gpu_was_used(show, tmp_path):
+    old = make_run(tmp_path / "main", [job("known")])
+    fixed = job("fixed", verdict="fixed")
+    page = show(crash("known", verdict="known"), crash("a"), crash("b"), fixed, old=old)
+    expect(page.locator("#why")).to_have_text(
+        "2 jobs failed unexpectedly; 1 job passed, though known to fail"
+    )
+    expect(page.locator("#executed li").last).to_have_text("0 jobs executed on a GPU")
+    expect(page.locator("#changes")).not_to_contain_text("s::known")  # it is folded away
+    software = job("a", "iree-vulkan", device="vulkan: llvmpipe [software]")
+    expect(show(software).locator("#executed")).to_contain_text("0 jobs executed on a GPU")
+    real = job("a", "iree-vulkan", device="vulkan: A Card")
+    expect(show(real).locator("#executed")).not_to_contain_text("0 jobs")
+
+
 def test_only_a_pass_looks_like_one(show):
     look = "e => [getComputedStyle(e).color, getComputedStyle(e, '::before').content]"
     page = show(*MIXED)
@@ -119,11 +138,13 @@ def test_an_unfinished_run_and_an_empty_shard(show):
     expect(show().locator("#matches")).to_have_text("0 of 0 jobs")
 
 
-def test_what_changed_comes_first(show, tmp_path):
+def test_what_blocks_comes_first_and_then_what_changed(show, tmp_path):
     before = [job("a"), crash("b"), job("c"), job("gone"), crash("d", signature="earlier")]
     old = make_run(tmp_path / "main", before, versions={"jax": "0.9"})
     page = show(crash("a"), job("b"), compiled("c", "iree-cpu"), crash("d"), job("e"), old=old)
-    expect(page.locator("h2").first).to_have_text("What changed since main")
+    expect(page.locator("h2:visible")).to_contain_text(
+        ["Needs action: 2", "What changed since main"]
+    )
     expect(page.locator("#versions")).to_have_text("jax 0.9 → 0.10.2")
     headings = ["newly failing", "failing differently", "fixed", "less tested", "added", "removed"]
     expect(page.locator("#changes summary")).to_have_text([f"1 {name}" for name in headings])
@@ -138,11 +159,98 @@ def test_failures_are_grouped_and_known_ones_folded(show):
     page = show(*MIXED, crash("f", verdict="flaky"), config={"allow_flaky": True})
     expect(page.locator("#causes h2")).to_have_text("Needs action: 3 jobs, 2 causes")
     expect(page.locator(".cause")).to_contain_text(["SIGABRT in iree-compile2 jobs", "wrong value"])
-    expect(page.locator("#causes")).to_contain_text("Flaky, and allowed: 1 job")
-    expect(page.locator("#causes")).not_to_contain_text("an old fault")
+    expect(page.locator("#expected")).to_contain_text("Flaky, and allowed: 1 job")
+    expect(page.locator("#expected")).not_to_contain_text("an old fault")
     page.get_by_text("Known failures").click()
     page.get_by_text("an old fault").click()
-    expect(page.locator("#causes a")).to_have_attribute("href", "https://example.org/7")
+    expect(page.locator("#expected a")).to_have_attribute("href", "https://example.org/7")
+
+
+def test_one_cause_is_one_group_with_a_short_command(show):
+    tiles = (crash(f"t{n}", status="error", signature=f"cannot tile by {n}") for n in range(50))
+    wrong = {"status": "mismatch", "stage": "compare", "signature": "output 0: wrong value"}
+    page = show(*tiles, crash("a", **wrong), crash("a", "xla-cpu", **wrong), crash("b", **wrong))
+    expect(page.locator(".cause")).to_contain_text(["50 jobs", "2 jobs of s::a", "s::b@iree-cpu"])
+    page.locator(".cause summary").first.click()
+    page.get_by_role("button", name="Copy").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    command = page.evaluate("navigator.clipboard.readText()")
+    assert re.fullmatch(r"farm run --failed \S+ --cause \w{6}", command)
+    expect(page.get_by_role("button", name="Copy", exact=True)).to_be_visible()
+
+
+@contextmanager
+def colleagues_tab(page):
+    with page.context.new_page() as other:
+        other.goto(page.url)
+        yield other
+
+
+def test_a_job_has_an_address(show):
+    page = show(*MIXED, crash("odd[a=1,b=#&+ %]"))
+    expect(open_job(page, "s::odd")).to_be_visible()
+    with colleagues_tab(page) as other:
+        expect(other.get_by_role("dialog")).to_contain_text("s::odd[a=1,b=#&+ %]@iree-cpu")
+        other.reload()
+        other.get_by_role("link", name="2 other jobs of this cause").click()
+        expect(other.get_by_role("dialog")).to_be_hidden()
+        expect(other.locator(".cause[open]")).to_contain_text("s::loop@iree-cpu")
+    page.go_back()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    page.go_forward()
+    page.get_by_role("button", name="Close").click()
+    expect(page).not_to_have_url(re.compile("job="))
+
+
+def test_a_cause_has_an_address_even_on_a_later_page_of_a_closed_shelf(show):
+    page = show(*(crash(word, signature=word, verdict="known") for word in ascii_lowercase))
+    page.get_by_text("Known failures").click()
+    page.locator("#expected").get_by_role("button", name="Next").click()
+    page.locator(".cause summary", has_text="s::m@").click()
+    with colleagues_tab(page) as other:
+        expect(other.locator(".cause[open]")).to_contain_text("s::m@iree-cpu")
+        expect(other.locator(".cause[open] summary")).to_be_in_viewport()
+    page.go_back()
+    expect(page.locator(".cause[open]")).to_have_count(0)
+
+
+def test_the_controls_and_the_list_follow_the_address(show):
+    page = show(*MIXED)
+    page.locator("#search").press_sequentially("scan")
+    page.select_option("#target", "xla-cpu")
+    with colleagues_tab(page) as other:
+        other.reload()
+        assert cells(other) == ["MISMATCH"]
+        expect(other.locator("#search")).to_have_value("scan")
+    for search, count in (("scan", 2), ("", 8)):
+        page.go_back()
+        expect(page.locator("#search")).to_have_value(search)
+        expect(page.locator("#target")).to_have_value("")
+        assert len(cells(page)) == count
+
+
+def test_outcomes_stages_and_targets_are_searchable(show):
+    page = show(*MIXED)
+    for words, count in {"crash": 3, "mismatch": 1, "xfail": 1, "compare": 2, "xla-cpu": 2}.items():
+        page.fill("#search", words)
+        assert len(cells(page)) == count
+
+
+def test_a_wrong_output_is_drawn(project, visit):
+    tensor = "tensor<200x640xf32>"
+    same = f"func.func @main(%x: {tensor}) -> {tensor} {{ return %x : {tensor} }}"
+    spoilt = "def main(x):\n x[100:, 320:] += 0.5\n x[0, 0] = float('nan')\n return x"
+    case = {"source": same, "inputs": ["200x640xf32=1"], "reference": {"source": spoilt}}
+    project.suite({"name": "a", **DOUBLE, **case})
+    page = visit(project.run().folder)
+    page.locator(".cause summary").click()
+    expect(page.locator(".cause")).to_contain_text(
+        "output 0: 32,001 of 128,000 elements wrong, by up to 0.5, with NaN or infinity"
+    )
+    places = "cells => cells.map(cell => [cell.x.baseVal.value, cell.y.baseVal.value])"
+    assert page.locator(".errors .nan").evaluate_all(places) == [[0, 0]]
+    quarter = [[x, y] for y in range(16, 32) for x in range(32, 64)]
+    assert page.locator(".errors .shade4").evaluate_all(places) == quarter
 
 
 def test_filter_and_search(show):
@@ -172,8 +280,10 @@ def test_a_real_failure_has_its_log_folder_and_command(project, visit):
     page.locator(".cause summary").click()
     expect(page.locator(".cause pre").last).to_have_text("its last words")
     links = page.locator(".cause a").evaluate_all("links => links.map(link => link.href)")
-    (log,) = (done.folder / done.only["dir"]).glob("*/2-bad.log")
-    assert links == [(done.folder / done.only["dir"]).as_uri() + "/", log.as_uri()]
+    folder = done.folder / done.only["dir"]
+    files = {path.as_uri() for path in folder.rglob("*") if path.is_file()}
+    assert set(links) == {f"{folder.as_uri()}/", *files}
+    assert (folder / "report.md").as_uri() in files
     page.get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == done.only["rerun"]
@@ -281,13 +391,29 @@ def test_absent_gpu_memory_is_not_drawn_as_zero(show):
     expect(page.locator("#memory")).to_contain_text("could not be measured")
 
 
-def test_fits_a_phone(show, tab):
+CLIPPED = """[...document.querySelectorAll("main *")].filter(e => {
+  const [own, room] = [e, e.closest("figure") ?? document.body].map(x => x.getBoundingClientRect());
+  return e.scrollWidth > e.clientWidth + 1 && e.clientWidth || own.right > room.right;
+}).map(e => e.textContent)"""
+LOOKS = """all => all.map(e =>
+  [e.textContent, getComputedStyle(e, "::before").content, parseFloat(getComputedStyle(e).fontSize)]
+)"""
+VERDICTS = [crash(verdict, verdict=verdict) for verdict in ("changed", "fixed", "flaky")]
+VERDICTS.append(crash("broken", status="broken", verdict="none"))
+
+
+def test_fits_a_phone_and_tells_outcomes_apart_without_colour(show, tab):
     tab.set_viewport_size({"width": 360, "height": 700})
     page = show(*MIXED, crash("long" * 50, signature="word" * 100))
     page.locator(".cause summary").last.click()
     width = page.evaluate("document.documentElement.scrollWidth")
+    clipped = page.evaluate(CLIPPED)
+    page = show(*(crash(status, status=status) for status in FAILURES), *VERDICTS, *MIXED[:5])
+    looks = page.locator("#grid button").evaluate_all(LOOKS)
     tab.set_viewport_size({"width": 1280, "height": 720})
-    assert width <= 360
+    assert (width, clipped) == (360, [])
+    assert len({symbol for _, symbol, _ in looks}) == len({label for label, *_ in looks}) == 13
+    assert min(size for *_, size in looks) > 11
 
 
 def test_twenty_thousand_jobs_keep_the_document_small(show, tmp_path):

@@ -15,7 +15,7 @@ from farm.execution.isolation.template import RUNNERS
 from farm.jobs.failures import bug_report, repro
 from farm.jobs.failures.slimming import slim
 from farm.jobs.workspace import StepResults, Workspace
-from farm.runs.folder import FAILURE_FOLDERS
+from farm.runs.folder import FAILURE_FOLDERS, KEPT_FOLDERS
 from farm.runs.results import Result
 from farm.runs.sharing import share_files
 from farm.support.files import digest
@@ -23,7 +23,7 @@ from farm.targets import DeviceKind
 from farm_runners.protocol import weights
 
 
-def keep_failure(
+def keep_folder(
     workspace: Workspace,
     results: StepResults,
     result: Result,
@@ -35,7 +35,8 @@ def keep_failure(
 ) -> str:
     """Returns the folder, relative to the run's. `way` counts the ways in which the job failed."""
     words = re.sub(r"[^\w.=-]+", "-", f"{result.suite}-{result.case}", flags=re.ASCII).strip("-.")
-    name = f"{FAILURE_FOLDERS}/{words[:80]}-{result.target}-{digest(result.id)[:8]}"
+    parent = FAILURE_FOLDERS if result.failed or result.status == "broken" else KEPT_FOLDERS
+    name = f"{parent}/{words[:80]}-{result.target}-{digest(result.id)[:8]}"
     name += f"-{way}" * (way > 1)
     folder, case = out / name, workspace.case
     # A step's files lie in the folder that its name begins with.
@@ -60,7 +61,7 @@ def keep_failure(
         "config": config.as_data(),
     }
     (folder / "failure.json").write_text(json.dumps(record, indent=1))
-    if result.failed:
+    if result.status not in ("broken", "skipped"):
         seconds = case.timeout or executor.limits.seconds
         memory = int(case.memory or executor.limits.memory)
         tested = next(
@@ -71,11 +72,13 @@ def keep_failure(
         (folder / "replay.pyz").write_bytes(_replayer())
         (folder / "repro.sh").write_text(repro.script(results, result, toolchain))
         (folder / "repro.sh").chmod(0o755)
+    if result.failed:
         report = bug_report.write(folder, case, results, result)
         (folder / "report.md").write_bytes(report.encode(errors="replace"))
     made = [done.step for done in results if done.step.stage in ("passes", "compile")]
     modules = [name for step in made if step.stage == "compile" for name in step.writes]
-    slim(folder, [name for step in made for name in step.writes], modules)
+    if parent == FAILURE_FOLDERS:
+        slim(folder, [name for step in made for name in step.writes], modules)
     share_files(folder)
     return name
 

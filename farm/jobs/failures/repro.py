@@ -21,6 +21,7 @@ _SCRIPT = """\
 #
 # Exits 1 while the fault lasts, 0 once it is gone and 125 if it cannot tell, as `git bisect run`
 # expects. To try another build, set: {variables}
+# To run {tested} under a debugger or a sanitizer, set WRAP, as in WRAP='gdb --args'.
 
 found() {{ if [ -x "$1" ]; then echo "$1"; else command -v "$2" || echo "$2"; fi; }}
 absolute() {{ case $1 in /*) echo "$1" ;; */*) echo "$PWD/$1" ;; *) echo "$1" ;; esac; }}
@@ -29,19 +30,31 @@ absolute() {{ case $1 in /*) echo "$1" ;; */*) echo "$PWD/$1" ;; *) echo "$1" ;;
 # A copy, so that the evidence stays as it is.
 work=$(mktemp -d) || exit 125
 trap 'rm -rf "$work"' EXIT
+export CALLED_FROM="$PWD"
 cp -R "$(dirname "$0")/." "$work" && cd "$work" || exit 125
 replay() {{ "$PYTHON" replay.pyz "$@"; }}
+failed() {{ case $1 in {lasts}) exit 1 ;; *) exit 125 ;; esac; }}
 replay unpack || exit 125
 
 {before}
-replay fault {fault}
-case $? in 0) exit 0 ;; {lasts}) exit 1 ;; *) exit 125 ;; esac
+replay fault {fault} || failed $?
 """
 
 
 def variable_for(tool: str) -> str:
     name = re.sub(r"\W", "_", os.path.basename(tool), flags=re.ASCII).upper()
-    is_taken = name in ("PATH", "HOME", "IFS", "PWD", "PYTHON", "SHELL", "TMPDIR", "ENV", "LANG")
+    is_taken = name in (
+        "PATH",
+        "HOME",
+        "IFS",
+        "PWD",
+        "PYTHON",
+        "WRAP",
+        "SHELL",
+        "TMPDIR",
+        "ENV",
+        "LANG",
+    )
     return f"TOOL_{name}" if is_taken or not name[:1].isalpha() else name
 
 
@@ -54,6 +67,12 @@ def needed(results: StepResults) -> list[StepResult]:
         *(r for r in before if r.step.writes and r.step.stage not in ("reference", "import")),
         fault,
     ]
+
+
+def _wrapped(results: StepResults) -> str:
+    """The last step of the compiler's, since wrong values show only in the step after it."""
+    steps = [result.step for result in needed(results)]
+    return next((step for step in reversed(steps) if step.under_test), steps[-1]).name
 
 
 def script(results: StepResults, result: Result, toolchain: Toolchain) -> str:
@@ -75,9 +94,10 @@ def script(results: StepResults, result: Result, toolchain: Toolchain) -> str:
         status=result.status,
         stage=result.stage,
         signature=_comment(result.signature or ""),
+        tested=_comment(_wrapped(results)),
         variables=", ".join(programs),
         settings="\n".join(settings),
-        before="\n".join(f"replay before {_line(done)} || exit 125" for done in before),
+        before="\n".join(f"replay before {_line(done)} || failed $?" for done in before),
         fault=_line(fault),
         lasts=FAULT_LASTS,
     )
@@ -101,6 +121,7 @@ def steps_record(
         "memory": memory,
         "steps": {step.name: asdict(step) for step in steps},
         "env": env,
+        "wrapped": _wrapped(results),
     }
     return json.dumps(record, indent=1)
 

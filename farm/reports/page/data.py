@@ -12,11 +12,13 @@ from itertools import chain
 from farm.reports import wording
 from farm.reports.page.evidence import Collector, Evidence
 from farm.reports.page.markup import duration, tone
+from farm.runs.causes import by_cause, cause_of
 from farm.runs.diff import Diff
 from farm.runs.folder import Run
 from farm.runs.history import series_of
 from farm.runs.movements import has_moved
 from farm.runs.results import Result
+from farm.support.files import digest
 from farm.support.text import printable, size
 
 Groups = list[list[Result]]
@@ -45,8 +47,7 @@ def encode(run: Run, diff: Diff | None, measured: dict[str, list[str]]) -> str:
         "values": [value and printable(value) for value in values],
         "jobs": [jobs[place[result.id]] for result in run.results],
         "causes": {
-            kind: [[place[result.id] for result in group] for group in groups]
-            for kind, groups in causes.items()
+            kind: [_cause(run, group, place) for group in groups] for kind, groups in causes.items()
         },
         "diff": diff and _changes(diff, place),
     }
@@ -62,11 +63,19 @@ def _causes(run: Run) -> dict[str, Groups]:
         if result.label in ("COMPILED", "SKIPPED"):
             unrun[result.status, _headline(result)].append(result)
     return {
-        "act": wording.by_cause(result for result in attention if result.id not in allowed),
-        "allowed": wording.by_cause(result for result in attention if result.id in allowed),
-        "known": wording.by_cause(result for result in run.results if result.verdict == "known"),
+        "act": by_cause(result for result in attention if result.id not in allowed),
+        "allowed": by_cause(result for result in attention if result.id in allowed),
+        "known": by_cause(result for result in run.results if result.verdict == "known"),
         "unrun": sorted(unrun.values(), key=len, reverse=True),
     }
+
+
+def _cause(run: Run, group: list[Result], place: dict[str, int]) -> dict[str, object]:
+    first, places = group[0], [place[result.id] for result in group]
+    if first.label in ("COMPILED", "SKIPPED"):
+        return {"name": digest([first.status, _headline(first)])[:6], "jobs": places}
+    rerun = wording.rerun(run, group)
+    return {"name": cause_of(first), "jobs": places, "rerun": rerun and printable(rerun)}
 
 
 def _headline(result: Result) -> str:
@@ -101,6 +110,10 @@ def _job(run: Run, result: Result, evidence: Evidence) -> dict[str, str | None]:
         "pruned": None if evidence.folder else result.dir,
         "logName": evidence.log_name,
         "log": evidence.log,
+        "files": evidence.files,
+        "pictures": evidence.pictures,
+        "status": result.status,
+        "stage": result.stage,
     }
 
 

@@ -10,7 +10,27 @@ const jobs = data.jobs.map((row) => {
   job.needsAction = false;
   return job;
 });
-for (const place of data.causes.act.flat()) jobs[place].needsAction = true;
+const jobsById = new Map(jobs.map((job) => [job.id, job]));
+for (const [kind, causes] of Object.entries(data.causes)) {
+  for (const cause of causes) {
+    for (const place of cause.jobs) Object.assign(jobs[place], { cause, needsAction: kind === "act" });
+  }
+}
+
+// What the reader has chosen is kept in the address alone, so a link, a reload and Back all agree.
+const FILTERS = ["search", "outcome", "target"];
+const chosen = (key) => new URLSearchParams(location.hash.slice(1)).get(key) ?? "";
+
+function addressWith(changes, from = location.hash) {
+  const choices = Object.entries({ ...Object.fromEntries(new URLSearchParams(from.slice(1))), ...changes });
+  return `#${new URLSearchParams(choices.filter(([, value]) => value))}`;
+}
+
+function choose(changes, isNewStep = true) {
+  if (Object.entries(changes).every(([key, value]) => chosen(key) === value)) return;
+  history[isNewStep ? "pushState" : "replaceState"](null, "", addressWith(changes));
+  showChosen();
+}
 
 function element(selector, properties, ...children) {
   const [name, ...classes] = selector.split(".");
@@ -23,7 +43,7 @@ function element(selector, properties, ...children) {
 const number = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const muted = (text) => element("span.muted", {}, text);
-const badge = (job) => element(`span.badge.${job.tone}`, {}, job.label);
+const badge = (job) => element(`span.badge.${job.tone}.${job.label}`, {}, job.label);
 const block = (text) => element("pre", { tabIndex: 0 }, text);
 
 // Its content is made when it is first opened.
@@ -37,11 +57,11 @@ function fold(kind, summary, content, open = false) {
   return details;
 }
 
-function paged(items, size, draw) {
+function paged(items, size, draw, shown = 0) {
   const [page, where] = [element("div"), element("output.muted")];
   const previous = element("button", { onclick: () => turn(-size, previous, next) }, "Previous");
   const next = element("button", { onclick: () => turn(size, next, previous) }, "Next");
-  let start = 0;
+  let start = Math.max(shown - (shown % size), 0);
   function turn(by, pressed, other) {
     start += by;
     const end = Math.min(start + size, items.length);
@@ -76,6 +96,7 @@ function copyable(command) {
       getSelection().selectAllChildren(text);
       button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
     }
+    setTimeout(() => (button.textContent = "Copy"), 1500);
   };
   return element("div.rerun", {}, text, button);
 }
@@ -83,6 +104,11 @@ function copyable(command) {
 function logOf(job) {
   const note = job.log === null ? "is left out of this page, to keep it small" : "is empty";
   return [link(`${job.folder}/${job.logName}`, job.logName), job.log ? block(job.log) : muted(` ${note}`)];
+}
+
+function filesOf(job) {
+  const links = job.files.split("\n").map((name) => element("li", {}, link(`${job.folder}/${name}`, name)));
+  return element("ul.files", {}, links);
 }
 
 function svg(name, attributes, ...children) {
@@ -111,14 +137,40 @@ function metricsOf(job) {
   return element("div.metrics", {}, rows.flat());
 }
 
-function factsOf(job) {
+// A line is what error_maps.py wrote, unless a step left another file under such a name.
+function errorMap(line) {
+  try {
+    const { name, shape, wrong, largest, rows } = JSON.parse(line);
+    const [width, height] = [rows[0].length, rows.length];
+    const cells = rows.flatMap((row, y) =>
+      [...row].flatMap((shade, x) =>
+        shade === "." ? [] : svg("rect", { x, y, width: 1, height: 1, class: shade === "!" ? "nan" : `shade${shade}` }),
+      ),
+    );
+    const size = shape.reduce((product, n) => product * n, 1);
+    const errors = [largest > 0 && `by up to ${Number(largest.toPrecision(3))}`, rows.join().includes("!") && "with NaN or infinity"];
+    const words = [`${name}: ${number(wrong)} of ${counted(size, "element")} wrong`, ...errors.filter(Boolean)].join(", ");
+    const side = Math.min(20, 320 / width);
+    const frame = { viewBox: `0 0 ${width} ${height}`, width: width * side, height: Math.max(height * Math.min(side, 160 / height), 14) };
+    const picture = svg("svg", { class: "errors", ...frame, preserveAspectRatio: "none", role: "img", "aria-label": words }, ...cells);
+    const down = shape.length > 1 ? `, and down the ${shape.slice(0, -1).join("×")} of the others` : "";
+    const key = `Across are the ${shape.at(-1)} of the last dimension${down}. Each shade is ten times the error of the one lighter${rows.join().includes("!") ? ", and purple is NaN or infinity" : ""}.`;
+    return element("div", {}, element("p", {}, words), size > 1 && [picture, element("p.muted", {}, key)]);
+  } catch {
+    return null;
+  }
+}
+
+function factsOf(job, rerun = job.rerun) {
   const facts = {
     Message: job.message && block(job.message),
+    Error: job.pictures && job.pictures.split("\n").map(errorMap),
     "Passed on": job.passedOn,
     "Says little": job.weak,
     "Known as": job.reason && withLinks(job.reason),
-    Rerun: job.rerun && copyable(job.rerun),
+    Rerun: rerun && copyable(rerun),
     Folder: job.folder ? link(`${job.folder}/`, job.folder) : job.pruned && muted(`${job.pruned} is no longer kept`),
+    Files: job.files && filesOf(job),
     Log: job.logName && logOf(job),
     "Executed on": job.device ?? "nothing: the program was not run",
     "Compiled for": job.arch,
@@ -133,13 +185,20 @@ function factsOf(job) {
   return element("dl", {}, known.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
 }
 
-function openJob(job) {
-  const dialog = $("dialog");
+const openJob = (job) => choose({ job: job.id });
+const jobButton = (job) => element("button.id", { onclick: () => openJob(job) }, job.id);
+
+function showJob() {
+  const [dialog, job] = [$("dialog"), jobsById.get(chosen("job"))];
+  if (!job) return dialog.close();
   const outcome = job.tone !== "pass" && element("p", {}, job.headline);
+  const others = job.cause?.jobs.length - 1;
+  const href = others > 0 && addressWith({ cause: job.cause.name }, "");
+  const cause = href && element("a", { href }, `${counted(others, "other job")} of this cause`);
   const title = element("h3", { id: "opened" }, badge(job), " ", element("code", {}, job.id));
   const close = element("button", { onclick: () => dialog.close() }, "Close");
-  dialog.replaceChildren(element("div.top", {}, element("div", {}, title, outcome), close), factsOf(job));
-  dialog.showModal();
+  dialog.replaceChildren(element("div.top", {}, element("div", {}, title, outcome, cause), close), factsOf(job));
+  if (!dialog.open) dialog.showModal();
 }
 
 // What changed
@@ -147,20 +206,19 @@ function openJob(job) {
 function change([subject, was]) {
   const job = typeof subject === "number" && jobs[subject];
   const before = was && muted(job ? ` (was ${was})` : `was ${was}`);
-  const name = job ? element("button.id", { onclick: () => openJob(job) }, job.id) : element("code", {}, subject);
+  const name = job ? jobButton(job) : element("code", {}, subject);
   const now = job ? [badge(job), job.tone !== "pass" && job.headline] : [];
   return element("div.change", {}, name, element("div", {}, now, before));
 }
 
 function movement([place, words]) {
-  const name = element("button.id", { onclick: () => openJob(jobs[place]) }, jobs[place].id);
-  return element("div.change", {}, name, element("div", {}, words));
+  return element("div.change", {}, jobButton(jobs[place]), element("div", {}, words));
 }
 
 function showChanges({ since, versions, sections, modules, moved }) {
   const upgrades = versions.map(([name, was, now]) => element("li", {}, element("code", {}, name), ` ${was} → ${now}`));
   const shelves = Object.entries(sections).map(([heading, changes]) => {
-    const isRoutine = ["added", "removed"].includes(heading) && !jobs[changes[0][0]]?.needsAction;
+    const isRoutine = heading !== "less tested" && !jobs[changes[0][0]]?.needsAction;
     const summary = `${number(changes.length)} ${heading}`;
     return fold("shelf", summary, () => paged(changes, 5, (some) => some.map(change)), !isRoutine);
   });
@@ -177,29 +235,37 @@ function showChanges({ since, versions, sections, modules, moved }) {
 
 // Failures by cause
 
-function cause(places) {
-  const first = jobs[places[0]];
-  const member = (place) => {
-    const job = jobs[place];
-    return fold("job", element("code", {}, job.id), () => factsOf(job), job === first);
+let openedCause;
+
+function causeOf({ name, jobs: places, rerun }) {
+  const [first, isAlone] = [jobs[places[0]], places.length === 1];
+  const isOneCase = places.every((place) => jobs[place].key.split("[")[0] === first.key.split("[")[0]);
+  const count = !isAlone && muted(counted(places.length, "job") + (isOneCase ? " of " : ""));
+  const who = element("span", {}, count, isOneCase && element("code.muted", {}, isAlone ? first.id : first.key.split("[")[0]));
+  const members = (some) => element("ul", {}, some.map((place) => element("li", {}, jobButton(jobs[place]))));
+  const content = () =>
+    isAlone ? factsOf(first, rerun) : [rerun && copyable(rerun), paged(places, 10, members), element("h3.muted", {}, "The first of them"), factsOf(first, null)];
+  const details = fold("cause", [badge(first), element("span", {}, first.headline), who], content, name === openedCause);
+  details.dataset.name = name;
+  details.firstChild.onclick = () => {
+    if (!details.open || openedCause === name) choose({ cause: (openedCause = details.open ? "" : name) });
   };
-  const isAlone = places.length === 1;
-  const who = isAlone ? element("code.muted", {}, first.id) : muted(counted(places.length, "job"));
-  const summary = [badge(first), element("span", {}, first.headline), who];
-  return fold("cause", summary, () => (isAlone ? factsOf(first) : paged(places, 20, (some) => some.map(member))));
+  return details;
 }
 
-function showCauses({ act, allowed, known, unrun }) {
-  const list = (groups) => paged(groups, 10, (some) => some.map(cause));
-  const sizeOf = (groups) => `${counted(groups.flat().length, "job")}, ${counted(groups.length, "cause")}`;
+function showCauses() {
+  openedCause = chosen("cause");
+  const { act, allowed, known, unrun } = data.causes;
+  const placeIn = (causes) => causes.findIndex(({ name }) => name === openedCause);
+  const list = (causes) => paged(causes, 10, (some) => some.map(causeOf), placeIn(causes));
+  const sizeOf = (causes) => `${counted(causes.flatMap((cause) => cause.jobs).length, "job")}, ${counted(causes.length, "cause")}`;
   const shelves = Object.entries({ "Flaky, and allowed": allowed, "Known failures": known, "Not executed": unrun })
-    .filter(([, groups]) => groups.length)
-    .map(([heading, groups]) => fold("shelf", `${heading}: ${sizeOf(groups)}`, () => list(groups)));
-  const urgent = act.length
-    ? [element("h2", {}, `Needs action: ${sizeOf(act)}`), list(act)]
-    : [element("h2", {}, "No failure needs action")];
-  $("#causes").append(...urgent, ...shelves);
-  $("#causes").hidden = !act.length && !shelves.length;
+    .filter(([, causes]) => causes.length)
+    .map(([heading, causes]) => fold("shelf", `${heading}: ${sizeOf(causes)}`, () => list(causes), placeIn(causes) >= 0));
+  $("#causes").replaceChildren(element("h2", {}, `Needs action: ${sizeOf(act)}`), list(act));
+  $("#expected").replaceChildren(element("h2", {}, "Needs no action"), ...shelves);
+  [$("#causes").hidden, $("#expected").hidden] = [!act.length, !shelves.length];
+  $(".cause[open]")?.scrollIntoView();
 }
 
 // The grid
@@ -209,7 +275,7 @@ const targets = [...new Set(jobs.map((job) => job.target))].sort();
 function matching() {
   const words = $("#search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const [outcome, target] = [$("#outcome").value, $("#target").value];
-  const textOf = (job) => (job.text ??= [job.id, job.headline, job.message, job.reason].join("\n").toLowerCase());
+  const textOf = (job) => (job.text ??= [job.id, job.label, job.status, job.stage, job.headline, job.message, job.reason].join("\n").toLowerCase());
   return jobs.filter(
     (job) =>
       (!target || job.target === target) &&
@@ -220,7 +286,9 @@ function matching() {
 
 function cell(job) {
   const properties = job && { onclick: () => openJob(job), title: job.headline, ariaLabel: `${job.label} ${job.id}` };
-  return element("td", {}, job && element(`button.badge.${job.tone}`, properties, job.label));
+  const made = element("td", {}, job && element(`button.badge.${job.tone}.${job.label}`, properties, job.label));
+  if (job) made.dataset.target = job.target;
+  return made;
 }
 
 function table(rows, columns) {
@@ -250,10 +318,37 @@ function showControls() {
   const labels = data.labels.filter((label) => present.has(label));
   $("#outcome").append(new Option("all", ""), new Option("needs action", "act"), ...labels.map((label) => new Option(label)));
   $("#target").append(new Option("all", ""), ...targets.map((target) => new Option(target)));
-  $(".controls").addEventListener("input", showGrid);
+  // All the keys of one search are one step back.
+  let lastUsed;
+  $(".controls").addEventListener("input", ({ target: { id, value } }) => {
+    choose({ [id]: value }, id !== "search" || lastUsed !== id);
+    lastUsed = id;
+  });
+  $("#search").addEventListener("change", () => (lastUsed = null));
+  addEventListener("popstate", () => (lastUsed = null));
+}
+
+let shownFilters;
+
+function showChosen() {
+  const filters = JSON.stringify(FILTERS.map(chosen));
+  if (filters !== shownFilters) {
+    for (const key of FILTERS) {
+      const control = $(`#${key}`);
+      // A link from another run may name an outcome or a target that this one lacks.
+      if (control.options && ![...control.options].some(({ value }) => value === chosen(key))) control.append(new Option(chosen(key)));
+      if (control.value !== chosen(key)) control.value = chosen(key);
+    }
+    shownFilters = filters;
+    showGrid();
+  }
+  if (chosen("cause") !== openedCause) showCauses();
+  showJob();
 }
 
 if (data.diff) showChanges(data.diff);
-showCauses(data.causes);
 showControls();
-showGrid();
+showChosen();
+if (FILTERS.some(chosen) && !chosen("cause")) $("#jobs").scrollIntoView();
+addEventListener("hashchange", showChosen);
+$("dialog").addEventListener("close", () => $("dialog").open || (jobsById.has(chosen("job")) && choose({ job: "" })));

@@ -22,6 +22,7 @@ _LEGEND = {
     "pass": "pass",
 }
 _MOST_BARS = 6
+_LONGEST_NAME = 38
 _TOP, _BOTTOM = 40, 204  # of the columns, in pixels
 _LEFT = 13  # per cent, for the axis's numbers
 _ROW = 38  # pixels for a bar and its name
@@ -126,17 +127,23 @@ def _bars(bars: Mapping[str, float], spell: Callable[[float], str], unit: int, a
     marks.append(tag("text", axis, x="50%", y=bottom + 34, class_="middle"))
     for row, (name, value) in enumerate(bars.items()):
         y, length = row * _ROW, f"{100 * value / unit / top:.2f}%"
-        label = tag("text", name, y=y + 13, class_="name")
+        label = tag("text", _shortened(name), y=y + 13, class_="name")
         marks.append(
             tag(
                 "g",
                 tag("title", f"{name}: {spell(value)}"),
-                tag("svg", label, width="82%"),  # which clips a long name short of its number
+                tag("svg", label, width="84%"),  # which keeps wide letters off the number
                 tag("text", spell(value), x="100%", y=y + 13, class_="end"),
                 tag("rect", y=y + 19, width=length, height=9, class_="bar"),
             )
         )
     return _svg(marks, bottom + 40, axis)
+
+
+def _shortened(name: str) -> str:
+    """To what a phone has room for. An id's two ends say the most."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def _axis(largest: float) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from farm.execution.toolchains.toolchain import Toolchain
 from farm.jobs.builds import Uses
 from farm.jobs.host import Host
 from farm.jobs.verdicts import Finding
+from farm.jobs.workspace import Echo
 from farm.suite.case import Case
 
 if TYPE_CHECKING:
@@ -41,8 +42,9 @@ class LocalEngine:
         bundle: "Bundle | None" = None,
         packages: Sequence[str] = (),
         uses: Uses | None = None,
+        echo: Echo | None = None,
     ) -> None:
-        self._uses = uses or Uses()
+        self._uses, self._echo = uses or Uses(), echo
         self.host, self._bundle = Host(config, toolchain, scratch), bundle
         self.versions = bundle.versions_with(toolchain) if bundle else toolchain.versions(packages)
 
@@ -62,7 +64,7 @@ class LocalEngine:
 
         def work(case: Case) -> Iterator[Finding]:
             with bundle.unpacked(case, host.scratch) if bundle else nullcontext() as prebuilt:
-                yield from host.runner.run_case(case, out, prebuilt)
+                yield from host.runner.run_case(case, out, prebuilt, self._echo)
 
         return host.map(work, cases, seconds, "running" if bundle else None)
 

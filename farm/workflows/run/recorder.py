@@ -1,6 +1,5 @@
 """The one stream: each finding is judged, written down, and at the end reported."""
 
-import os
 import shlex
 import sys
 from collections import defaultdict
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from farm.config import Config
 from farm.jobs.verdicts import Finding, judge
+from farm.reports.wording import run_command
 from farm.runs import folder
 from farm.runs.folder import Run, RunInfo
 from farm.runs.history import History
@@ -86,13 +86,11 @@ class Recorder:
     def record(self, finding: Finding) -> Result:
         result = judge(finding, self._baseline.get(finding.result.id))
         if result.failed or result.needs_attention:
-            # Under nox, `farm` is not on the user's PATH, so the session names itself here.
-            program = os.environ.get("FARM_RUN_COMMAND", "farm run")
             path = shown(self._bundle or result.file or ".")
             flags = self._config.as_flags(() if self._bundle else finding.tools)
             words = ["./" * path.startswith("-") + path, "--id", result.id, *flags]
             words += self._also_flags(result.target)
-            result = replace(result, rerun=f"{program} {shlex.join(words)}")
+            result = replace(result, rerun=f"{run_command()} {shlex.join(words)}")
         folder.append_result(self._path, result)
         return result
 

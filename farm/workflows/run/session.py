@@ -32,6 +32,8 @@ class Request:
     baseline: Path | None = None
     scheduler: str | None = None
     typed_tools: tuple[str, ...] = ()
+    most_failures: int | None = None
+    shows_output: bool = False
 
 
 def conduct(request: Request) -> Exit:
@@ -67,10 +69,16 @@ def conduct(request: Request) -> Exit:
         del loaded, cases, chosen  # a large run's reports need their memory
         finished = False
         try:
-            with closing(findings), console.progress(len(info.planned), len(done)) as show:
+            progress = console.progress(len(info.planned), len(done), request.shows_output)
+            with closing(findings), progress as show:
+                failures, left = 0, len(set(info.planned) - done)
                 for finding in findings:
-                    show(recorder.record(finding))
-            finished = True
+                    show(result := recorder.record(finding))
+                    failures, left = failures + result.is_red(config.allow_flaky), left - 1
+                    if failures == request.most_failures and left:
+                        break
+                else:
+                    finished = True
         finally:
             with signals.deferred(), suppress(*(() if finished else (OSError,))):
                 engine.close()
@@ -84,7 +92,10 @@ def _engine(request: Request, loaded: Loaded, toolchain: Toolchain) -> Engine:
     config, packages = loaded.config, packages_of(loaded.chosen, loaded.config.catalog())
     uses = Uses.of(loaded.chosen, config, packages)
     if not request.scheduler:
-        return LocalEngine(config, toolchain, request.out, loaded.bundle, packages, uses)
+        echo = console.step_output if request.shows_output else None
+        return LocalEngine(config, toolchain, request.out, loaded.bundle, packages, uses, echo)
+    if request.shows_output:
+        raise Mistake("-s shows the steps of this host, so it takes no --scheduler")
     if loaded.bundle:
         raise Mistake("--scheduler takes suites: a cluster compiles and executes apart by itself")
     try:

@@ -96,7 +96,7 @@ def _make_importable(package: str) -> None:
 def _convert(
     code: str, program: str, home: str, folder: Path, unknown: list[list[list[int]]]
 ) -> Entry:
-    from torch_mlir_e2e_test import annotations, framework, registry
+    from torch_mlir_e2e_test import annotations, framework, registry  # type: ignore[import-not-found]
 
     try:
         exec(code, {"__name__": "test"})

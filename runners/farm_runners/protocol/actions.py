@@ -14,6 +14,7 @@ from farm_runners.protocol.outcomes import Stage
 SOURCE = "source"  # what the suite wrote
 INPUTS = "inputs"  # tensors, as 0.npy, 1.npy and so on
 EXPECTED = "expected"
+ERROR_MAP = ".errors.json"  # ends the name of the file beside an output that is wrong
 INPUT_TYPES = "input-types.txt"  # the MLIR type of each input, one a line
 
 

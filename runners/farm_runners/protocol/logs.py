@@ -1,5 +1,9 @@
 """A process's output, held to a size."""
 
+from collections.abc import Callable
+
+_LONGEST_LINE = 1 << 16
+
 
 class CappedLog:
     """Keeps both ends: the first diagnostic is at one, and the last words at the other."""
@@ -27,3 +31,24 @@ class CappedLog:
 
     def text(self) -> str:
         return self.content().decode(errors="replace")
+
+
+class EchoedLog(CappedLog):
+    """Also hands on each line, as soon as it is whole."""
+
+    def __init__(self, limit: int, echo: Callable[[str], None]) -> None:
+        super().__init__(limit)
+        self._echo, self._unended = echo, b""
+
+    def write(self, data: bytes) -> None:
+        super().write(data)
+        *lines, self._unended = (self._unended + data).split(b"\n")
+        for line in lines:
+            self._echo(line.decode(errors="replace").removesuffix("\r"))
+        if len(self._unended) > _LONGEST_LINE:
+            self.end_line()
+
+    def end_line(self) -> None:
+        if unended := self._unended:
+            self._unended = b""
+            self._echo(unended.decode(errors="replace"))

@@ -11,6 +11,7 @@ Types = tuple[list[str], list[str]]
 
 _TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|->|>=|<=|[\s\S]')
 _ELEMENT = re.compile(r"(?<![a-wyz])(?:complex<f\d+>|(?:bf16|f\d+(?:E\w+)?|[su]?i\d+|index)\b)")
+_TORCH_SCALARS = {"!torch.bool": "i1", "!torch.int": "i64", "!torch.float": "f64"}
 
 
 def scan(text: str, start: int = 0) -> Iterator[tuple[int, str, int]]:
@@ -86,7 +87,7 @@ def type_of(declaration: str) -> str:
 
 
 def dtype_of(declaration: str) -> str | None:
-    element = _ELEMENT.search(type_of(declaration))
+    element = _ELEMENT.search(_TORCH_SCALARS.get(kind := type_of(declaration), kind))
     return DTYPE_NAMES.get(element[0].replace("index", "i64")) if element else None
 
 

@@ -1,0 +1,42 @@
+"""Which failures are likely to have one cause. This only groups them, and decides no verdict."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from farm.runs.results import Result
+from farm.support.files import digest
+
+_SIZES = re.compile(
+    r"(?<!\w)(?!0x[\da-f]+\b)(?:(?:\d+|\?)x)+(?=[a-z?\d])|(?<=_)(?:(?:\d+|D)x)*(?:\d+|D)(?=_|\b)"
+)
+_NUMBER = re.compile(r"(?<![\w.#])(?<!Xid )(?:0x[\da-f]+|-?\d+(?:\.\d+)*(?:e[-+]?\d+)?)\b", re.I)
+_LIST = re.compile(r"[_?](?:,\s*[_?])*")
+_CUT = re.compile(r"\.\.\. #\w{6}$")
+_KEPT_OF_A_CUT = 120
+
+
+def cause_of(result: Result) -> str:
+    """A short name that the failures of one cause share, in every run."""
+    status, stage, signature = result.fault
+    if (status, stage) == ("mismatch", "compare"):
+        # Wrong values say nothing of why they are wrong, so only one case's jobs go together.
+        kinds = sorted(set(re.findall(r"wrong (\w+)", signature or "")))
+        words = f"{result.suite}::{result.case}: {kinds}"
+    else:
+        words = _without_numbers(signature or "")
+    return digest([result.verdict, status, stage, words])[:6]
+
+
+def _without_numbers(signature: str) -> str:
+    """A number that is part of a name stays, as in `f64` and `conv2d`."""
+    words = _LIST.sub("_", _NUMBER.sub("_", _SIZES.sub("", signature))).replace("[_]", "[]")
+    return words[:_KEPT_OF_A_CUT] if _CUT.search(signature) else words
+
+
+def by_cause(results: Iterable[Result]) -> list[list[Result]]:
+    """The largest group first."""
+    groups = defaultdict(list)
+    for result in results:
+        groups[cause_of(result)].append(result)
+    return sorted(groups.values(), key=lambda group: (group[0].status == "broken", -len(group)))

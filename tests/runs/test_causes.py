@@ -1,0 +1,43 @@
+"""Which failures are told together."""
+
+import pytest
+
+from farm.runs.causes import cause_of
+from made_runs import crash
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("error: cannot tile tensor<4x8xf32> by 3", "error: cannot tile tensor<?xf32> by 128"),
+        ("error: no rule for vtensor<[2,3],f32>", "error: no rule for vtensor<[?],f32>"),
+        ("error: in main_dispatch_0_matmul_4x8x2_f32", "error: in main_dispatch_12_matmul_Dx9_f32"),
+        ("index -1 is past 2.5e-3 at 0x1f", "index 7 is past 4 at 0x2"),
+    ],
+)
+def test_numbers_do_not_split_a_cause(one, other):
+    assert cause_of(crash("a", signature=one)) == cause_of(crash("b", "xla-cpu", signature=other))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("error: cannot lower f64", "error: cannot lower f16"),
+        ("error: cannot lower tensor<2xf64>", "error: cannot lower tensor<2xf16>"),
+        ("error: 'aten.conv2d' is illegal", "error: 'aten.conv3d' is illegal"),
+        ("timeout in my-opt #2", "timeout in my-opt #3"),
+        ("cannot tile #123456", "cannot tile #123457"),
+    ],
+)
+def test_numbers_in_names_do(one, other):
+    assert cause_of(crash("a", signature=one)) != cause_of(crash("a", signature=other))
+
+
+def test_wrong_values_go_together_only_within_a_case():
+    def wrong(case, target="iree-cpu", signature="output 0: wrong value"):
+        return cause_of(
+            crash(case, target, status="mismatch", stage="compare", signature=signature)
+        )
+
+    assert wrong("a") == wrong("a", "iree-cuda", "output 0: wrong value; output 1: wrong value")
+    assert len({wrong("a"), wrong("b"), wrong("a", signature="output 0: wrong shape")}) == 3
