@@ -17,7 +17,7 @@ jobs:
   pack:
     if: github.ref == 'refs/heads/main' && !github.event.repository.fork
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 360
     permissions:
       contents: read
     steps:

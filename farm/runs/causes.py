@@ -25,7 +25,7 @@ def cause_of(result: Result) -> str:
         words = f"{result.suite}::{result.case}: {kinds}"
     else:
         words = _without_numbers(signature or "")
-    return digest([result.verdict, status, stage, words])[:6]
+    return digest([result.verdict, status, stage, words])[:8]
 
 
 def _without_numbers(signature: str) -> str:

@@ -175,7 +175,7 @@ def test_one_cause_is_one_group_with_a_short_command(show):
     page.get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     command = page.evaluate("navigator.clipboard.readText()")
-    assert re.fullmatch(r"farm run --failed \S+ --cause \w{6}", command)
+    assert re.fullmatch(r"farm run --failed \S+ --cause \w{8}", command)
     expect(page.get_by_role("button", name="Copy", exact=True)).to_be_visible()
 
 

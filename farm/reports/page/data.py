@@ -73,7 +73,7 @@ def _causes(run: Run) -> dict[str, Groups]:
 def _cause(run: Run, group: list[Result], place: dict[str, int]) -> dict[str, object]:
     first, places = group[0], [place[result.id] for result in group]
     if first.label in ("COMPILED", "SKIPPED"):
-        return {"name": digest([first.status, _headline(first)])[:6], "jobs": places}
+        return {"name": digest([first.status, _headline(first)])[:8], "jobs": places}
     rerun = wording.rerun(run, group)
     return {"name": cause_of(first), "jobs": places, "rerun": rerun and printable(rerun)}
 

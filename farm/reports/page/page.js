@@ -153,8 +153,8 @@ function errorMap(line) {
     const side = Math.min(20, 320 / width);
     const frame = { viewBox: `0 0 ${width} ${height}`, width: width * side, height: Math.max(height * Math.min(side, 160 / height), 14) };
     const picture = svg("svg", { class: "errors", ...frame, preserveAspectRatio: "none", role: "img", "aria-label": words }, ...cells);
-    const down = shape.length > 1 ? `, and down the ${shape.slice(0, -1).join("×")} of the others` : "";
-    const key = `Across are the ${shape.at(-1)} of the last dimension${down}. Each shade is ten times the error of the one lighter${rows.join().includes("!") ? ", and purple is NaN or infinity" : ""}.`;
+    const down = shape.length > 1 ? `. Down: the others (${shape.slice(0, -1).join("×")})` : "";
+    const key = `Across: the last dimension (${shape.at(-1)})${down}. A darker shade is a tenfold larger error${rows.join().includes("!") ? ", and purple is NaN or infinity" : ""}.`;
     return element("div", {}, element("p", {}, words), size > 1 && [picture, element("p.muted", {}, key)]);
   } catch {
     return null;
