@@ -19,6 +19,10 @@ def _setting(*names: str, **settings: Any) -> Any:
     return Option(*names, rich_help_panel="Settings", show_default=False, **settings)
 
 
+def _debugging(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="Debugging", show_default=False, **settings)
+
+
 Paths = Annotated[
     list[Path] | None,
     Argument(
@@ -50,6 +54,13 @@ Cause = Annotated[
 Shard = Annotated[
     str | None, _choosing("--shard", metavar="I/N", help="One part in N, from 1, by case.")
 ]
+
+ExitFirst = Annotated[bool, _debugging("-x", "--exitfirst", help="Stop at the first failure.")]
+MaxFail = Annotated[
+    int | None, _debugging("--maxfail", metavar="N", min=1, help="Stop after N failures.")
+]
+ShowOutput = Annotated[bool, _debugging("-s", help="Show what each step prints, as it does.")]
+Keep = Annotated[bool, _debugging("--keep", help="Keep a folder for passing jobs too.")]
 
 Profile = Annotated[
     str | None, _setting("--profile", metavar="NAME", help="local, gate or nightly.")

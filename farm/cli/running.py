@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -10,10 +10,6 @@ from typer import Option
 from farm import new_run_name
 from farm.cli import options
 from farm.support.exits import Mistake
-
-
-def _debugging(*names: str, **settings: Any) -> Any:
-    return Option(*names, rich_help_panel="Debugging", show_default=False, **settings)
 
 
 def run(
@@ -32,16 +28,10 @@ def run(
     ] = None,
     failed: options.Failed = None,
     cause: options.Cause = None,
-    first: Annotated[
-        bool, _debugging("-x", "--exitfirst", help="Stop at the first failure.")
-    ] = False,
-    maxfail: Annotated[
-        int | None, _debugging("--maxfail", metavar="N", min=1, help="Stop after N failures.")
-    ] = None,
-    shows_output: Annotated[
-        bool, _debugging("-s", help="Show what each step prints, as it does. Uses no cache.")
-    ] = False,
-    keep: Annotated[bool, _debugging("--keep", help="Keep a folder for passing jobs too.")] = False,
+    first: options.ExitFirst = False,
+    maxfail: options.MaxFail = None,
+    shows_output: options.ShowOutput = False,
+    keep: options.Keep = False,
     baseline: Annotated[
         Path | None, Option(metavar="DIR", help="A run whose failures are known.")
     ] = None,
@@ -78,28 +68,28 @@ def run(
     from farm.workflows.run import session
     from farm.workflows.run.rerunning import failed_jobs
 
-    selection, stored = options.select(paths, keyword, tags, targets, ids, shard, also), None
+    selection = options.select(paths, keyword, tags, targets, ids, shard, also)
+    typed = selection if paths else selection.model_copy(update={"paths": ()})
     if resume and out and os.path.abspath(resume) != os.path.abspath(out):
         raise Mistake("--resume writes to its own folder, so it takes no --out")
     if resume and failed:
         raise Mistake("--failed starts a new run, so it takes no --resume")
     if cause and not failed:
         raise Mistake("--cause needs --failed DIR, the run that has it")
+    stored = None
     # With its paths given again, a run that was killed before it wrote anything just starts.
     if resume and (not paths or (resume / "run.json").exists()):
         earlier = folder.read_info(resume)
-        given = {name: value for name, value in selection if value and (paths or name != "paths")}
-        selection = earlier.selection.model_copy(update=given)
+        selection = earlier.selection.model_copy(update={k: v for k, v in typed if v})
         stored = None if profile or config_file else Config.model_validate(earlier.config)
         baseline = baseline or earlier.baseline
-    if failed:
+    elif failed:
         red = folder.read_run(failed)
-        given_paths = selection.model_copy(update={"paths": selection.paths if paths else ()})
-        selection = failed_jobs(red, given_paths, cause)
-        is_as_then = not config_file and profile in (None, red.info.profile)
-        stored = Config.model_validate(red.info.config | {"keep": False}) if is_as_then else None
+        selection = failed_jobs(red, typed, cause)
+        if not config_file and profile in (None, red.info.profile):
+            stored = Config.model_validate(red.info.config | {"keep": False})
+            baseline = baseline or red.info.baseline
         seed = red.info.seed if seed is None else seed
-        baseline = baseline or red.info.baseline
     config = options.configure(
         *(profile, config_file, releases, tools, cache_dir, no_cache, stored),
         known=known,

@@ -17,6 +17,7 @@ from farm.support.exits import Exit
 from farm.support.text import counted
 
 _PARTS = Path(__file__).with_name("page")
+_SCRIPTS = ("data", "address", "widgets", "job", "lists")
 _VERDICTS = {
     "new": "failed unexpectedly",
     "changed": "failed in another way than is known",
@@ -29,9 +30,8 @@ def render(
     run: Run, diff: Diff | None, recent: list[PastRun], measured: dict[str, list[str]] | None = None
 ) -> str:
     """`measured` has each job's metrics in the recent runs, as the history stores them."""
-    template, style, script = (
-        (_PARTS / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
-    )
+    template, style = ((_PARTS / f"page.{kind}").read_text("utf-8") for kind in ("html", "css"))
+    script = "\n".join((_PARTS / f"scripts/{name}.js").read_text("utf-8") for name in _SCRIPTS)
     return template.format(
         policy=f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
         "base-uri 'none'; form-action 'none'",

@@ -15,6 +15,8 @@ from farm_runners.tensors import Array
 
 torch.set_num_threads(1)  # safe to fork, and sums do not depend on the host's cores
 
+_LEAVES = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
+
 Key = int | str  # an input by its place, or a buffer or parameter by its name
 
 
@@ -107,7 +109,7 @@ def label(key: Key) -> str:
 
 def _tensors_in(value: Any, depth: int = 0) -> Named:
     """An object such as a dataclass or a cache of keys and values stands for its tensors."""
-    if isinstance(value, torch.Tensor) or not hasattr(value, "__dict__") or callable(value):
+    if isinstance(value, _LEAVES) or not hasattr(value, "__dict__") or callable(value):
         return [("", value)]
     fields = vars(value).items() if depth < 8 else ()
     found = (leaves(x, f".{name}", lambda y: _tensors_in(y, depth + 1)) for name, x in fields)

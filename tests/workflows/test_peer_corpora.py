@@ -62,6 +62,14 @@ HARNESS = {
         def Scalars(module, tu):
             module.forward(torch.rand(4))
 
+        @register_test_case(module_factory=lambda: Calling(lambda x: x.item()))
+        def Item(module, tu):
+            module.forward(torch.tensor(3))
+
+        @register_test_case(module_factory=lambda: Calling(lambda x: int(x) + 1))
+        def Converted(module, tu):
+            module.forward(torch.tensor(3))
+
         @register_test_case(module_factory=lambda: Calling(lambda x: x if x.sum() > 0 else -x))
         def Branch(module, tu):
             module.forward(torch.rand(4))
@@ -114,6 +122,8 @@ def test_torch_mlir(project):
         "Rows_twice@linalg-cpu": "pass",
         "Rows_twice/dynamic@linalg-cpu": "pass",
         "Scalars@linalg-cpu": "pass",
+        "Item@linalg-cpu": "pass",
+        "Converted@linalg-cpu": "pass",
         "Branch@linalg-cpu": "error",
     }
     assert run["Branch"]["reason"] == "in torch-mlir's FX_IMPORTER_CRASHING_SET"

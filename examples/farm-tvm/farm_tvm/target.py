@@ -8,6 +8,7 @@ RUNNER = Runner("tvm", "farm_tvm.steps", (Package("apache-tvm"), Package("onnx")
 class TvmCpu(Target):
     accepts = ("onnx",)
     runner = RUNNER
+    module_file = "model.so"
 
     def build(self, job: Job) -> list[Step]:
         return [job.compile(RUNNER.cached("build", model=job.program, built=job.module))]

@@ -1,4 +1,4 @@
-"""What page.js shows, as compact JSON.
+"""What the page's scripts show, as compact JSON.
 
 A job is a row of numbers, one for each of `fields`: where its value is in `values`, which holds
 each value once. Causes and changes name a job by its place in `jobs`.
