@@ -55,13 +55,18 @@ def test_a_script_and_a_flag_that_names_a_file_are_never_cached(project, cached)
     assert not any(cached(flags=flags) for _ in range(2))
 
 
+def modules(project):
+    """The entries of compiles. Those of a case's few inputs and outputs are far smaller."""
+    return [entry for entry in project.path.glob("cache/steps/*") if entry.stat().st_size > 3000]
+
+
 def test_a_cached_job_still_executes_and_can_fail(project):
     case = DOUBLE | {"name": "c", "targets": ["iree-cpu", "xla-cpu"]}
     project.suite(case)
     assert project.run("--cache-dir", "cache").code == 0
     project.suite(case | {"inputs": ["3xi32=1 2 4"]})
     for result in project.run("--cache-dir", "cache").results.values():
-        assert (result["status"], result["cached"]) == ("mismatch", [f"{result['target']}/compile"])
+        assert result["status"] == "mismatch" and f"{result['target']}/compile" in result["cached"]
 
 
 def test_xla_is_not_served_a_module_for_other_sizes(cached):
@@ -76,7 +81,7 @@ def test_xla_is_not_served_a_module_for_other_sizes(cached):
 )
 def test_a_damaged_entry_is_a_miss(project, cached, damage):
     cached()
-    (entry,) = project.path.glob("cache/steps/*")
+    (entry,) = modules(project)
     entry.write_bytes(damage(entry.read_bytes()))
     assert (cached(), cached()) == (False, True)
 
@@ -85,16 +90,13 @@ def test_equal_ir_compiles_once_and_the_cache_keeps_to_its_size(project):
     project.suite(DOUBLE | {"name": "c", "matrix": {"n": [1, 2, 3, 4]}})
     run = project.run("--cache-dir", "cache", "-j", "4")
     assert sum(COMPILE not in result["cached"] for result in run.results.values()) == 1
-    (entry,) = project.path.glob("cache/steps/*")
+    (entry,) = modules(project)
     project.write("small.yaml", f"cache: {{dir: cache, max_size: {entry.stat().st_size * 5 // 2}}}")
     project.suite(
         DOUBLE | {"name": "c", "source": DOUBLE["source"] + "// ${n}", "matrix": {"n": [1, 2, 3]}}
     )
     project.run("--config", "small.yaml")
-    assert (
-        "compiled steps: 2 " in project.farm("cache", "--cache-dir", "cache").out
-        and not entry.exists()
-    )
+    assert len(modules(project)) == 2 and not entry.exists()
     project.write("cache/mine.txt", "not the farm's")
     assert "compiled steps: 0 " in project.farm("cache", "clear", "--cache-dir", "cache").out
     assert [path.name for path in project.path.glob("cache/*")] == ["mine.txt"]

@@ -32,7 +32,7 @@ def test_another_release_is_installed_once_and_really_runs(project):
     assert {line["versions"]["iree-base-compiler"] for line in lines} == {"3.0.0"}
     assert {line["status"] for line in lines} == {"pass", "compiled"}
     # The pinned release's modules are in the cache, and must not be served to this one.
-    assert sum(not line["cached"] for line in lines) >= 3
+    assert sum(f"{line['target']}/compile" not in line["cached"] for line in lines) >= 3
     assert "iree-base-runtime: 3.14.0 -> 3.0.0" in project.farm("diff", "run1", "a").out
 
 

@@ -155,6 +155,12 @@ def test_the_nightly_says_what_this_python_holds_back(checkout):
     assert farm_calls(done)[0]["words"] == ["run", "--profile", "nightly", "nightly.farm"]
 
 
+def test_the_nightly_imports_the_corpora_that_need_no_checkout(checkout):
+    *imports, run = (call["words"] for call in farm_calls(checkout.nox("nightly", "-x")))
+    assert [words[:2] for words in imports] == [["import", "onnx"], ["import", "jax"]]
+    assert {words[-1] for words in imports} < set(run)
+
+
 def test_the_nightly_does_not_blame_python_for_a_constraint(checkout):
     checkout.publish("jax", "1.1")
     done = checkout.nox("pack", "suites", PIP_CONSTRAINT=str(checkout.path / "constraints.txt"))

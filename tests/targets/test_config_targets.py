@@ -114,7 +114,7 @@ def test_a_compile_is_cached_only_once_its_files_are_declared(project):
 
     def is_cached(**keys):
         config = configure(project, targets={"npu": NPU | keys})
-        return project.run(*config, "--cache-dir", "cache").only["cached"] == ["npu/compile"]
+        return "npu/compile" in project.run(*config, "--cache-dir", "cache").only["cached"]
 
     declared = {"compiler_files": ["lib"]}
     assert [is_cached(), is_cached(), is_cached(**declared), is_cached(**declared)] == [0, 0, 0, 1]

@@ -45,7 +45,7 @@ def test_the_example_is_short():
 def test_the_example_is_cached_packed_reproduced_and_examined(project, tvm):
     first = project.run("-j", "1")
     assert statuses(first) == {"right": "pass", "wrong": "mismatch"}
-    assert first["wrong"]["cached"] == ["tvm-cpu/compile"]  # the two cases have one model
+    assert "tvm-cpu/compile" in first["wrong"]["cached"]  # the two cases have one model
     assert first["right"]["versions"].keys() >= {"apache-tvm", "farm-tvm"}
     assert project.call("sh", first.folder / first["wrong"]["dir"] / "repro.sh").code == 1
     assert project.farm("pack", "-o", "tvm.farm").code == 0
