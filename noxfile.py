@@ -132,6 +132,4 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """The farm's own tests."""
-    Environment(session, "test").run(
-        "pytest", *(session.posargs or ["-n", "2", "--dist", "loadfile"])
-    )
+    Environment(session, "test").run("pytest", "-n", "2", "--dist", "loadfile", *session.posargs)

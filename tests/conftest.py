@@ -11,9 +11,11 @@ settings.load_profile("farm")
 
 
 @pytest.fixture(scope="session")
-def cache_home(tmp_path_factory):
+def cache_home(tmp_path_factory, worker_id):
     """One cache for all tests, so that libraries are digested and releases installed once."""
-    return tmp_path_factory.mktemp("cache-home")
+    own = tmp_path_factory.getbasetemp()
+    (shared := (own if worker_id == "master" else own.parent) / "cache-home").mkdir(exist_ok=True)
+    return shared
 
 
 @pytest.fixture

@@ -14,9 +14,14 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(yaml|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```console" in p.read_text()], ids=lambda p: p.name
-)
+WITH_EXAMPLES = [
+    pytest.param(page, id=page.name, marks=[pytest.mark.slow] * ("$ farm sweep" in text))
+    for page in PAGES
+    if "```console" in (text := page.read_text())
+]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_examples(project, page):
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     for kind, text in BLOCK.findall(page.read_text()):

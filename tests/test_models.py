@@ -2,9 +2,12 @@
 
 import shutil
 
+import pytest
+
 from harness import FIXTURES, ROOT
 
 
+@pytest.mark.slow
 def test_small_models_of_the_same_shapes_pass(project):
     shutil.copytree(ROOT / "models", project.path / "suites")
     shutil.copy(FIXTURES / "small_hub.py", project.path / "suites/hub.py")

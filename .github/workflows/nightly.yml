@@ -35,6 +35,22 @@ jobs:
           path: nightly.farm
           retention-days: 7
 
+  slow-tests:
+    if: github.ref == 'refs/heads/main' && !github.event.repository.fork
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install --constraint constraints.txt nox
+      - run: nox -s tests -- -m slow
+
   execute:
     needs: pack
     runs-on: [self-hosted, linux, gpu]

@@ -46,5 +46,5 @@ def cache(
         store.clear(settings.root)
     steps, toolchains = (store.usage(settings.root, part) for part in ("steps", "toolchains"))
     say(str(settings.root), "bold")
-    say(f"  compiled steps: {steps[0]:,} ({size(steps[1])} of at most {size(settings.max_size)})")
+    say(f"  steps: {steps[0]:,} ({size(steps[1])} of at most {size(settings.max_size)})")
     say(f"  toolchains: {toolchains[0]:,} ({size(toolchains[1])})")

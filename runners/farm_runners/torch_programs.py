@@ -15,7 +15,7 @@ from farm_runners.tensors import Array
 
 torch.set_num_threads(1)  # safe to fork, and sums do not depend on the host's cores
 
-_LEAVES = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
+_LEAVES = (torch.Tensor, int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
 
 Key = int | str  # an input by its place, or a buffer or parameter by its name
 
@@ -27,13 +27,18 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         self.parts = parts  # the program's modules, which all its calls share
         self.call = call
+        self._is_nested = (
+            call.layout.exists()
+        )  # asked here, as Dynamo cannot trace a look at a file
         self.function = partial(function)  # not a submodule, since `parts` has that already
 
     def forward(self, *inputs: Any) -> tuple[Any, ...]:
         return tuple(leaf for _, leaf in self.named_outputs(inputs))
 
     def named_outputs(self, inputs: Sequence[Any]) -> Named:
-        positional, keywords = arguments.around(inputs, self.call)
+        positional, keywords = (
+            arguments.around(inputs, self.call) if self._is_nested else (inputs, {})
+        )
         return leaves(self.function(*positional, **keywords), inside=_tensors_in)
 
     def inputs(self) -> tuple[Any, ...]:

@@ -98,5 +98,5 @@ def test_equal_ir_compiles_once_and_the_cache_keeps_to_its_size(project):
     project.run("--config", "small.yaml")
     assert len(modules(project)) == 2 and not entry.exists()
     project.write("cache/mine.txt", "not the farm's")
-    assert "compiled steps: 0 " in project.farm("cache", "clear", "--cache-dir", "cache").out
+    assert "steps: 0 " in project.farm("cache", "clear", "--cache-dir", "cache").out
     assert [path.name for path in project.path.glob("cache/*")] == ["mine.txt"]

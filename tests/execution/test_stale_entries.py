@@ -4,11 +4,13 @@ import base64
 import hashlib
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
 from farm.config import CacheSettings
 from farm.execution.cache import Cache
+from farm.execution.dependencies import Unknowable
 from farm.execution.toolchains.toolchain import Toolchain
 from farm_runners.protocol.actions import Call, Command, Step
 
@@ -23,7 +25,9 @@ def key(project):
         cache = Cache(CacheSettings(enabled=True, dir=project.path / "cache", max_size=1 << 20))
         toolchain = Toolchain(sys.executable, tuple(str(project.path / name) for name in path))
         step = Step("compile", "compile", action, ("source/program.mlir",), ("out",))
-        return cache.key(step, toolchain, "/bin/true", project.path)
+        with suppress(Unknowable):
+            return cache.key(step, toolchain, "/bin/true", project.path)
+        return None
 
     return of
 

@@ -5,6 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from farm.config import load_config
 from farm.execution.toolchains.toolchain import open_toolchain
 from harness import DOUBLE, ROOT
@@ -12,6 +14,7 @@ from harness import DOUBLE, ROOT
 OLD_IREE = ("--with", "iree-base-compiler==3.0.0")
 
 
+@pytest.mark.slow
 def test_another_release_is_installed_once_and_really_runs(project):
     bf16 = DOUBLE["source"].replace("i32", "bf16")
     project.suite(

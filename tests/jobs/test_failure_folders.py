@@ -6,6 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from harness import COPY, DOUBLE, FARM
 from shipped_cases import shipped
 
@@ -34,6 +36,7 @@ def test_a_crashs_reproducer_serves_git_bisect(project):
     assert not list(project.path.rglob("pwned"))
 
 
+@pytest.mark.slow
 def test_a_wrong_results_reproducer_needs_no_farm(project):
     project.tool("my-opt", 'sed s/stablehlo.add/stablehlo.multiply/ "$1" > "$3"')
     project.suite(

@@ -121,6 +121,7 @@ def test_state_lasts_from_call_to_call(project):
     assert "1 failed, 3 passed" in project.call(sys.executable, "-m", "pytest", "suites").out
 
 
+@pytest.mark.slow
 def test_a_torch_modules_buffers_last_in_the_compiled_module(project):
     pair, row = {"inputs": ["2x3xf32=random"]}, {"inputs": ["1x3xf32=random"]}
     calls = [pair, row, pair, {"entry": "peek", "inputs": {"from": "doubled"}}]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from farm_runners.protocol.dtypes import DTYPES, MLIR_SPELLINGS
+from farm_runners.protocol.dtypes import MLIR_SPELLINGS
 from harness import DOUBLE, ROOT, require_vulkan
 
 CPU = ["xla-cpu", "iree-cpu"]
@@ -74,7 +74,7 @@ class main(torch.nn.Module):
 TREE = "def main(x): return {'b': (x + 1, [x * 2]), 'a': x.sum()}"
 TREE_OUTPUTS = {"outputs": ["f32=3", "2xf32=2 3", "2xf32=2 4"]}
 PASSING = [
-    *(case for dtype in DTYPES for case in rotated(dtype)),
+    *(case for dtype in EDGES for case in rotated(dtype)),
     python("jax_tree", "jax", TREE, ["2xf32=1 2"], reference=TREE_OUTPUTS),
     python("torch_tree", "torch", TREE, ["2xf32=1 2"], reference=TREE_OUTPUTS),
     python(

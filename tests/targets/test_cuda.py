@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from farm.config import load_config
 from farm.execution.toolchains.toolchain import open_toolchain
 from farm_runners.software_cuda import library
@@ -130,6 +132,7 @@ def test_without_a_cxx_compiler_the_software_devices_jobs_are_skipped(project):
     assert (run[SIM]["status"], run.code) == ("skipped", 0) and "install" in run[SIM]["message"]
 
 
+@pytest.mark.slow
 def test_jaxs_plugin_is_started_for_cuda_alone_and_its_failure_is_told(project, gpus):
     gpus(A)
     project.write("site/jax_cuda12_plugin-0.10.2.dist-info/METADATA", "Version: 0.10.2")

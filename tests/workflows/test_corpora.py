@@ -77,7 +77,7 @@ JUDGED = {
 REFUSED = {
     "garbled": ("func.func @main( {", "expected non-function type"),
     "crashing": ("module attributes {a.b = " + "[" * 400_000, "SIGSEGV"),
-    "int4": (sample("i4", "1", "2", "expect_eq"), "no tensors of i4"),
+    "int2": (sample("i2", "0", "0", "expect_eq"), "no tensors of i2"),
     "least": (sample("f32", "1.0", "2.0", attributes="min_ulp_difference = 1"), "least difference"),
     "no_main": ("", "no function @main"),
     "unchecked": ("func.func @main() { return }", "checks nothing"),
@@ -154,7 +154,7 @@ def test_onnx_tests_that_cannot_be_cases_are_listed(onnx_import):
     refused = {name.partition("::")[2]: why for name, why in refusals(onnx_import).items()}
     assert "sequence" in refused["test_identity_sequence"]
     assert "optional" in refused["test_identity_opt"]
-    assert "int4" in refused["test_cast_FLOAT_to_INT4"]
+    assert "int2" in refused["test_cast_FLOAT_to_INT2"]
     assert "random" in refused["test_bernoulli"]
     assert "random" in refused["test_training_dropout"]
     assert "test_training_dropout_zero_ratio" in cases_of(onnx_import / "onnx-dropout.yaml")

@@ -1,9 +1,12 @@
 """`farm doctor`."""
 
+import pytest
+
 from harness import require_vulkan
 from stand_in_gpus import A, B
 
 
+@pytest.mark.slow
 def test_doctor(project, gpus):
     require_vulkan()
     report = project.farm("doctor").out

@@ -56,6 +56,7 @@ def locate(project, case):
     return located.out, (project.path / "small/suite.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_a_torch_operation_is_named_with_its_line_and_module(project):
     project.write("suites/deep.py", DEEP)
     case = {"frontend": "torch", "file": "deep.py", "targets": ["iree-cpu"]}

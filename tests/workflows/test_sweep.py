@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from farm.workflows.triage.sweep import Point, show_timelines
 from harness import ROOT
 
 
+@pytest.mark.slow
 def test_a_sweep_shows_where_a_fault_begins(project):
     job = (ROOT / "suites/fixed_faults.yaml", "-k", "reverse_a_slice", "--target", "iree-cpu")
     sweep = ("sweep", *job, "--package", "iree-base-compiler", "--from", "3.2", "--to", "3.3")

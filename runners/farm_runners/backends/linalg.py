@@ -6,11 +6,13 @@ from farm_runners.passes.mlir import parse, run_passes
 # torch-mlir's own passes deal only with what it adds to linalg: tm_tensor, and the random seed.
 _TO_BUFFERS = (
     "func.func(refback-generalize-tensor-pad,refback-generalize-tensor-concat,"
-    "linalg-generalize-named-ops,linalg-fuse-elementwise-ops,tm-tensor-bufferize),"
-    "convert-shape-to-std,"
+    "linalg-generalize-named-ops,linalg-fuse-elementwise-ops),convert-shape-to-std,"
+    # First in place, or a loop that inserts into a tensor would copy all of it on each trip.
+    "one-shot-bufferize{allow-unknown-ops allow-return-allocs-from-loops},"
+    "func.func(tm-tensor-bufferize),"
     "one-shot-bufferize{copy-before-write bufferize-function-boundaries"
     " function-boundary-type-conversion=identity-layout-map},"
-    "refback-mlprogram-bufferize,"
+    "refback-mlprogram-bufferize,func.func(buffer-deallocation-pipeline),"
     "func.func(tm-tensor-to-loops,refback-munge-memref-copy,convert-linalg-to-loops,"
     "refback-expand-ops-for-llvm,math-extend-to-supported-types,"
     "arith-emulate-unsupported-floats{source-types=bf16 target-type=f32},"

@@ -67,7 +67,7 @@ def lower(
     else:
         with keeping_sizes_unknown(any(dynamic)):
             exported = export_alone(lambda: load()[0], dynamic)
-            text = str(fx.export_and_import(exported, output_type=kind))
+            text = str(_import(exported, kind))
     Path(output).write_text(_with_weights_inline(text) if form == "stablehlo" else text)
 
 
@@ -89,6 +89,13 @@ def eager(
             tensors.save_reference(module.call.folder(output), values, names)
 
 
+def _import(exported: Any, kind: str, **options: Any) -> Any:
+    if kind == _OUTPUT_TYPES["linalg"]:
+        # Linalg has a lowering for it, and its decomposition takes only some sizes.
+        options["backend_legal_ops"] = ["aten.adaptive_max_pool2d"]
+    return fx.export_and_import(exported, output_type=kind, **options)
+
+
 def _import_calls(
     modules: list[Flat], trials: list[Flat], functions: list[str], dynamic: list[Any], kind: str
 ) -> str:
@@ -108,9 +115,9 @@ def _import_calls(
                 )
         taken = (*modules[first].inputs(), *(x.detach().clone() for x in state.values()))
         returning = Returning(modules[first], changes[first], list(state))
-        imported = fx.export_and_import(
+        imported = _import(
             export(returning, taken, dynamic[first]),
-            output_type=kind if function == unique[-1] else "raw",  # lowered once, all together
+            kind if function == unique[-1] else "raw",  # lowered once, all together
             fx_importer=importer,
             func_name=function,
         )
