@@ -1,8 +1,9 @@
 """Device workers: fresh interpreters, each bound to one device, that serve until anything fails."""
 
 import os
+import signal
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from farm.execution.devices.inventory import Device
@@ -56,6 +57,12 @@ class Worker:
         card = self.device.card
         return (card and card.process_bytes(self.child.pid)) or 0
 
+    def set_paused(self, is_paused: bool) -> None:
+        """A software driver's threads spin as they wait, which would take a core from the run."""
+        if self.device.is_software and self.child.alive:
+            with suppress(ProcessLookupError):
+                os.kill(self.child.pid, signal.SIGSTOP if is_paused else signal.SIGCONT)
+
     def retire(self) -> None:
         self._held.close()
 
@@ -70,6 +77,7 @@ class IdleWorkers:
     def put(self, worker: Worker) -> None:
         timer = threading.Timer(_IDLE_SECONDS, self._expire, [worker])
         timer.daemon = True
+        worker.set_paused(True)
         with self._lock:
             self._timers[worker] = timer
             if worker.device.card:
@@ -82,6 +90,7 @@ class IdleWorkers:
             )
             if worker:
                 self._timers.pop(worker).cancel()
+                worker.set_paused(False)
             return worker
 
     def _expire(self, worker: Worker) -> None:
