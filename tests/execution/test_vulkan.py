@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import DOUBLE, require_vulkan
+from harness import DOUBLE, require_vulkan, wait_until
 from stand_in_gpus import A, B
 
 
@@ -26,6 +26,19 @@ def test_vulkan_executes_in_a_worker_and_a_used_workers_failure_is_tried_again(p
     uuid = device.rpartition("(")[2].rstrip(")")
     gpus(uuid)
     assert project.run("-k", "right", "--config", "config.yaml").only["gpu"]["uuid"] == uuid
+
+
+def test_a_software_devices_worker_is_paused_between_jobs(project):
+    require_vulkan()
+    project.tool("waits", f"touch {project.path}/waiting; sleep 60")
+    waiting = {"name": "b", "passes": [{"tool": "waits", "args": ["-x"]}]}
+    project.suite(DOUBLE | {"name": "a", "targets": ["iree-vulkan"]}, DOUBLE | waiting)
+    with project.start("run", "-j", "1") as running:
+        wait_until((project.path / "waiting").exists)
+        states = [p.status() for p in project.processes() if "serving" in p.cmdline()]
+        running.terminate()
+    assert states == ["stopped"]
+    wait_until(lambda: not project.processes())
 
 
 def test_a_job_that_a_poisoned_worker_fails_is_flaky(project):

@@ -30,6 +30,22 @@ def outcomes(run):
     return {(r["case"], r["target"]): (r["status"], r["stage"]) for r in run.results.values()}
 
 
+def test_linalg_inserts_in_place_and_has_adaptive_pooling(project):
+    draws = "torch.multinomial(x, 1 << 18, replacement=True).double().mean()"
+    programs = {
+        "draws": (draws, "100xf32=1"),  # a copy of all the draws for each would take 512 GB
+        "pool": ("torch.nn.functional.adaptive_max_pool2d(x, (3, 5))", "1x2x7x8xf32=random"),
+    }
+    cases = (
+        {"name": name, "source": f"import torch\ndef main(x): return {body}", "inputs": [x]}
+        for name, (body, x) in programs.items()
+    )
+    usual = {"frontend": "torch", "targets": ["linalg-cpu"], "memory": "2GiB"}
+    project.suite(*cases, defaults=usual | {"tolerance": {"rtol": 0.01}})
+    run = project.run()
+    assert run.code == 0, run.text
+
+
 def test_torch_runs_without_iree_and_a_failure_says_where_it_passed(project):
     spoilt = {"like": "linalg-cpu", "passes": [{"tool": str(project.path / "suites/spoil")}]}
     project.tool("spoil", 'sed s/arith.mulf/arith.divf/ "$1" > "$3"')
