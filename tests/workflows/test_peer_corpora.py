@@ -74,6 +74,10 @@ HARNESS = {
         def Branch(module, tu):
             module.forward(torch.rand(4))
 
+        @register_test_case(module_factory=lambda: Calling(lambda x: torch.rand_like(x).mean()))
+        def Draws(module, tu):
+            module.forward(torch.rand(4))
+
         @register_test_case(module_factory=lambda: Calling(absent_package.f))
         def Needy(module, tu):
             module.forward(torch.rand(4))
@@ -112,11 +116,12 @@ def test_torch_mlir(project):
     program = (project.path / "out/torch-mlir-small/Rows_twice/program.py").read_text()
     assert program.startswith("# Its licence.") and "# which fixes a size" in program
     assert "Calling" not in program and "e2e" not in program
+    assert [path.parent.name for path in project.path.glob("out/*/*/expected")] == ["Draws"]
     assert not list((project.path / "tm").rglob("__pycache__"))
 
     (project.path / "tm").rename(project.path / "gone")
     known = "--known", "out/linalg-cpu.known.yaml"
-    run = project.run("out", "--target", "linalg-cpu", "--keep", *known)
+    run = project.run("out", "--target", "linalg-cpu", "-k", "not Draws", "--keep", *known)
     assert run.code == 0, run.text
     assert statuses(run) == {
         "Rows_twice@linalg-cpu": "pass",

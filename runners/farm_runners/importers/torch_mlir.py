@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 from unittest.mock import Mock
 
+import numpy as np
 import torch
 from packaging import version
 
@@ -131,6 +132,9 @@ def _convert(
     case = {"file": str(folder / "program.py")} | (
         saved[0] if len(saved) == 1 else {"calls": saved}
     )
+    if len(calls) == 1 and _only_draws(module, calls[0]):
+        drawn = [np.asarray(to_numpy(x)) for _, x in leaves(trace[0].output)]
+        case["reference"] = {"outputs": cases.save(home, folder / "expected", drawn)}
     return case | ({"options": {"training": True}} if _trains(module, program) else {})
 
 
@@ -151,6 +155,14 @@ def _inputs(call: Any) -> Inputs:
         if (dtype := str(getattr(x, "dtype", "bool")).removeprefix("torch.")) not in DTYPE_NAMES:
             raise Refused(f"the suite format has no tensors of {dtype}")
     return list(call.inputs)
+
+
+def _only_draws(module: Any, inputs: Inputs) -> bool:
+    """Such a test compares statistics, under a tolerance that was chosen for its own seed."""
+    before = torch.get_rng_state()
+    flat = Flat(module, module, Invocation("main"))
+    changed = flat.watched([x.clone() for x in inputs])[1]
+    return not (changed or flat.held() or torch.equal(before, torch.get_rng_state()))
 
 
 def _trains(module: Any, program: str) -> bool:
