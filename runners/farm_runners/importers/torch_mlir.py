@@ -129,7 +129,7 @@ def _convert(
         {"inputs": cases.save(home, folder / name, list(map(to_numpy, inputs)))}
         for name, inputs in zip(names, calls, strict=True)
     ]
-    case = {"file": str(folder / "program.py")} | (
+    case: Entry = {"file": str(folder / "program.py")} | (
         saved[0] if len(saved) == 1 else {"calls": saved}
     )
     if len(calls) == 1 and _only_draws(module, calls[0]):
