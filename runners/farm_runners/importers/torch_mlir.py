@@ -17,7 +17,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import torch
-from packaging import version
+from torch.torch_version import TorchVersion
 
 from farm_runners.importers import cases
 from farm_runners.importers.cases import Entry, Refused
@@ -90,7 +90,8 @@ def _make_importable(package: str) -> None:
     if not find_spec("multiprocess"):
         sys.modules["multiprocess"] = Mock()
     sys.modules["torch_mlir._version"] = stand_in = types.ModuleType("torch_mlir._version")
-    release = version.parse(torch.__version__.partition("+")[0])
+    release = TorchVersion(torch.__version__.partition("+")[0])
+    version = types.SimpleNamespace(parse=TorchVersion)
     vars(stand_in).update(version=version, torch_version_for_comparison=lambda: release)
 
 
