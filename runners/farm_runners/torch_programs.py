@@ -27,9 +27,8 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         self.parts = parts  # the program's modules, which all its calls share
         self.call = call
-        self._is_nested = (
-            call.layout.exists()
-        )  # asked here, as Dynamo cannot trace a look at a file
+        # This is asked here, since Dynamo cannot trace a look at a file.
+        self._is_nested = call.layout.exists()
         self.function = partial(function)  # not a submodule, since `parts` has that already
 
     def forward(self, *inputs: Any) -> tuple[Any, ...]:

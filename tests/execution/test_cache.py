@@ -97,6 +97,8 @@ def test_equal_ir_compiles_once_and_the_cache_keeps_to_its_size(project):
     )
     project.run("--config", "small.yaml")
     assert len(modules(project)) == 2 and not entry.exists()
+    stored = len(list(project.path.glob("cache/steps/*")))
+    assert f"steps: {stored} " in project.farm("cache", "--cache-dir", "cache").out
     project.write("cache/mine.txt", "not the farm's")
     assert "steps: 0 " in project.farm("cache", "clear", "--cache-dir", "cache").out
     assert [path.name for path in project.path.glob("cache/*")] == ["mine.txt"]

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from farm_runners.importers.cases import Entry
 from farm_runners.protocol import mlir_text
-
-Entry = dict[str, Any]
 
 _TARGETS = {
     "llvm-cpu": "iree-cpu",
