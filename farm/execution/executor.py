@@ -94,9 +94,10 @@ class Executor:
         owner: str = "",
         echo: Callable[[str], None] | None = None,
     ) -> StepResult:
-        """Run a step in `folder`. `afresh` takes nothing from the cache or from a used worker.
+        """Run a step in `folder`, which no other step may be using.
 
-        `owner` is the digest of its case, and `echo` is given each line that the step prints.
+        `afresh` takes nothing from the cache or from a used worker. `owner` is the digest of its
+        case, and `echo` is given each line that the step prints.
         """
         is_call = isinstance(step.action, Call)
         executable = (
