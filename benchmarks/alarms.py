@@ -4,6 +4,8 @@ import json
 import subprocess
 from collections import Counter
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 from benchmarks import meter
 from farm.config import load_config
@@ -30,18 +32,24 @@ def measure(folder: Path, workers: int) -> None:
     )
     wasteful.chmod(0o755)
 
-    def verdicts(*words: str) -> Counter[str]:
+    def bench(*words: str) -> list[dict[str, Any]]:
         command = [meter.FARM, "bench", "s.yaml", "--against", "installed", "--time-all"]
         command += ["--metric", "run_seconds", "--cache-dir", "cache", "--json", "found.json"]
         subprocess.run([*command, *words], cwd=folder, stdout=subprocess.DEVNULL)
-        rows = json.loads((folder / "found.json").read_text())
+        rows: list[dict[str, Any]] = json.loads((folder / "found.json").read_text())
         (folder / "found.json").unlink()
-        return Counter(row["verdict"] for row in rows)
+        return rows
 
-    print("a fifth more work:", dict(verdicts("--tool", f"iree-compile={wasteful}")), flush=True)
+    rows = bench("--tool", f"iree-compile={wasteful}")
+    ratio = median(row["ratio"] for row in rows)
+    print(f"a fifth more work, {ratio:.2f}x the time: {dict(_verdicts(rows))}", flush=True)
     alarms, total = 0, Counter[str]()
     for _ in range(_COMPARISONS):
-        total += (found := verdicts())
+        total += (found := _verdicts(bench()))
         alarms += bool(found["slower"])
         print(f"against itself: {dict(found)}", flush=True)
     print(f"{alarms} alarms in {_COMPARISONS} comparisons: {dict(total)}")
+
+
+def _verdicts(rows: list[dict[str, Any]]) -> Counter[str]:
+    return Counter(row["verdict"] for row in rows)

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable
 from time import perf_counter
 
-_WARM_UP_SECONDS, _SECONDS = 0.005, 0.02
+_WARM_UP_SECONDS, _SECONDS = 0.005, 0.01
 _LEAST_RUNS = 5
 
 

@@ -20,7 +20,13 @@ def drawn(factor, noise, seed):
 
 @pytest.mark.parametrize(
     ("factor", "noise", "verdict"),
-    [(1, 0.02, "same"), (1.2, 0.03, "slower"), (0.8, 0.03, "faster"), (1, 0.5, "unsure")],
+    [
+        (1, 0.02, "same"),
+        (1.2, 0.03, "slower"),
+        (1.17, 0.12, "slower"),  # as noisy as a shared virtual machine
+        (0.8, 0.03, "faster"),
+        (1, 0.8, "unsure"),
+    ],
 )
 def test_verdicts_on_drawn_timings(factor, noise, verdict):
     verdicts = [compare(drawn(factor, noise, seed), 40).verdict for seed in range(100)]
@@ -32,8 +38,16 @@ def test_the_interval_is_students():
     assert found.high == pytest.approx(1.2017, abs=1e-3)
 
 
-def test_a_suspect_must_be_confirmed():
-    timings = iter([(1.5, 1)] * 8 + [(1, 1)] * 8)
+def test_slow_samples_are_given_up_on_sooner(monkeypatch):
+    monkeypatch.setattr("farm.workflows.bench.ratios._SECONDS", 0)
+    noisy, taken = drawn(1, 0.8, 0), []
+    assert compare(lambda number: taken.append(number) or noisy(number), 1).verdict == "unsure"
+    assert len(taken) == 40
+
+
+@pytest.mark.parametrize("first", [1.5, 0.5])
+def test_a_suspect_must_be_confirmed(first):
+    timings = iter([(first, 1)] * 8 + [(1, 1)] * 8)
     assert compare(lambda _: next(timings), 1).verdict == "unsure"
 
 

@@ -5,16 +5,19 @@ host's cancels out. The estimate is a trimmed mean of the pairs' log ratios, wit
 """
 
 import math
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 from statistics import fmean, variance
 from typing import Literal
 
 Verdict = Literal["same", "slower", "faster", "unsure"]
 
-_LOOKS = (8, 14, 24, 40)  # how many pairs there are each time a verdict is sought
-_RISK = 0.05  # of any false alarm in a whole comparison
+_LOOKS = (8, 14, 24, 40, 64, 100, 160, 250)  # how many pairs there are when a verdict is sought
+_LEAST_LAST_LOOK, _SECONDS = 40, 30  # past that many, sampling goes on only within this time
+_RISK = 0.05  # that a job's interval is wrong, and of any false alarm in a whole comparison
 _CHANGED, _SAME = 1.05, 1.10  # the factor that an interval must lie beyond, or within
 _TRIMMED = 0.2  # of the pairs, at each end
 
@@ -30,26 +33,26 @@ class Ratio:
 
 def compare(pair: Callable[[int], tuple[float, float] | None], comparisons: int) -> Ratio:
     """`pair` times both sides once more, ours first in its answer. None is a sample discarded."""
-    found = _sample(pair, _RISK / comparisons)
-    if found.verdict != "slower":
+    found = _sample(pair, _RISK)
+    if found.verdict in ("same", "unsure"):
         return found
-    # On samples of its own, since those that made it a suspect were chosen for being high.
-    again = _sample(pair, _RISK)
-    if again.verdict == "slower":
+    # On samples of its own, since those that made it a suspect were chosen for being far out.
+    again = _sample(pair, _RISK / comparisons)
+    if again.verdict == found.verdict:
         return again
-    return Ratio("unsure", again.ratio, again.low, again.high, "it seemed slower, but only once")
+    return replace(again, verdict="unsure", note=f"it seemed {found.verdict}, but only once")
 
 
 def _sample(pair: Callable[[int], tuple[float, float] | None], risk: float) -> Ratio:
     logs: list[float] = []
-    found, taken = Ratio("unsure", note="too many samples were taken under throttling"), 0
-    for wanted in _LOOKS:
-        pairs, taken = map(pair, range(taken, wanted)), wanted
-        logs += [math.log(each[0] / each[1]) for each in pairs if each]
-        if (
-            len(logs) >= _LOOKS[0]
-            and (found := judge(logs, risk / len(_LOOKS))).verdict != "unsure"
-        ):
+    found = Ratio("unsure", note="too many samples were taken under throttling")
+    deadline = time.monotonic() + _SECONDS
+    for taken, wanted in pairwise((0, *_LOOKS)):
+        logs += [math.log(each[0] / each[1]) for each in map(pair, range(taken, wanted)) if each]
+        if len(logs) >= _LOOKS[0]:
+            found = judge(logs, risk / len(_LOOKS))
+        is_late = wanted >= _LEAST_LAST_LOOK and time.monotonic() > deadline
+        if found.verdict != "unsure" or is_late:
             break
     return found
 
