@@ -70,7 +70,12 @@ HARNESS = {
         def Converted(module, tu):
             module.forward(torch.tensor(3))
 
-        @register_test_case(module_factory=lambda: Calling(lambda x: x if x.sum() > 0 else -x))
+        class Branching(torch.nn.Module):
+            @annotate_args([None, ([-1], torch.float32, True)])
+            def forward(self, x):
+                return x if x.sum() > 0 else -x
+
+        @register_test_case(module_factory=lambda: Branching())
         def Branch(module, tu):
             module.forward(torch.rand(4))
 
@@ -113,6 +118,7 @@ def test_torch_mlir(project):
     refused = (project.path / "out/refused.tsv").read_text()
     for reason in ("Needy\tit needs absent_package", "Endless\tit does not end", "Aborts\tSIGABRT"):
         assert reason in refused
+    assert "Branch/dynamic\twith unknown sizes, torch.export raises" in refused
     program = (project.path / "out/torch-mlir-small/Rows_twice/program.py").read_text()
     assert program.startswith("# Its licence.") and "# which fixes a size" in program
     assert "Calling" not in program and "e2e" not in program

@@ -19,7 +19,11 @@ def entry(name: str, convert: Callable[[], Entry]) -> Entry:
     try:
         return {"name": name, **convert()}
     except Refused as reason:
-        return {"name": name, "refused": str(reason)}
+        return refusal(name, reason)
+
+
+def refusal(name: str, reason: Refused) -> Entry:
+    return {"name": name, "refused": str(reason)}
 
 
 def save(home: str, folder: Path, arrays: list[Array]) -> list[str]:

@@ -9,6 +9,8 @@ import runpy
 import signal
 import sys
 import types
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -33,6 +35,15 @@ _ANNOTATIONS = ("export", "annotate_args")
 _LISTS = ("FX_IMPORTER_XFAIL_SET", "FX_IMPORTER_CRASHING_SET")
 
 Inputs = list[Any]
+
+
+@dataclass(frozen=True)
+class _Recorded:
+    """A test, as its own harness ran it in eager mode."""
+
+    make_module: Callable[[], Any]
+    calls: list[Inputs]
+    first_output: Any
 
 
 def tests_in(files: list[str]) -> list[list[dict[str, str]]]:
@@ -68,10 +79,18 @@ def listed_failures(package: str, file: str) -> dict[str, str]:
 def convert(package: str, name: str, test: str, program: str, home: str, suite: str) -> list[Entry]:
     """The case, with the shapes of its inputs, and one with their annotated sizes unknown."""
     _make_importable(package)
-    unknown: list[list[list[int]]] = []
-    folder = Path(suite, name)
-    static = cases.entry(name, partial(_convert, test, program, home, folder, unknown))
-    if "refused" in static or not any(map(any, unknown)):
+    try:
+        recorded = _record(test)
+    except Refused as reason:
+        return [cases.refusal(name, reason)]
+    static = cases.entry(name, partial(_static_case, recorded, program, home, Path(suite, name)))
+    if "refused" in static:
+        return [static]
+    try:
+        unknown = [_free_dimensions(recorded.make_module(), inputs) for inputs in recorded.calls]
+    except Refused as reason:
+        return [static, cases.refusal(f"{name}/dynamic", reason)]
+    if not any(map(any, unknown)):
         return [static]
     parts = zip(static.get("calls", [static]), unknown, strict=True)
     calls = [{"inputs": list(map(_with_unknown, part["inputs"], dims))} for part, dims in parts]
@@ -95,10 +114,8 @@ def _make_importable(package: str) -> None:
     vars(stand_in).update(version=version, torch_version_for_comparison=lambda: release)
 
 
-def _convert(
-    code: str, program: str, home: str, folder: Path, unknown: list[list[list[int]]]
-) -> Entry:
-    from torch_mlir_e2e_test import annotations, framework, registry  # type: ignore[import-not-found]
+def _record(code: str) -> _Recorded:
+    from torch_mlir_e2e_test import framework, registry  # type: ignore[import-not-found]
 
     try:
         exec(code, {"__name__": "test"})
@@ -116,13 +133,13 @@ def _convert(
     except Exception as error:
         raise Refused(f"it raises {type(error).__name__} in eager mode") from error
     signal.alarm(0)
-    calls = [_inputs(item) for item in trace]
-    if not calls:
+    if not trace:
         raise Refused("it never calls its module")
+    return _Recorded(test.program_factory, list(map(_inputs, trace)), trace[0].output)
 
-    module = test.program_factory()
-    annotated = getattr(module.forward, annotations.TORCH_MLIR_ARG_ANNOTATIONS_ATTR_NAME, [])[1:]
-    unknown += [_free_dimensions(test.program_factory(), inputs, annotated) for inputs in calls]
+
+def _static_case(recorded: _Recorded, program: str, home: str, folder: Path) -> Entry:
+    module, calls = recorded.make_module(), recorded.calls
     Path(home, folder).mkdir(parents=True)
     Path(home, folder, "program.py").write_text(program.replace("${", "$${"), encoding="utf-8")
     names = ["inputs"] if len(calls) == 1 else [f"inputs-{at}" for at in range(len(calls))]
@@ -134,7 +151,7 @@ def _convert(
         saved[0] if len(saved) == 1 else {"calls": saved}
     )
     if len(calls) == 1 and _only_draws(module, calls[0]):
-        drawn = [np.asarray(to_numpy(x)) for _, x in leaves(trace[0].output)]
+        drawn = [np.asarray(to_numpy(x)) for _, x in leaves(recorded.first_output)]
         case["reference"] = {"outputs": cases.save(home, folder / "expected", drawn)}
     return case | ({"options": {"training": True}} if _trains(module, program) else {})
 
@@ -172,21 +189,24 @@ def _trains(module: Any, program: str) -> bool:
     return all(part.training for part in parts) and (len(parts) > 1 or "self.training" in program)
 
 
-def _free_dimensions(module: Any, inputs: Inputs, annotated: list[Any]) -> list[list[int]]:
+def _free_dimensions(module: Any, inputs: Inputs) -> list[list[int]]:
     """Of the sizes annotated as unknown, those that the program does not fix by what it does."""
+    from torch_mlir_e2e_test import annotations
+
+    annotated = getattr(module.forward, annotations.TORCH_MLIR_ARG_ANNOTATIONS_ATTR_NAME, [])[1:]
     shapes = [(note[0] if note else ()) for note in (*annotated, *[None] * len(inputs))]
     asked = [
         {at: torch.export.Dim.AUTO for at, size in enumerate(shape[: x.dim()]) if size == -1}
         for x, shape in zip(inputs, shapes, strict=False)
     ]
     if not any(asked):
-        return []
+        return [[] for _ in inputs]
     flat = Flat(module, module, Invocation("main"))
     try:
         with keeping_sizes_unknown(True):
             graph = torch.export.export(flat, tuple(inputs), dynamic_shapes=(tuple(asked),)).graph
-    except Exception:  # The case with known sizes is written all the same, and tells the error.
-        return []
+    except Exception as error:
+        raise Refused(f"with unknown sizes, torch.export raises {type(error).__name__}") from error
     taken = [node.meta["val"] for node in graph.nodes if node.op == "placeholder"][-len(inputs) :]
     return [
         [
