@@ -63,10 +63,8 @@ def run(
     known: options.KnownFiles = None,
 ) -> None:
     """Run suites, or a bundle, and compare every output with its reference."""
-    from farm.config import Config, parse_tools
-    from farm.runs import folder
-    from farm.workflows.run import session
-    from farm.workflows.run.rerunning import failed_jobs
+    from farm.config import parse_tools
+    from farm.workflows.run import rerunning, session
 
     selection = options.select(paths, keyword, tags, targets, ids, shard, also)
     typed = selection if paths else selection.model_copy(update={"paths": ()})
@@ -76,25 +74,19 @@ def run(
         raise Mistake("--failed starts a new run, so it takes no --resume")
     if cause and not failed:
         raise Mistake("--cause needs --failed DIR, the run that has it")
-    stored = None
     # With its paths given again, a run that was killed before it wrote anything just starts.
     if resume and (not paths or (resume / "run.json").exists()):
-        earlier = folder.read_info(resume)
-        selection = earlier.selection.model_copy(update={k: v for k, v in typed if v})
-        stored = None if profile or config_file else Config.model_validate(earlier.config)
-        baseline = baseline or earlier.baseline
+        start = rerunning.rest_of(resume, typed, bool(profile or config_file))
     elif failed:
-        red = folder.read_run(failed)
-        selection = failed_jobs(red, typed, cause)
-        if not config_file and profile in (None, red.info.profile):
-            stored = Config.model_validate(red.info.config | {"keep": False})
-            baseline = baseline or red.info.baseline
-        seed = red.info.seed if seed is None else seed
+        start = rerunning.failures_of(failed, typed, cause, profile, config_file)
+    else:
+        start = rerunning.Start(selection)
+    baseline = baseline or start.baseline
     config = options.configure(
-        *(profile, config_file, releases, tools, cache_dir, no_cache, stored),
+        *(profile, config_file, releases, tools, cache_dir, no_cache, start.config),
         known=known,
         workers=workers,
-        seed=seed,
+        seed=start.seed if seed is None else seed,
         retries=retries,
         keep=keep or None,
         allow_flaky=allow_flaky or None,
@@ -104,7 +96,7 @@ def run(
     )
     request = session.Request(
         config,
-        selection,
+        start.selection,
         Path(os.path.abspath(resume or out or config.results_dir / new_run_name())),
         resume=bool(resume),
         baseline=baseline and Path(os.path.abspath(baseline)),

@@ -28,9 +28,7 @@ def executed(run: Run) -> list[str]:
     ]
     by_kind = defaultdict(list)
     for result in run.results:
-        # The first release stored no kind, and each of its targets ends in one.
-        ending = result.target.rpartition("-")[2]
-        by_kind[result.device_kind or (ending if ending in _TITLES else "cpu")].append(result)
+        by_kind[_device_kind(result)].append(result)
     for kind in sorted(by_kind.keys() - {"cpu"}):
         planned, name = by_kind[kind], _TITLES.get(kind, kind)
         if not any(result.device for result in planned):
@@ -43,13 +41,15 @@ def executed(run: Run) -> list[str]:
 
 def on_no_gpu(run: Run) -> list[str]:
     """For a page that is read far from its host, where nobody knows what hardware that had."""
-    is_told = any(
-        result.device_kind == "cuda" or result.target.endswith("-cuda") for result in run.results
-    )
-    on_gpus = [
-        name for name in run.executed if not name.startswith("cpu") and "software" not in name
-    ]
-    return [] if is_told or on_gpus else ["0 jobs executed on a GPU"]
+    if any(result.ran_on_accelerator or _device_kind(result) == "cuda" for result in run.results):
+        return []  # `executed` has a line for it
+    return ["0 jobs executed on a GPU"]
+
+
+def _device_kind(result: Result) -> str:
+    # The first release stored no kind, and each of its targets ends in one.
+    ending = result.target.rpartition("-")[2]
+    return result.device_kind or (ending if ending in _TITLES else "cpu")
 
 
 def tally(run: Run) -> str:

@@ -76,6 +76,12 @@ class Result:
         return self.status in FAILURES
 
     @property
+    def ran_on_accelerator(self) -> bool:
+        """`device` is stored as `KIND: NAME`, and a software device's name always says that."""
+        kind, _, name = (self.device or "cpu").partition(":")
+        return kind != "cpu" and "software" not in name
+
+    @property
     def fault(self) -> tuple[Status, Stage | None, str | None]:
         """Equal for jobs that failed in the same way."""
         # The first release led a signature with any Xid that the card had reported.

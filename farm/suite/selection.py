@@ -33,21 +33,17 @@ class Selection(Model):
         cases = with_targets(cases, self.also, catalog)
         for name in self.also:
             if not any(name in case.targets for case in cases):
-                print(f"farm: --also {name}: it can take none of these cases", file=sys.stderr)
+                why = f"it can take none of these cases{_forms_apart(catalog[name], cases)}"
+                print(for_log(f"farm: --also {name}: {why}"), file=sys.stderr)
         tags = sorted({tag for case in cases for tag in case.tags})
         if not set(self.tags) & set(tags):
             self._check("--tag", self.tags, tags)
         if self.ids:
             self._check("--id", self.ids, [id for case in cases for id in case.job_ids])
-        matches, ids, chosen = keywords.matcher(self.keyword), set(self.ids), []
+        is_wanted, chosen = self.job_matcher(), []
         for case in cases:
-            targets = [
-                target
-                for target, id in zip(case.targets, case.job_ids, strict=True)
-                if target in (self.targets or case.targets)
-                and (not ids or id in ids)
-                and matches(id)
-            ]
+            jobs = zip(case.job_ids, case.targets, strict=True)
+            targets = [target for id, target in jobs if is_wanted(id, target)]
             if targets and (not self.tags or set(self.tags) & set(case.tags)):
                 chosen.append(case.on(*targets))
         if not chosen:
@@ -55,6 +51,13 @@ class Selection(Model):
         for unmet in self._unmet(cases, chosen):
             print(for_log(f"farm: {unmet}"), file=sys.stderr)
         return chosen
+
+    def job_matcher(self) -> Callable[[str, str], bool]:
+        """Whether the job with an id and a target passes `-k`, `--id` and `--target`."""
+        matches, ids = keywords.matcher(self.keyword), set(self.ids)
+        return lambda id, target: (
+            (not self.targets or target in self.targets) and (not ids or id in ids) and matches(id)
+        )
 
     def _unmet(self, cases: list[Case], chosen: list[Case]) -> Iterator[str]:
         """Filters that add no job to those that the others select, as a misspelt one would."""
@@ -110,6 +113,15 @@ def _can_take(target: NamedTarget, case: Case, catalog: Catalog) -> bool:
     # A case's passes are written for the forms that its own targets are given.
     own = (frontend.form_for(catalog[name].backend.accepts, True) for name in case.targets)
     return form is not None and (not case.passes or form in own)
+
+
+def _forms_apart(target: NamedTarget, cases: list[Case]) -> str:
+    """Any word may name a form, so this is where a misspelt `accepts` shows."""
+    frontends = [frontend_of(written) for written in {case.frontend for case in cases}]
+    if any(frontend.form_for(target.backend.accepts) for frontend in frontends):
+        return ""
+    given = sorted({form for frontend in frontends for form in frontend.emits})
+    return f": it accepts {' or '.join(target.backend.accepts)}, and they give {', '.join(given)}"
 
 
 def parse_shard(text: str) -> tuple[int, int]:

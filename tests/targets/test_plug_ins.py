@@ -69,6 +69,15 @@ def test_the_example_of_commands(project):
     assert statuses(run) == {"right": "pass", "wrong": "mismatch"}
 
 
+def test_a_misspelt_form_is_named(project):
+    project.suite(DOUBLE | {"name": "a"})
+    project.write(
+        "farm.yaml", "targets: {mine: {accepts: stabelhlo, run: [cp, '{program}', '{outputs}']}}"
+    )
+    listed = project.farm("list", "--config", "farm.yaml", "--also", "mine", "--target", "mine")
+    assert listed.code == 2 and "it accepts stabelhlo, and they give stablehlo" in listed.text
+
+
 def install(project, name, module, **entry_points):
     project.write(f"site/{name}.py", module)
     info = f"site/{name}-1.0.dist-info"

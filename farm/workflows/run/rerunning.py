@@ -1,34 +1,62 @@
-"""Chooses the jobs of an earlier run that are to run again."""
+"""What `--resume` and `--failed` take from an earlier run."""
 
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.config import Config
+from farm.runs import folder
 from farm.runs.causes import cause_of
 from farm.runs.folder import Run
+from farm.runs.results import Result
 from farm.suite.selection import Selection
-from farm.support import keywords
 from farm.support.exits import Mistake, suggest
 from farm.support.files import shown
 
 
-def failed_jobs(earlier: Run, given: Selection, cause: str | None) -> Selection:
-    """Those that made it red, or all that have one cause. What is `given` narrows them."""
-    results, where = earlier.red, shown(earlier.path)
-    if cause:
-        told = [r for r in earlier.results if r.attempts and (r.failed or r.needs_attention)]
-        if not (results := [result for result in told if cause_of(result) == cause]):
-            advice = suggest(cause, sorted(set(map(cause_of, told))))
-            raise Mistake(f"--cause {cause}: no job of {where} has it; {advice}")
-    if not results:
-        rest = ", and --resume runs those that it did not get to" * bool(earlier.unrun)
-        raise Mistake(f"--failed: no job made {where} red{rest}")
-    matches = keywords.matcher(given.keyword)
-    ids = tuple(
-        result.id
-        for result in results
-        if matches(result.id)
-        and result.target in (given.targets or [result.target])
-        and result.id in (given.ids or [result.id])
-    )
-    if not ids:
-        raise Mistake(f"--failed: the other options leave none of the failures of {where}")
-    before = earlier.info.selection
-    also = tuple(dict.fromkeys([*before.also, *given.also]))
-    return given.model_copy(update={"paths": given.paths or before.paths, "ids": ids, "also": also})
+@dataclass(frozen=True)
+class Start:
+    """The jobs to run, and the settings that the command line's are laid over."""
+
+    selection: Selection
+    config: Config | None = None
+    baseline: Path | None = None
+    seed: int | None = None
+
+
+def rest_of(path: Path, typed: Selection, names_a_config: bool) -> Start:
+    earlier = folder.read_info(path)
+    selection = earlier.selection.model_copy(update={key: value for key, value in typed if value})
+    config = None if names_a_config else Config.model_validate(earlier.config)
+    return Start(selection, config, earlier.baseline)
+
+
+def failures_of(
+    path: Path, typed: Selection, cause: str | None, profile: str | None, config_file: Path | None
+) -> Start:
+    """The jobs that made it red, or all that have one cause. What is `typed` narrows them."""
+    earlier = folder.read_run(path)
+    info, is_wanted = earlier.info, typed.job_matcher()
+    failures = _with_cause(earlier, cause) if cause else _red(earlier)
+    if not (ids := tuple(result.id for result in failures if is_wanted(result.id, result.target))):
+        raise Mistake(f"--failed: the other options leave none of the failures of {shown(path)}")
+    paths = typed.paths or info.selection.paths
+    also = tuple(dict.fromkeys([*info.selection.also, *typed.also]))
+    selection = typed.model_copy(update={"paths": paths, "ids": ids, "also": also})
+    if config_file or profile not in (None, info.profile):
+        return Start(selection, seed=info.seed)
+    return Start(selection, Config.model_validate(info.config | {"keep": False}), info.baseline)
+
+
+def _red(run: Run) -> list[Result]:
+    if not run.red:
+        rest = ", and --resume runs those that it did not get to" * bool(run.unrun)
+        raise Mistake(f"--failed: no job made {shown(run.path)} red{rest}")
+    return run.red
+
+
+def _with_cause(run: Run, cause: str) -> list[Result]:
+    told = [r for r in run.results if r.attempts and (r.failed or r.needs_attention)]
+    if not (results := [result for result in told if cause_of(result) == cause]):
+        advice = suggest(cause, sorted(set(map(cause_of, told))))
+        raise Mistake(f"--cause {cause}: no job of {shown(run.path)} has it; {advice}")
+    return results
