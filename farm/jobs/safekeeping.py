@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
@@ -23,7 +24,7 @@ class _Copy:
 
 class Safekeeping:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._real_folder = folder, os.path.realpath(folder)
+        self._folder = folder
         # It has no name, so no step can reach it.
         self._store = SpooledTemporaryFile(_IN_MEMORY, dir=str(folder.parent))  # noqa: SIM115
         self._copies: dict[str, _Copy] = {}
@@ -66,10 +67,14 @@ class Safekeeping:
             offset, self._store.tell() - offset, stat.S_IMODE(status.st_mode)
         )
         # Through a link, the next step could write to a file that is not ours.
-        if status.st_nlink > 1 or os.path.realpath(path) != f"{self._real_folder}/{name}":
+        if status.st_nlink > 1 or self._has_link_in(name):
             self._put_back(name)
         else:
             self._mark(name)
+
+    def _has_link_in(self, name: str) -> bool:
+        parts = accumulate(name.split("/"), os.path.join, initial=str(self._folder))
+        return any(map(os.path.islink, parts))
 
     def _put_back(self, name: str) -> None:
         copy, path = self._copies[name], make_way(self._folder, name)

@@ -4,7 +4,7 @@ import os
 import pkgutil
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Generic, TypeVar
 
 from farm.targets import frontends, iree, packages
@@ -126,13 +126,14 @@ IMPORTERS = Registry(
 )
 
 
-def standard_packages() -> list[Package]:
+@cache
+def standard_packages() -> tuple[Package, ...]:
     """Those whose versions every run records: all that a suite uses if it names no target."""
     users: list[Target | Frontend] = [TARGETS[name] for name in frontends.DEFAULT_TARGETS]
     users += [FRONTENDS[name] for name in FRONTENDS.built_in]
     found = [package for user in users for package in user.packages]
     found += [package for runner in frontends.PASS_TOOLS.values() for package in runner.packages]
-    return list(dict.fromkeys([*found, *packages.NUMPY]))
+    return tuple(dict.fromkeys([*found, *packages.NUMPY]))
 
 
 def known_packages() -> dict[str, Package]:

@@ -1,6 +1,7 @@
 """Holds actual outputs to the reference's: count, shape, dtype, then every value."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,6 +34,19 @@ class _Fault:
     kind: str
     detail: str
     difference: Difference | None = None
+
+
+class _Stored:
+    """A tensor in a file, which is read a chunk at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.whole = path, tensors.load(path, mapped=True)
+
+    def chunks(self) -> Iterator[Array]:
+        for start in range(0, self.whole.size, _CHUNK):
+            # A large one is mapped anew, so that pages already compared leave this process.
+            mapped = tensors.load(self.path, mapped=True) if start else self.whole
+            yield np.array(mapped.reshape(-1)[start : start + _CHUNK])
 
 
 class _Pair(NamedTuple):
@@ -78,10 +92,10 @@ def _pairs(
 
 def _judge(pairs: dict[str, _Pair], defaults: dict[str, dict[str, Any]]) -> Outcome:
     faults, weak = {}, []
-    for name, (output, reference, stated, leaf) in pairs.items():
-        bound = _tolerance(tensors.load(reference, mapped=True), defaults, stated)
-        fault = _wrong_type(output, reference) or _wrong_values(output, reference, bound, name)
-        if fault := fault or (None if stated else _only_zeros(output, reference, name)):
+    for name, (output, expected, stated, leaf) in pairs.items():
+        reference = _Stored(expected)
+        bound = _tolerance(reference.whole, defaults, stated)
+        if fault := _fault_of(output, reference, bound, name, is_default=not stated):
             faults[name] = replace(fault, detail=fault.detail + f"\n  it is {leaf}" * bool(leaf))
         elif weakness := _weakness(reference, bound):
             weak.append(weakness.format(name))
@@ -125,12 +139,18 @@ def _tolerance(
     return Tolerance(**default | stated)
 
 
-def _wrong_type(got: Path, wanted: Path) -> _Fault | None:
+def _fault_of(
+    output: Path, wanted: _Stored, tolerance: Tolerance, name: str, is_default: bool
+) -> _Fault | None:
     try:
-        tensors.dtype_name(actual := tensors.load(got, mapped=True))
+        tensors.dtype_name((got := _Stored(output)).whole)
     except (OSError, ValueError, EOFError, Broken) as error:  # a command wrote it
-        return _Fault("file", f"{got.name} is no .npy file of numbers: {error}")
-    expected = tensors.load(wanted, mapped=True)
+        return _Fault("file", f"{output.name} is no .npy file of numbers: {error}")
+    fault = _wrong_type(got.whole, wanted.whole) or _wrong_values(got, wanted, tolerance, name)
+    return fault or (_only_zeros(got, wanted, name) if is_default else None)
+
+
+def _wrong_type(actual: Array, expected: Array) -> _Fault | None:
     if actual.shape == expected.shape and actual.dtype == expected.dtype:
         return None
     kind = "shape" if actual.shape != expected.shape else "dtype"
@@ -139,14 +159,13 @@ def _wrong_type(got: Path, wanted: Path) -> _Fault | None:
     )
 
 
-def _wrong_values(got: Path, wanted: Path, tolerance: Tolerance, name: str) -> _Fault | None:
-    actual, expected = (tensors.load(path, mapped=True) for path in (got, wanted))
+def _wrong_values(got: _Stored, wanted: _Stored, tolerance: Tolerance, name: str) -> _Fault | None:
+    actual, expected = got.whole, wanted.whole
     first, last, largest = 0, 0, 0.0
     parts: list[Difference] = []
     where = ErrorMap(expected.shape)
-    for start in range(0, expected.size, _CHUNK):
-        pair = _chunk(got, start), _chunk(wanted, start)
-        wrong, errors = differences(*pair, tolerance)
+    for number, pair in enumerate(zip(got.chunks(), wanted.chunks(), strict=True)):
+        start, (wrong, errors) = number * _CHUNK, differences(*pair, tolerance)
         if wrong.size:
             first, last = first if parts else start + int(wrong[0]), start + int(wrong[-1])
             where.add(start + wrong, errors)
@@ -156,7 +175,7 @@ def _wrong_values(got: Path, wanted: Path, tolerance: Tolerance, name: str) -> _
             parts.append(Difference(wrong.size, max_abs, int(np.count_nonzero(~finite))))
     if not (difference := _total(parts)):
         return None
-    where.save(got, name, difference.elements)
+    where.save(got.path, name, difference.elements)
 
     def element(flat: int) -> str:
         index = tuple(int(n) for n in np.unravel_index(flat, expected.shape))
@@ -172,25 +191,23 @@ def _wrong_values(got: Path, wanted: Path, tolerance: Tolerance, name: str) -> _
     return _Fault("value", detail, difference)
 
 
-def _only_zeros(got: Path, wanted: Path, name: str) -> _Fault | None:
+def _only_zeros(got: _Stored, wanted: _Stored, name: str) -> _Fault | None:
     """A default tolerance was not chosen for these values, which may all lie within it of zero."""
-    size = tensors.load(wanted, mapped=True).size
-    starts = range(0, size, _CHUNK)
-    if size < 2 or any(_chunk(got, at).any() or not _chunk(wanted, at).all() for at in starts):
+    size = wanted.whole.size
+    if size < 2 or any(map(np.any, got.chunks())) or not all(map(np.all, wanted.chunks())):
         return None
     fault = _wrong_values(got, wanted, Tolerance(), name)
     words = f"all {size} elements are zero, and none of the reference's is"
     return _Fault("value", words, fault.difference if fault else None)
 
 
-def _weakness(wanted: Path, tolerance: Tolerance) -> str | None:
+def _weakness(wanted: _Stored, tolerance: Tolerance) -> str | None:
     """Why agreeing with this reference says little, with `{}` for the output's name."""
-    starts = range(0, tensors.load(wanted, mapped=True).size, _CHUNK)
-    if not starts:
+    if not wanted.whole.size:
         return "{} is empty"
-    if all(np.isnan(_chunk(wanted, at)).all() for at in starts):
+    if all(np.isnan(chunk).all() for chunk in wanted.chunks()):
         return "{} is all NaN"
-    chunks = (_chunk(wanted, at) for at in starts)
+    chunks = wanted.chunks()
     if not any(differences(np.zeros_like(chunk), chunk, tolerance)[0].size for chunk in chunks):
         return "zeros would pass for {}"
     return None
@@ -201,11 +218,6 @@ def _total(parts: list[Difference]) -> Difference | None:
         return None
     elements, nonfinite = sum(p.elements for p in parts), sum(p.nonfinite for p in parts)
     return Difference(elements, max(part.max_abs for part in parts), nonfinite)
-
-
-def _chunk(path: Path, start: int) -> Array:
-    # Mapped anew each time, so that pages already compared leave this process's memory.
-    return np.array(tensors.load(path, mapped=True).reshape(-1)[start : start + _CHUNK])
 
 
 def differences(actual: Array, expected: Array, tolerance: Tolerance) -> tuple[Array, Array]:
