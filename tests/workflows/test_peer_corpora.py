@@ -70,6 +70,15 @@ HARNESS = {
         def Converted(module, tu):
             module.forward(torch.tensor(3))
 
+        class Broadcast(torch.nn.Module):
+            @annotate_args([None, ([-1], torch.float32, True), ([-1], torch.float32, True)])
+            def forward(self, x, y):
+                return torch.logaddexp(x, y)
+
+        @register_test_case(module_factory=lambda: Broadcast())
+        def Spread(module, tu):
+            module.forward(torch.rand(4), torch.rand(1))
+
         class Branching(torch.nn.Module):
             @annotate_args([None, ([-1], torch.float32, True)])
             def forward(self, x):
@@ -132,13 +141,15 @@ def test_torch_mlir(project):
     assert statuses(run) == {
         "Rows_twice@linalg-cpu": "pass",
         "Rows_twice/dynamic@linalg-cpu": "pass",
+        "Spread@linalg-cpu": "pass",
+        "Spread/dynamic@linalg-cpu": "pass",
         "Scalars@linalg-cpu": "pass",
         "Item@linalg-cpu": "pass",
         "Converted@linalg-cpu": "pass",
         "Branch@linalg-cpu": "error",
     }
     assert run["Branch"]["reason"] == "in torch-mlir's FX_IMPORTER_CRASHING_SET"
-    (imported,) = (run.folder / run["dynamic"]["dir"]).glob("ir-*/0-import.mlir")
+    (imported,) = (run.folder / run["twice/dynamic"]["dir"]).glob("ir-*/0-import.mlir")
     assert "tensor<?x3xf32>" in imported.read_text()
     assert project.farm("check", "out").code == 0  # the known file is passed over
     assert project.run("out", "--target", "iree-cpu", "-k", "Scalars").only["status"] == "pass"

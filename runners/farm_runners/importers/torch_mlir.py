@@ -209,10 +209,13 @@ def _free_dimensions(module: Any, inputs: Inputs) -> list[list[int]]:
         raise Refused(f"with unknown sizes, torch.export raises {type(error).__name__}") from error
     taken = [node.meta["val"] for node in graph.nodes if node.op == "placeholder"][-len(inputs) :]
     return [
-        [
-            at
-            for at in dims
-            if isinstance(n := x.shape[at], torch.SymInt) and not n.node.expr.is_number
-        ]
-        for x, dims in zip(taken, asked, strict=True)
+        [at for at in dims if _is_free(x.shape[at])] for x, dims in zip(taken, asked, strict=True)
     ]
+
+
+def _is_free(size: int | torch.SymInt) -> bool:
+    """A size of 1 that is broadcast stays a symbol, and only a guard says that it must be 1."""
+    if not isinstance(size, torch.SymInt) or size.node.expr.is_number:
+        return False
+    guards = (guard.expr for guard in size.node.shape_env.guards)
+    return not any(g.is_Equality and g.lhs == size.node.expr and g.rhs.is_number for g in guards)
