@@ -46,6 +46,7 @@ def test_linalg_inserts_in_place_and_has_adaptive_pooling(project):
     assert run.code == 0, run.text
 
 
+@pytest.mark.slow
 def test_torch_runs_without_iree_and_a_failure_says_where_it_passed(project):
     spoilt = {"like": "linalg-cpu", "passes": [{"tool": str(project.path / "suites/spoil")}]}
     project.tool("spoil", 'sed s/arith.mulf/arith.divf/ "$1" > "$3"')

@@ -42,6 +42,7 @@ def test_the_example_is_short():
     assert sum(len(f.read_text().splitlines()) for f in files if f.suffix != ".pyc") <= 60
 
 
+@pytest.mark.slow
 def test_the_example_is_cached_packed_reproduced_and_examined(project, tvm):
     first = project.run("-j", "1")
     assert statuses(first) == {"right": "pass", "wrong": "mismatch"}
@@ -53,6 +54,7 @@ def test_the_example_is_cached_packed_reproduced_and_examined(project, tvm):
     assert ["tvm-cpu", "runs"] in map(str.split, project.farm("doctor").out.splitlines())
 
 
+@pytest.mark.slow
 def test_the_example_runs_on_a_cluster(project, tvm, cluster):
     cluster.add_workers({})
     run = project.run("--scheduler", cluster.address)

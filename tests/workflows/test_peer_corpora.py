@@ -118,6 +118,7 @@ def statuses(done):
     return {id.partition("::")[2]: line["status"] for id, line in done.results.items()}
 
 
+@pytest.mark.slow
 def test_torch_mlir(project):
     for name, text in HARNESS.items():
         project.write(f"{TESTS}/{name}.py", text.removeprefix("\n"))
