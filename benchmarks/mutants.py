@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
+import ml_dtypes
 
 from benchmarks import faults
 from farm import SHIPPED
@@ -26,6 +26,7 @@ from farm.suite.schema import Reference
 from farm.suite.tensors import Tensor
 from farm_runners import tensors
 from farm_runners.compare import Tolerance, differences
+from farm_runners.protocol.actions import MLIR_BYTECODE
 
 _TARGETS = ("mlir-cpu", "xla-cpu", "iree-cpu")  # a case's first of these, as the quickest
 _OF_EACH_KIND = 5  # in one program
@@ -78,7 +79,9 @@ def _programs(config: Config) -> list[Program]:
             with Workspace(host.executor, case, triage=False) as workspace:
                 if host.runner.run_job(workspace, case.targets[0], None).result.status == "pass":
                     step = next(step for step in workspace.steps if step.stage == "compile")
-                    yield case, (workspace.folder / step.reads[0]).read_text()
+                    ir = (workspace.folder / step.reads[0]).read_bytes()
+                    if not ir.startswith(MLIR_BYTECODE):  # faults are planted in text
+                        yield case, ir.decode()
 
         for case, ir in sorted(host.map(given_ir, chosen), key=lambda found: found[0].key):
             programs.setdefault((case.targets[0], ir), Program(case.targets[0])).cases.append(case)
@@ -145,17 +148,17 @@ def _probes(case: Case) -> Iterator[Case]:
 
 def _drawn(like: Tensor, is_large: bool, is_past_half_its_width: bool) -> Tensor:
     dtype = tensors.numpy_dtype(like.dtype or "f32")
-    ends: tuple[float, float] | None = (-30, 30) if is_large else (-1, 1)
-    if dtype.kind in "iu":
-        info, half = np.iinfo(dtype), 1 << 4 * dtype.itemsize
-        ends = (info.min, info.max) if is_large else (max(info.min, -3), 12)
-        ends = (half, half + 9) if is_past_half_its_width else ends
-    return Tensor(
-        shape=like.shape,
-        dtype=like.dtype,
-        dynamic=like.dynamic,
-        range=None if dtype.kind == "b" else ends,
-    )
+    ends: tuple[float, float] | None = None
+    if "int" in dtype.name:
+        whole = ml_dtypes.iinfo(dtype)
+        low, high = (whole.min, whole.max) if is_large else (-3, 12)
+        if is_past_half_its_width:
+            high = (low := 1 << whole.bits // 2) + 9
+        ends = max(low, whole.min), min(high, whole.max)
+    elif dtype.name != "bool":
+        real, size = ml_dtypes.finfo(dtype), 30 if is_large else 1
+        ends = max(-size, float(real.min)), min(size, float(real.max))
+    return Tensor(shape=like.shape, dtype=like.dtype, dynamic=like.dynamic, range=ends)
 
 
 def _outputs(host: Host, workspace: Workspace, target: str) -> list[tensors.Array] | None:

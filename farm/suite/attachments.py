@@ -11,11 +11,10 @@ from farm.suite.tensors import Tensor
 from farm.support.documents import Keys
 from farm.support.exits import suggest
 from farm.support.files import files_under
-from farm_runners.protocol.actions import SOURCE
+from farm_runners.protocol.actions import MLIR_BYTECODE, SOURCE
 
 MAX_PROGRAM_BYTES = 256 << 20
 
-_BYTECODE = b"ML\xefR"
 _PARAMETER_SUFFIXES = (".irpa", ".safetensors")
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
 
@@ -76,7 +75,7 @@ class Attachments:
         with suppress(OSError, ValueError):
             if os.path.isfile(path := self._home / name):
                 with path.open("rb") as file:
-                    return file.read(len(_BYTECODE)) == _BYTECODE
+                    return file.read(len(MLIR_BYTECODE)) == MLIR_BYTECODE
         return False
 
     def add_named_by(self, words: tuple[str, ...]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from farm_runners.protocol import weights
-from farm_runners.protocol.actions import SOURCE, files_at
+from farm_runners.protocol.actions import MLIR_BYTECODE, SOURCE, files_at
 
 WEIGHTS = "weights"
 _ENDS = 64  # bytes of a tensor that are looked for, before all of it is compared
@@ -25,7 +25,7 @@ def slim(folder: Path, remade: Iterable[str], modules: Iterable[str]) -> None:
         for path in texts:
             text = path.read_bytes()
             lean = weights.without_weights(text, store.find if path in again else store.keep)
-            if len(lean) < len(text) and not text.startswith(b"ML\xefR"):
+            if len(lean) < len(text) and not text.startswith(MLIR_BYTECODE):
                 path.with_name(path.name + weights.LEAN).write_bytes(lean)
                 path.unlink()
                 has_weights = True

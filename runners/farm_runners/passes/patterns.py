@@ -3,14 +3,13 @@
 import re
 from pathlib import Path
 
+from farm_runners.protocol.actions import MLIR_BYTECODE
 from farm_runners.protocol.outcomes import Broken, Mismatch
-
-_BYTECODE = b"ML\xefR".decode(errors="replace")
 
 
 def check(ir: str, tool: str, contains: list[str], absent: list[str]) -> None:
     text = Path(ir).read_text("utf-8", errors="replace")
-    if text.startswith(_BYTECODE):  # any name is absent from that
+    if text.startswith(MLIR_BYTECODE.decode(errors="replace")):  # any name is absent from that
         raise Broken(f"{tool} wrote bytecode, and `contains` and `absent` need text")
     misses = [f"lacks `{p}`" for p in contains if not re.search(p, text, re.MULTILINE)]
     misses += [f"contains `{p}`" for p in absent if re.search(p, text, re.MULTILINE)]

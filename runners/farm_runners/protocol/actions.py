@@ -16,6 +16,7 @@ INPUTS = "inputs"  # tensors, as 0.npy, 1.npy and so on
 EXPECTED = "expected"
 ERROR_MAP = ".errors.json"  # ends the name of the file beside an output that is wrong
 INPUT_TYPES = "input-types.txt"  # the MLIR type of each input, one a line
+MLIR_BYTECODE = b"ML\xefR"  # begins a file of it, whatever its suffix
 
 
 def of_call(folder: str, number: int | None) -> str:
