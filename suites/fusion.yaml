@@ -8,7 +8,7 @@ cases:
       import jax
       def main(x, bias):
           return jax.nn.gelu(x + bias) * x
-    inputs: [16x32xf32=random, 32xf32=random]
+    inputs: [{shape: [16, 32], dtype: f32, range: [-3, 3]}, 32xf32=random]  # to reach its cubic term
     budgets: {dispatches: 1}
 
   - name: product_with_its_activation

@@ -26,6 +26,8 @@ cases:
     source: |
       import torch
       main = torch.nn.BatchNorm1d(3)
+      for state in (main.weight, main.bias, main.running_mean, main.running_var):
+          torch.nn.init.uniform_(state, 0.5, 2)  # the initial ones and zeros would hide a fault
     inputs: [5x3xf32=random]
 
   - name: donated_argument
@@ -117,7 +119,8 @@ cases:
           scores = (batch["queries"] @ batch["keys"][0].T / temperature).masked_fill(~mask, -9.0)
           return {"best": scores.argmax(-1), "scores": (scores, scores.softmax(-1))}
       def example():
-          batch = {"queries": torch.randn(3, 4), "keys": [torch.randn(5, 4)]}
+          batch = {"queries": torch.randn(3, 4), "keys": [torch.rand(5, 4)]}
+          batch["queries"][0] += 20  # so that a softmax that adds the largest score overflows
           return {"batch": batch, "temperature": 0.7, "mask": torch.rand(3, 5) > 0.3}
     inputs: {from: example}
 
