@@ -7,9 +7,18 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import unquote, urlsplit
 
 import platformdirs
-from pydantic import AfterValidator, ByteSize, Field, NonNegativeInt, ValidationError
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from pydantic import (
+    AfterValidator,
+    ByteSize,
+    Field,
+    NonNegativeInt,
+    ValidationError,
+    model_validator,
+)
 
 from farm import SHIPPED
 from farm.suite.catalog import Catalog
@@ -21,9 +30,11 @@ from farm.support.exits import Mistake, suggest
 from farm.support.files import shown
 from farm.targets.frontends import PASS_TOOLS
 from farm.targets.registry import FRONTENDS, known_tools
+from farm_runners.protocol import redaction
 
 PROFILES = ("local", "gate", "nightly")
 
+STEPS, DIGESTS, TOOLCHAINS, BUILT = "steps", "digests", "toolchains", "built"  # in the cache's root
 _UNNAMED = "command line"  # the toolchain that --with and --tool make by themselves
 
 
@@ -105,6 +116,12 @@ class Config(Model):
     allow_untested: bool = False
     keep: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _learn_secrets(cls, data: Any) -> Any:
+        redaction.learn(data)
+        return data
+
     def catalog(self) -> Catalog:
         return Catalog(self.targets, self.frontends)
 
@@ -170,6 +187,7 @@ class Config(Model):
         if not releases and not tools:
             return self
         chosen, name = self.chosen_toolchain, self.toolchain or _UNNAMED
+        releases = [_anchored_release(release, Path.cwd()) for release in releases]
         laid = {"with": list(dict.fromkeys([*chosen.releases, *releases])), "tools": tools}
         return self.overridden(toolchain=name, toolchains={name: laid})
 
@@ -296,6 +314,8 @@ def _anchored(value: Any, home: Path, keys: tuple[str, ...] = ()) -> Any:
             is_path = True
         case ("targets", _, "compiler_files", _) | ("known", _):
             is_path = True
+        case ("toolchains", _, "with", _):
+            return _anchored_release(value, home)
         case ("toolchains", _, "tools", _):
             is_path = "/" in value
         case ("targets" | "frontends", *_, "compile" | "run" | "command", "0") | (
@@ -309,6 +329,20 @@ def _anchored(value: Any, home: Path, keys: tuple[str, ...] = ()) -> Any:
         case _:
             is_path = False
     return str(home / os.path.expanduser(value)) if is_path else value
+
+
+def _anchored_release(release: str, home: Path) -> str:
+    """Spell a release that is given by its path, or by a wheel's URL alone, as `NAME @ URL`."""
+    named = re.fullmatch(r"\s*([\w.-]+(?:\[[^]]*\])?)\s*@\s*(.+?)\s*", release)
+    name, place = named.groups() if named else ("", release.strip())
+    if not name:
+        try:
+            name = parse_wheel_filename(unquote(urlsplit(place).path).rpartition("/")[2])[0]
+        except (InvalidWheelFilename, ValueError):
+            return release
+    if not re.match(r"[\w+]+:", place):
+        place = Path(os.path.abspath(home / os.path.expanduser(place))).as_uri()
+    return f"{name} @ {place}"
 
 
 def _anchored_argument(word: str, home: Path) -> str:

@@ -21,9 +21,16 @@ from farm.suite.known import KnownList, read_known_file
 from farm.suite.loader import clashing_ids, holds_known_failures, is_among, load_suite
 from farm.suite.selection import Selection, with_targets
 from farm.support.exits import Exit, Mistake, NoAnswer
-from farm.support.files import shown
+from farm.support.files import locked, shown
 from farm.support.text import for_log
-from farm.workflows.run.recorder import Recorder, describe_run, finish, note_changes, read_baseline
+from farm.workflows.run.recorder import (
+    Recorder,
+    describe_run,
+    finish,
+    note_changes,
+    read_baseline,
+    vanished_jobs,
+)
 from farm.workflows.tool_use import check_tool_use
 
 _SUITES = pytest.StashKey[dict[str, list[Case]]]()
@@ -140,9 +147,8 @@ class Farm:
         baseline = option.farm_baseline and here / option.farm_baseline
         default = config.results_dir / session.config.option.farm_run
         self.out = Path(os.path.abspath(here / (option.farm_out or default)))
-        self._recorder = Recorder(
-            self.out, read_baseline(baseline), config, also=option.farm_also or ()
-        )
+        earlier = read_baseline(baseline)
+        self._recorder = Recorder(self.out, earlier, config, also=option.farm_also or ())
         self._workspace: Workspace | None = None
         self._open = ExitStack()
         self.host = Host(config, open_toolchain(config))
@@ -154,16 +160,21 @@ class Farm:
         versions = self.host.toolchain.versions(packages := packages_of(chosen, self.host.catalog))
         self._uses = Uses.of(chosen, config, packages)
         builds = self.host.builds.digests(self._uses)
+        keys = {case.key for case in chosen}
+        whole = with_targets(
+            [case for case in cases if case.key in keys], config.also, config.catalog()
+        )
+        vanished = vanished_jobs(earlier, whole, selection)
         self.out.mkdir(parents=True, exist_ok=True)
-        with folder.locked(self.out, wait=True):
+        with locked(self.out, wait=True):
             if not (self.out / "run.json").exists():
                 info = describe_run(
-                    config, selection, cases, chosen, versions, devices, baseline, builds
+                    config, selection, cases, chosen, versions, devices, baseline, builds, vanished
                 )
                 folder.write_info(self.out, info)
 
     def note_changes(self) -> None:
-        with folder.locked(self.out, wait=True):
+        with locked(self.out, wait=True):
             note_changes(self.out, self.host.builds.digests(self._uses))
 
     def run(self, case: Case, target: str) -> Result:

@@ -53,3 +53,11 @@ def ending_after(*tools, name="c", **keys):
     passes[-1] |= {"contains": ["kept"]}
     case = {"name": name, "frontend": "mlir", "source": "kept", "targets": [], "passes": passes}
     return case | keys
+
+
+def adding(name, amount, prelude=""):
+    """A NumPy reference that gives 1 + the amount, for a program that gives 2."""
+    program = "func.func @main(%x: memref<i64>) {\nreturn\n}"
+    reference = f"{prelude}\nimport numpy as np\ndef main(x): return np.int64(1 + {amount})"
+    case = {"name": name, "frontend": "mlir", "source": program, "targets": ["mlir-cpu"]}
+    return case | {"inputs": ["i64=2"], "reference": {"source": reference}}

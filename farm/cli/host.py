@@ -35,16 +35,19 @@ def cache(
     cache_dir: options.CacheDir = None,
 ) -> None:
     """Show or clear the cache of compiled modules and installed releases."""
-    from farm.execution import cache as store
+    from farm.config import STEPS, TOOLCHAINS
+    from farm.execution.cache import folders
     from farm.reports.console import say
+    from farm.support.files import shown
     from farm.support.text import size
 
     if action not in ("show", "clear"):
         raise Mistake(f"farm cache {action}: unknown; {suggest(action, ['show', 'clear'])}")
     settings = options.configure(file=config_file, cache_dir=cache_dir).cache
     if clear or action == "clear":
-        store.clear(settings.root)
-    steps, toolchains = (store.usage(settings.root, part) for part in ("steps", "toolchains"))
+        for path in folders.clear(settings.root):
+            say(f"Left {shown(path)}, as nothing shows that the farm made it", "yellow")
+    steps, toolchains = (folders.usage(settings.root, part) for part in (STEPS, TOOLCHAINS))
     say(str(settings.root), "bold")
     say(f"  steps: {steps[0]:,} ({size(steps[1])} of at most {size(settings.max_size)})")
     say(f"  toolchains: {toolchains[0]:,} ({size(toolchains[1])})")

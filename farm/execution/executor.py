@@ -9,15 +9,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from farm.execution.cache import Cache, Note
-from farm.execution.dependencies import Unknowable
+from farm.execution.cache.dependencies import Unknowable
+from farm.execution.cache.store import Cache
 from farm.execution.devices.pool import Placement, Pool, Task
 from farm.execution.isolation.child import Limits, Log, TemplateLost
 from farm.execution.isolation.comparers import Comparers
 from farm.execution.isolation.templates import Recipe, Templates
 from farm.execution.toolchains.toolchain import Toolchains
-from farm.targets.registry import how_to_install
-from farm_runners.protocol import blame, poison
+from farm_runners.protocol import blame, poison, redaction
 from farm_runners.protocol.actions import Call, Step, make_way
 from farm_runners.protocol.logs import CappedLog, EchoedLog
 from farm_runners.protocol.messages import CallRequest, Ending, ExecRequest, Reads, Request
@@ -72,8 +71,8 @@ class Executor:
         if not isinstance(action, Call) and toolchain.find(action.tool, home):
             return None
         for package in action.packages:
-            if not toolchain.has(package):
-                return blame.missing_package(how_to_install(package))
+            if why := toolchain.unmet(package):
+                return blame.missing_package(why)
         if isinstance(action, Call):
             return None
         places = (
@@ -99,6 +98,10 @@ class Executor:
         `afresh` takes nothing from the cache or from a used worker. `owner` is the digest of its
         case, and `echo` is given each line that the step prints.
         """
+        try:
+            step = step.with_secrets()
+        except redaction.MissingSecret as missing:
+            return StepResult(step, blame.host_trouble("a secret is missing", str(missing)))
         is_call = isinstance(step.action, Call)
         executable = (
             None if is_call else self.toolchains[step.toolchain].find(step.action.tool, home)
@@ -133,13 +136,13 @@ class Executor:
         owner: str,
         run: Callable[[bool], tuple[StepResult, Reads | None]],
     ) -> StepResult:
-        toolchain, result, started = self.toolchains[step.toolchain], None, time.time()
+        result = None
         try:
-            with cache.turn(key := cache.key(step, toolchain, executable, folder, owner)):
+            with cache.turn(key := cache.key(step, executable, folder, owner)):
                 if not cache.audits(step):
                     started = time.time()
                     step.clear_outputs(folder)
-                    if note := cache.restore(key, toolchain, folder):
+                    if note := cache.restore(key, step, folder):
                         taken = started, time.time() - started
                         return StepResult(
                             step, Outcome("done"), *taken, True, executable, None, note.cost
@@ -148,11 +151,10 @@ class Executor:
                 if result.outcome.status != "done":
                     return result
                 if cache.audits(step):
-                    result = replace(result, was_stale=cache.differs(key, toolchain, step, folder))
-                found = cache.dependencies(toolchain, reads) if step.is_recorded else {}
+                    result = replace(result, was_stale=cache.differs(key, step, folder))
                 # A compiler that was rebuilt meanwhile may have made this, in place of the key's.
-                if cache.key(step, toolchain, executable, folder, owner) == key:
-                    cache.store(key, step, folder, Note(result.cost, found))
+                if cache.key(step, executable, folder, owner) == key:
+                    cache.store(key, step, folder, result.cost, reads)
                 return result
         except Unknowable as why:
             return replace(result or run(False)[0], uncached=str(why) * step.is_recorded)
@@ -239,7 +241,7 @@ class Executor:
             except TemplateLost as lost:
                 outcome = blame.host_trouble("a template process died", str(lost).strip())
         if (content := log.content()) or outcome.status != "done":
-            make_way(folder, f"{step.name}.log").write_bytes(content)
+            make_way(folder, f"{step.name}.log").write_bytes(redaction.hide_bytes(content))
         figures = zip(COSTS, (round(seen.seconds, 4), seen.peak_bytes), strict=True)
         cost = {name: figure for name, figure in figures if figure and step.stage == "compile"}
         result = StepResult(

@@ -10,8 +10,10 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from farm.config import BUILT
 from farm.execution.devices.inventory import Inventory
 from farm.execution.executor import Executor
+from farm.support.files import mark
 from farm.support.text import for_log
 from farm.targets import Device
 from farm_runners.protocol.actions import Step
@@ -67,7 +69,9 @@ class HostView:
 
     def cache_folder(self, name: str) -> Path:
         with suppress(OSError):
-            (folder := self._cache / "built" / name).mkdir(parents=True, exist_ok=True)
+            folder = self._cache / BUILT / name
+            if not folder.exists():
+                mark(folder)
             if os.access(folder, os.W_OK):
                 return folder
         (folder := self._executor.scratch / name).mkdir(exist_ok=True)

@@ -1,4 +1,7 @@
-"""What a compiler is, down to its libraries: its executable may be a stub over a 200 MB one."""
+"""Digests of software: packages, modules, and executables with their libraries.
+
+An executable alone would not do, since it may be a stub over a library of 200 MB.
+"""
 
 import base64
 import hashlib
@@ -10,65 +13,79 @@ import subprocess
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import xxhash
 from packaging.utils import canonicalize_name
 
+from farm.config import DIGESTS, CacheSettings
 from farm.execution.isolation.template import RUNNERS
-from farm.execution.toolchains.toolchain import Toolchain, is_binary
+from farm.execution.toolchains.toolchain import Toolchain, Toolchains, is_binary
 from farm.support.files import digest, file_digest, stamp, write_whole
 from farm.targets import Tool
 from farm.targets.registry import known_tools
-from farm_runners.protocol.actions import Call, Command, Step, files_at
+from farm_runners.protocol.actions import Call, Command, Step
 
 # A line of a wheel's RECORD, for a file that decides what the package does.
 _CODE = re.compile(
     r"^([^.,\n][^,\n]*?(?:\.py|\.so(?:\.\d+)*|\.bc|-info/METADATA)),sha256=([\w-]+),", re.MULTILINE
 )
+_LIBRARY = re.compile(r"\.so(?:\.\d+)*$")
+_MODULE = re.compile(r"\.(?:py|so(?:\.\d+)*)$")
 _FINDS_CODE = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
 _SYSTEM = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
 
 
 class Identities:
-    """Digests of content, so that they outlast a reinstall. `folder` keeps them between runs."""
+    """Digests of one toolchain's content, which outlast a reinstall. `folder` keeps them."""
 
     def __init__(self, toolchain: Toolchain, folder: Path | None) -> None:
-        self._toolchain, self._folder = toolchain, folder
+        self.toolchain, self._folder = toolchain, folder
         self._lock = threading.RLock()
         self._packages: dict[str, tuple[str | None, dict[str, object]]] = {}
+        self._package_digests: dict[str, str | None] = {}
+        self._modules: dict[str, str] = {}
         self._digests: dict[str, str] = {}
 
     def of(self, step: Step, executable: str | None) -> str | None:
-        """For the cache: None if it cannot be told. A rebuild during the run is seen too."""
+        """Identify all the software of a step, if that can be done. A rebuild is seen at once."""
         ambient = {name: os.environ[name] for name in _FINDS_CODE if name in os.environ}
         action, env = step.action, ambient | step.env
         with self._lock, suppress(OSError):
-            parts: list[str | None]
             if isinstance(action, Call):
-                numerical = filter(self._toolchain.has, ("numpy", "ml-dtypes"))  # every runner's
-                parts = [self._loaded(package, env) for package in (*action.packages, *numerical)]
-                parts += [None] if step.env.get("PYTHONPATH") else []  # it may bring another build
+                parts = self._parts_of_call(action, env)
             else:
-                files = _parts_of(action, executable or "", env)
-                parts = list(map(self.of_file, files)) if _is_whole(action, files) else [None]
-            return None if None in parts else digest([self._runners, sorted(map(str, parts))])
+                parts = self._parts_of_command(action, executable or "", env)
+            # A case's own path may bring another build of any package.
+            is_redirected = isinstance(action, Call) and step.env.get("PYTHONPATH")
+            if all(parts) and not is_redirected:
+                return digest([runners_digest(), parts])
         return None
 
     def of_command(self, command: Command, executable: str) -> str:
-        """Without the system's libraries, which differ between hosts that have one build."""
-        files = _parts_of(command, executable, os.environ)
-        own = [files[0], *(path for path in files[1:] if not path.startswith(_SYSTEM))]
-        return digest(sorted(map(self.of_file, own)))
+        """Leaves out the system's libraries, which differ between hosts that have one build."""
+        executable, *others = _files_of(command, executable, os.environ)
+        own = [path for path in others if not path.startswith(_SYSTEM)]
+        return digest(sorted(map(self.of_file, [executable, *own])))
 
     def of_package(self, name: str) -> str | None:
         """None for an editable install, and for one that another copy on the path hides."""
-        if not (found := self._toolchain.distributions.get(canonicalize_name(name))):
+        if name not in self._package_digests:
+            return self._package_digests.setdefault(name, self._digest_package(name))
+        return self._package_digests[name]
+
+    def look_again(self) -> None:
+        """Have `of_package` look at each package's files anew."""
+        self._package_digests.clear()
+
+    def _digest_package(self, name: str) -> str | None:
+        found = self.toolchain.distributions.get(canonicalize_name(name))
+        if not found:
             return None
         home, listed = str(found.locate_file("")), _listed(found.read_text("RECORD") or "")
         is_editable = '"editable"' in (found.read_text("direct_url.json") or "")
-        if not listed or is_editable or self._is_hidden(home, listed):
+        if not listed or is_editable or self.toolchain.is_hidden(name):
             return None
         stamps = {path: _stamp_or_none(f"{home}/{path}") for path in listed}
 
@@ -82,61 +99,132 @@ class Identities:
 
         return self._remembered(digest([home, stamps]), read)
 
-    def modules_of(self, name: str) -> list[str]:
-        found = self._toolchain.distributions[name]
+    def as_released(self, name: str) -> str:
+        """What `of_package` gives for a package that nobody has edited since it was installed."""
+        found = self.toolchain.distributions[canonicalize_name(name)]
+        return digest(_listed(found.read_text("RECORD") or ""))[:32]
+
+    def files_of(self, package: str) -> list[str]:
+        found = self.toolchain.distributions[package]
         home = found.locate_file("")
         return [f"{home}/{path}" for path in _listed(found.read_text("RECORD") or "")]
+
+    def of_module(self, name: str, first: Iterable[str] = ()) -> str:
+        """Digest the code that a top-level name leads to now. `first` goes before the path."""
+        locations = self.toolchain.locations(name, first)
+        stamps = {file: _stamp_or_none(file) for place in locations for file in code_at(place)}
+
+        def read() -> str:
+            contents = [
+                {file.removeprefix(place): _quick_digest(file) for file in code_at(place)}
+                for place in locations
+            ]
+            return digest(contents)[:32]
+
+        identity = self._remembered(digest([locations, stamps]), read)
+        if not first:
+            self._modules.setdefault(name, identity)
+        return identity
+
+    def has_changed(self, module: str) -> bool:
+        """Whether a module's code differs from what it was when this run first looked at it."""
+        return self.of_module(module) != self._modules[module]
 
     def of_file(self, path: str) -> str:
         return self._remembered(digest([path, stamp(path)]), lambda: _quick_digest(path))
 
-    @cached_property
-    def _runners(self) -> str:
-        return digest([file_digest(path) for path in sorted(RUNNERS.rglob("*.py"))])
+    def _parts_of_call(self, call: Call, env: Mapping[str, str]) -> list[str | None]:
+        # What a case `requires` may be no package's name, and is recorded as its step runs.
+        required = [name for name in call.packages if not call.recorded or self.toolchain.has(name)]
+        numerical = filter(self.toolchain.has, ("numpy", "ml-dtypes"))  # every runner uses these
+        return [self._loaded(package, env) for package in (*required, *numerical)]
+
+    def _parts_of_command(
+        self, command: Command, executable: str, env: Mapping[str, str]
+    ) -> list[str | None]:
+        files = _files_of(command, executable, env)
+        if not _is_whole(command, files):
+            return [None]
+        tool = known_tools().get(command.tool) or Tool(command.tool)
+        files += filter(None, (shutil.which(name, path=env.get("PATH")) for name in tool.may_run))
+        return [f"{os.path.basename(file)} {self.of_file(file)}" for file in files]
 
     def _loaded(self, package: str, env: Mapping[str, str]) -> str | None:
-        """Its thousands of modules are looked at once, and its libraries for every step."""
+        """Identify a package. Its thousands of modules are looked at once, its libraries always."""
         if package not in self._packages:
-            found = self._toolchain.distributions[canonicalize_name(package)]
-            paths = (p for p in _listed(found.read_text("RECORD") or "") if ".so" in p)
-            libraries = [str(found.locate_file(path)) for path in paths]
-            self._packages[package] = (
-                self.of_package(package),
-                {path: _stamp_or_none(path) for path in libraries},
-            )
-        identity, stamps = self._packages[package]
-        if not identity or any(_stamp_or_none(path) != then for path, then in stamps.items()):
+            files = self.files_of(canonicalize_name(package)) if self.toolchain.has(package) else []
+            stamps = {file: _stamp_or_none(file) for file in files if _LIBRARY.search(file)}
+            self._packages[package] = self.of_package(package), dict(stamps)
+        identity, libraries = self._packages[package]
+        if not identity or any(_stamp_or_none(path) != then for path, then in libraries.items()):
             return None
         folders = filter(None, env.get("LD_LIBRARY_PATH", "").split(":"))
-        rivals = (f"{folder}/{os.path.basename(path)}" for folder in folders for path in stamps)
+        rivals = (f"{folder}/{os.path.basename(path)}" for folder in folders for path in libraries)
         return digest([identity, [self.of_file(path) for path in rivals if os.path.isfile(path)]])
-
-    def _is_hidden(self, home: str, listed: Iterable[str]) -> bool:
-        modules = [path for path in listed if path.endswith(".py")]
-        tops = {path for path in modules if "/" not in path}
-        packages = [path for path in modules if path.endswith("/__init__.py")]
-        depth = min((path.count("/") for path in packages), default=0)
-        tops |= {path for path in packages if path.count("/") == depth}
-        for folder in self._toolchain.sys_path:
-            if os.path.abspath(folder) == home:
-                break
-            if any(os.path.exists(f"{folder}/{top}") for top in tops):
-                return True
-        return False
 
     def _remembered(self, key: str, compute: Callable[[], str]) -> str:
         with self._lock:
             if key not in self._digests:
-                note = self._folder and self._folder / key
-                kept = note.read_text(errors="replace") if note and os.path.isfile(note) else ""
-                if not re.fullmatch(r"[0-9a-f]{32}", kept):
-                    kept = compute()
-                    with suppress(OSError):  # a cache that cannot be written only makes runs slower
-                        if note:
-                            note.parent.mkdir(parents=True, exist_ok=True)
-                            write_whole(note, kept)
-                self._digests[key] = kept
+                self._digests[key] = self._stored(key) or self._store(key, compute())
             return self._digests[key]
+
+    def _stored(self, key: str) -> str | None:
+        with suppress(OSError):
+            if self._folder:
+                stored = (self._folder / key).read_text(errors="replace")
+                return stored if re.fullmatch(r"[0-9a-f]{32}", stored) else None
+        return None
+
+    def _store(self, key: str, identity: str) -> str:
+        with suppress(OSError):  # a cache that cannot be written only makes runs slower
+            if self._folder:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                write_whole(self._folder / key, identity)
+        return identity
+
+
+class Software:
+    """The identities of each of a run's toolchains, by its name."""
+
+    def __init__(self, toolchains: Toolchains, cache: CacheSettings) -> None:
+        self._toolchains = toolchains
+        self._folder = cache.root / DIGESTS if cache.enabled or cache.audit else None
+        self._identities: dict[str | None, Identities] = {}
+
+    def __getitem__(self, toolchain: str | None) -> Identities:
+        if toolchain not in self._identities:
+            identities = Identities(self._toolchains[toolchain], self._folder)
+            self._identities.setdefault(toolchain, identities)
+        return self._identities[toolchain]
+
+    def look_again(self) -> None:
+        for identities in list(self._identities.values()):
+            identities.look_again()
+
+
+@cache
+def runners_digest() -> str:
+    """Of the farm's own code that runs inside steps."""
+    return digest([file_digest(path) for path in sorted(RUNNERS.rglob("*.py"))])
+
+
+def code_at(location: str) -> list[str]:
+    """The Python files and native libraries of a module, which is a file or a folder."""
+    return [file for file in _files_through_links(location) if _MODULE.search(file)]
+
+
+def _files_through_links(path: str) -> list[str]:
+    if not os.path.isdir(path):
+        return [path]
+    files, seen = [], set()
+    for parent, folders, names in os.walk(path, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders.sort()
+        files += [file for name in sorted(names) if os.path.isfile(file := f"{parent}/{name}")]
+    return files
 
 
 @lru_cache(maxsize=512)
@@ -160,16 +248,16 @@ def _quick_digest(path: str) -> str:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
-def _parts_of(command: Command, executable: str, env: Mapping[str, str]) -> list[str]:
-    """The executable comes first."""
+def _files_of(command: Command, executable: str, env: Mapping[str, str]) -> list[str]:
+    """The files that a command is made of, with its executable first."""
     tool = known_tools().get(command.tool) or Tool(command.tool)
     loader = json.dumps({name: value for name, value in env.items() if name.startswith("LD_")})
     homes = [os.path.dirname(path) for path in (executable, os.path.realpath(executable))]
     search = os.pathsep.join([*homes, env.get("PATH", "")])
     helpers = filter(None, (shutil.which(name, path=search) for name in tool.helpers))
-    parts = [file for part in command.parts for file in files_at(Path(part)) or [Path(part)]]
+    parts = [file for part in command.parts for file in _files_through_links(part)]
     libraries = _linked(executable, stamp(executable), loader)
-    return [executable, *libraries, *helpers, *map(str, parts)]
+    return [executable, *libraries, *helpers, *parts]
 
 
 def _is_whole(command: Command, files: list[str]) -> bool:

@@ -7,10 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from farm.config import Config
-from farm.execution.identity import Identities, is_in_its_wheel
-from farm.execution.named_files import files_named_by
-from farm.execution.toolchains.toolchain import Toolchains
+from farm.execution.cache.named_files import files_named_by
+from farm.execution.identity import Identities, Software, is_in_its_wheel
+from farm.jobs.libraries import find_libraries, named_by
 from farm.runs.identity import INSTALLED
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog
@@ -18,7 +20,12 @@ from farm.suite.schema import FrontendSpec
 from farm.support.files import digest
 from farm.targets import Command, Step
 from farm.targets.frontends import PASS_TOOLS
+from farm.targets.packages import NUMPY
 from farm.targets.registry import compiler_variables, known_tools
+from farm_runners.protocol.redaction import hide
+
+_NUMERICAL = {package.name for package in NUMPY}  # hosts may differ in these
+OWN_BUILD = "own-"  # begins the digest of a compiler's package that is no release from an index
 
 # A tool, its toolchain, the suite that it may lie beside, and the files that it is made of.
 ToolUse = tuple[str, str | None, Path, tuple[str, ...]]
@@ -31,15 +38,19 @@ class Uses:
     tools: frozenset[ToolUse] = frozenset()
     packages: frozenset[tuple[str, str | None]] = frozenset()
     files: frozenset[str] = frozenset()
+    # A library's name, its toolchain, and the PYTHONPATH that its case or its target sets.
+    libraries: frozenset[tuple[str, str | None, str]] = frozenset()
 
     @classmethod
     def of(cls, cases: Iterable[Case], config: Config, packages: Iterable[str]) -> "Uses":
         catalog, tools = config.catalog(), set[ToolUse]()
         words, targets = set[str](), set[str]()
+        libraries = set[tuple[str, str | None, str]]()
         for case in cases:
             targets.update(case.targets)
             words.update(_words_of(case))
             tools.update(_tools_of(case, config, catalog))
+            libraries.update(_libraries_of(case, catalog))
         passes = {name for name, *_ in tools} & PASS_TOOLS.keys()
         packages = {*packages, *(p.name for name in passes for p in PASS_TOOLS[name].packages)}
         for name in {name for target in targets for name in catalog[target].lineage}:
@@ -52,6 +63,7 @@ class Uses:
             frozenset(tool for tool in tools if tool[0] not in PASS_TOOLS),
             frozenset((package, toolchain) for package in packages for toolchain in toolchains),
             frozenset(files_named_by(words)),
+            frozenset(libraries),
         )
 
 
@@ -65,6 +77,13 @@ def _tools_of(case: Case, config: Config, catalog: Catalog) -> Iterator[ToolUse]
         yield from ((name, target.toolchain, case.path, ()) for name in names)
 
 
+def _libraries_of(case: Case, catalog: Catalog) -> Iterator[tuple[str, str | None, str]]:
+    places: set[tuple[str | None, str]] = {(None, "")}  # where the reference runs
+    for target in (catalog[name] for name in case.targets):
+        places.add((target.toolchain, (case.env | target.env).get("PYTHONPATH", "")))
+    return ((name, *place) for name in named_by(case) for place in places)
+
+
 def _words_of(case: Case) -> Iterator[str]:
     yield from case.env.values()
     yield from (flag for flags in case.flags.by_key.values() for flag in flags)
@@ -73,64 +92,117 @@ def _words_of(case: Case) -> Iterator[str]:
 
 
 class Builds:
-    def __init__(self, config: Config, toolchains: Toolchains) -> None:
-        self._toolchains = toolchains
-        self._folder = config.cache.root / "digests" if config.cache.enabled else None
-        self._identities: dict[str | None, Identities] = {}
+    """Takes the digests of what a run uses."""
+
+    def __init__(self, software: Software) -> None:
+        self._software = software
 
     def digests(self, uses: Uses) -> dict[str, str]:
         """By names that a message can use, and that are the same in another checkout."""
+        self._software.look_again()
         found = defaultdict(set)
         for name, executable, toolchain, command in self._executables(uses):
             with suppress(OSError):
-                found[name].add(self._of(toolchain).of_command(command, executable))
+                found[name].add(self._software[toolchain].of_command(command, executable))
         for package, toolchain in uses.packages:
-            if identity := self._of(toolchain).of_package(package):
+            if identity := self._software[toolchain].of_package(package):
                 found[f"{INSTALLED} `{package}`"].add(identity)
         for path in uses.files:
             with suppress(OSError):
-                found[f"the file `{os.path.basename(path)}`"].add(self._of(None).of_file(path))
-        digests = {
-            name: digest(sorted(parts))[:16] for name, parts in sorted(found.items()) if parts
+                found[f"the file `{os.path.basename(path)}`"].add(
+                    self._software[None].of_file(path)
+                )
+        for name, identity in self._libraries(uses):
+            found[name].add(identity)
+        digests = {name: digest(sorted(parts))[:16] for name, parts in found.items() if parts}
+        named = {(package, None) for package in self._software[None].toolchain.named}
+        for package, toolchain in uses.packages | named:
+            if package not in _NUMERICAL and (build := self.of_package(package, toolchain)):
+                digests[f"the package `{package}`{_of_toolchain(toolchain)}"] = build
+        digests["the flags in the environment"] = digest(ambient_flags())[:16]
+        return dict(sorted(digests.items()))
+
+    def of_package(self, package: str, toolchain: str | None = None) -> str | None:
+        """Identify a package so that hosts can be compared: a release by its version alone."""
+        identities = self._software[toolchain]
+        here = identities.toolchain
+        if not here.has(package):
+            return None
+        content = identities.of_package(package)
+        if content == identities.as_released(package) and not here.is_own_build(package):
+            return here.distributions[canonicalize_name(package)].version
+        if not content:
+            content = digest(
+                [identities.of_module(name) for name in sorted(here.modules_of(package))]
+            )
+        return OWN_BUILD + content[:16]
+
+    def named_own_builds(self) -> dict[str, str]:
+        """The packages that `--with` took from a URL or a path, with their digests."""
+        builds = {
+            name: self.of_package(name) or "" for name in self._software[None].toolchain.named
         }
-        return digests | {"the flags in the environment": digest(ambient_flags())[:16]}
+        return {name: build for name, build in builds.items() if build.startswith(OWN_BUILD)}
 
     def of_step(self, step: Step, home: Path) -> str | None:
-        """Of the software that performs it, if that can be told."""
-        toolchain = self._toolchains[step.toolchain]
-        if isinstance(step.action, Command) and not step.action.hermetic:
-            return None
-        executable = (
-            toolchain.find(step.action.tool, home) if isinstance(step.action, Command) else None
-        )
-        identity = self._of(step.toolchain).of(step, executable)
-        return identity and digest([identity, os.path.realpath(toolchain.python)])
+        """Identify the software that performs a step, if that can be done."""
+        identities, executable = self._software[step.toolchain], None
+        if isinstance(step.action, Command):
+            if not step.action.hermetic:
+                return None
+            executable = identities.toolchain.find(step.action.tool, home)
+        identity = identities.of(step, executable)
+        return identity and digest([identity, os.path.realpath(identities.toolchain.python)])
+
+    def _libraries(self, uses: Uses) -> Iterator[tuple[str, str]]:
+        """The name and the digest of each library, and of each package that one depends on."""
+        names_by_place = defaultdict(set)
+        for name, toolchain, pythonpath in uses.libraries:
+            names_by_place[toolchain, pythonpath].add(name)
+        compilers = {package for package, _ in uses.packages}
+        for (toolchain, pythonpath), names in names_by_place.items():
+            identities = self._software[toolchain]
+            first = list(filter(os.path.isabs, pythonpath.split(os.pathsep)))
+            libraries = find_libraries(names, identities.toolchain, first)
+            for module, packages in libraries.modules.items():
+                if _is_on(first, identities, module) or not packages:
+                    build = identities.of_module(module, first)
+                elif set(packages) - compilers - _NUMERICAL:
+                    build = repr([self.of_package(package, toolchain) for package in packages])
+                else:
+                    continue
+                yield f"the library `{module}`{_of_toolchain(toolchain)}", build
+            for package in libraries.dependencies - compilers:
+                content = identities.of_package(package) or self.of_package(package, toolchain)
+                yield f"{INSTALLED} library `{package}`", content or ""
 
     def _executables(self, uses: Uses) -> set[tuple[str, str, str | None, Command]]:
         found, shared = set(), {}
         for tool, toolchain, suite, parts in uses.tools:
+            here = self._software[toolchain].toolchain
             if (tool, toolchain) not in shared:
-                shared[tool, toolchain] = self._toolchains[toolchain].find(tool)
+                shared[tool, toolchain] = here.find(tool)
             name, executable = f"the tool `{os.path.basename(tool)}`", shared[tool, toolchain]
+            known = known_tools().get(tool)
             if not executable:
-                name, executable = (
-                    f"{name} of {suite.stem}",
-                    self._toolchains[toolchain].find(tool, suite.parent),
-                )
-            elif (known := known_tools().get(tool)) and (
-                not known.package or is_in_its_wheel(known, executable)
-            ):
+                name, executable = f"{name} of {suite.stem}", here.find(tool, suite.parent)
+            elif known and (not known.package or is_in_its_wheel(known, executable)):
                 name = f"{INSTALLED} `{tool}`"
             if executable:
                 found.add((name, executable, toolchain, Command(tool, (), parts)))
         return found
 
-    def _of(self, toolchain: str | None) -> Identities:
-        if toolchain not in self._identities:
-            self._identities[toolchain] = Identities(self._toolchains[toolchain], self._folder)
-        return self._identities[toolchain]
+
+def _is_on(path: list[str], identities: Identities, module: str) -> bool:
+    """Whether a case's own PYTHONPATH has a module."""
+    locations = identities.toolchain.locations
+    return bool(path) and locations(module, path) != locations(module)
+
+
+def _of_toolchain(name: str | None) -> str:
+    return f" of the toolchain {name}" if name else ""
 
 
 def ambient_flags() -> dict[str, str]:
     found = compiler_variables()
-    return {name: flags for name, flags in found.items() if name.endswith("_FLAGS") and flags}
+    return {name: hide(flags) for name, flags in found.items() if name.endswith("_FLAGS") and flags}

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from farm.config import Config
-from farm.execution.cache import Cache
+from farm.execution.cache.store import Cache
 from farm.execution.devices.inventory import Inventory
 from farm.execution.devices.pool import Pool
 from farm.execution.executor import Executor, StepLimits
 from farm.execution.host_view import HostView
+from farm.execution.identity import Software
 from farm.execution.isolation.templates import Templates
 from farm.execution.toolchains.toolchain import Toolchain, Toolchains
 from farm.jobs.backlog import Backlog, Part, run_in_threads
@@ -35,13 +36,15 @@ class Host:
         self.view = cache(self._view)
         self.inventory = Inventory(self.catalog.device_kinds, lambda: self.view(None))
         self._pool = Pool(config.devices, config.limits.gpu_memory, self.inventory, self.templates)
-        self._cache = Cache(config.cache) if config.cache.enabled or config.cache.audit else None
-        limits = StepLimits(config.limits.timeout, self.memory, config.limits.log)
         toolchains = Toolchains(config, toolchain)
+        software = Software(toolchains, config.cache)
+        uses_cache = config.cache.enabled or config.cache.audit
+        self._cache = Cache(config.cache, software) if uses_cache else None
+        limits = StepLimits(config.limits.timeout, self.memory, config.limits.log)
         self.executor = Executor(
             limits, self.scratch, toolchains, self.templates, self._pool, self._cache
         )
-        self.builds = Builds(config, toolchains)
+        self.builds = Builds(software)
         self.planner = Planner(config, self.catalog, self.inventory, self.view)
         self.runner = CaseRunner(config, self.catalog, self.planner, self.executor)
 

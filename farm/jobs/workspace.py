@@ -42,6 +42,7 @@ class Workspace:
         triage: bool = True,
         echo: Echo | None = None,
     ) -> None:
+        case.learn_secrets()
         self.echo = echo
         self.case, self.prebuilt = case, prebuilt
         self._executor, self._afresh, self._triage = executor, afresh, triage

@@ -111,6 +111,8 @@ def summarise(run: Run) -> None:
         show_movements(diff.metrics, _MOVEMENTS)
     for result in [result for result in run.results if result.untested][:_CAUSES_NAMED]:
         say(f"Tested in the baseline, and now {result.status}: {result.id}", "yellow")
+    for id in run.info.vanished[:_CAUSES_NAMED]:
+        say(f"Tested in the baseline, and now no job of its case: {id}", "yellow")
     if unrun := run.unrun:
         resume = f": `farm run --resume {shown(run.path)}` runs them" * (not run.info.finished)
         say(f"{counted(len(unrun), 'job')} without a result{resume}", "yellow")

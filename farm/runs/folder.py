@@ -1,11 +1,9 @@
 """A run's folder: run.json has the plan, and results.jsonl grows by a line for each job."""
 
-import fcntl
 import os
+import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -19,8 +17,10 @@ from farm.suite.selection import Selection
 from farm.support.exits import Exit, Mistake
 from farm.support.files import shown, write_whole
 from farm.support.text import counted
+from farm_runners.protocol.redaction import hide_all
 
 FORMAT = 1
+_FREE_TEXT = ("signature", "message", "reason", "rerun", "uncached")  # of a result
 FAILURE_FOLDERS, KEPT_FOLDERS = JOB_FOLDERS = "failures", "kept"
 
 
@@ -47,6 +47,7 @@ class RunInfo(BaseModel):
     planned: list[str]
     unsharded: list[str] | None = None  # the ids of all the shards together
     missing_shards: list[str] = []
+    vanished: list[str] = []  # jobs that the baseline tested, and that their cases no longer have
     baseline: Path | None = None
     selection: Selection
     config: dict[str, Any]
@@ -122,7 +123,7 @@ class Run:
             return "every job was skipped"
         if idle := set(self.info.awaited_tools) - {t for r in self.results for t in r.tools}:
             return f"no job got as far as running {' or '.join(f'`{t}`' for t in sorted(idle))}"
-        untested = sum(result.untested for result in self.results)
+        untested = sum(result.untested for result in self.results) + len(self.info.vanished)
         if untested and not self.info.config.get("allow_untested"):
             jobs = counted(untested, "job")
             return f"{jobs} that the baseline tested did not run (--allow-untested allows that)"
@@ -144,22 +145,11 @@ def require_empty(path: Path) -> None:
         raise Mistake(f"{shown(path)} is not a new or empty folder")
 
 
-@contextmanager
-def locked(path: Path, wait: bool) -> Iterator[None]:
-    """The lock is on the folder itself, so it leaves no file behind, and dies with its holder."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            raise Mistake(f"another run is writing to {shown(path)}") from None
-        yield
-    finally:
-        os.close(descriptor)
-
-
 def write_info(path: Path, info: RunInfo) -> None:
-    write_whole(path / "run.json", info.model_dump_json(indent=1))
+    typed = {"command": info.command, "config": info.config}
+    write_whole(
+        path / "run.json", info.model_copy(update=hide_all(typed)).model_dump_json(indent=1)
+    )
 
 
 def read_info(path: Path) -> RunInfo:
@@ -181,7 +171,8 @@ class _Versioned(BaseModel):
 
 def append_result(path: Path, result: Result) -> None:
     """One write in append mode, so lines from several processes do not mix."""
-    line = result.to_line().encode()
+    texts = {name: getattr(result, name) for name in _FREE_TEXT}
+    line = replace(result, **hide_all(texts)).to_line().encode()
     with open(path / "results.jsonl", "ab", buffering=0) as file:
         while line:
             line = line[file.write(line) :]
@@ -207,6 +198,19 @@ def drop_torn_line(path: Path) -> None:
     with open(path / "results.jsonl", "a+b") as file:
         file.seek(0)
         file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+
+
+def drop_broken(path: Path) -> None:
+    """Forget the results that were no answer, with their folders, so that their jobs run again."""
+    results = read_results(path).values()
+    broken = [result for result in results if result.status == "broken"]
+    if not broken:
+        return
+    kept = (result.to_line() for result in results if result.status != "broken")
+    write_whole(path / "results.jsonl", "".join(kept))
+    job_folders = {job for name in JOB_FOLDERS for job in (path / name).glob("*")}
+    for stale in job_folders & {path / result.dir for result in broken if result.dir}:
+        shutil.rmtree(stale, ignore_errors=True)
 
 
 def read_run(path: Path) -> Run:

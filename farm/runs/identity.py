@@ -5,6 +5,7 @@ from typing import Any
 
 from farm.runs.folder import RunInfo
 from farm.targets.registry import TARGETS
+from farm_runners.protocol.redaction import hide_all
 
 # How the names of builds begin that came with a package, and so may differ from host to host.
 INSTALLED = "the installed"
@@ -29,7 +30,7 @@ def differences(one: RunInfo, other: RunInfo, is_one_run: bool) -> list[str]:
 
 
 def _settings(info: RunInfo, is_one_run: bool) -> dict[str, Any]:
-    config = _portable(info.config)
+    config = _portable(hide_all(info.config))
     toolchains, defined = config.get("toolchains", {}), config.get("targets", {})
     settings: dict[str, Any] = {"the seed": info.seed, "the tools": sorted(info.tools)}
     settings |= {f"the suite {name}": content for name, content in info.suites.items()}
@@ -43,7 +44,7 @@ def _settings(info: RunInfo, is_one_run: bool) -> dict[str, Any]:
             name = spec.get("like") or _builder(name)
     if is_one_run:
         chosen = toolchains.get(config.get("toolchain"), {})
-        settings["the toolchain"] = sorted(chosen.get("with", []))
+        settings["the toolchain"] = set(chosen.get("with", []))
         settings["the limits"] = config.get("limits", {}) | {"log": None}
         settings["the required devices"] = _as_set(config.get("require"))
         settings["the CUDA architecture"] = config.get("devices", {}).get("cuda_arch")

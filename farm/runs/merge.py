@@ -26,6 +26,7 @@ def merge_runs(paths: list[Path], out: Path) -> bool:
     absent = [
         f"{i}/{n}" for n in {n for _, n in shards} for i in range(1, n + 1) if (i, n) not in shards
     ]
+    ran = {id for info in infos for id in info.planned}
     merged = infos[0].model_copy(
         update={
             "started": min(info.started for info in infos),
@@ -41,6 +42,7 @@ def merge_runs(paths: list[Path], out: Path) -> bool:
             "planned": list(
                 dict.fromkeys(id for info in infos for id in info.unsharded or info.planned)
             ),
+            "vanished": sorted({id for info in infos for id in info.vanished} - ran),
             "unsharded": None,
             "missing_shards": absent + [shard for info in infos for shard in info.missing_shards],
             "selection": infos[0].selection.model_copy(update={"shard": None}),

@@ -6,17 +6,18 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from farm.suite.helpers import helpers_of
 from farm.suite.matrix import Complain
 from farm.suite.tensors import Tensor
 from farm.support.documents import Keys
 from farm.support.exits import suggest
-from farm.support.files import files_under
+from farm.support.files import shown
 from farm_runners.protocol.actions import MLIR_BYTECODE, SOURCE
 
 MAX_PROGRAM_BYTES = 256 << 20
 
 _PARAMETER_SUFFIXES = (".irpa", ".safetensors")
-_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
+_OWN_NAMES = re.compile(r"(?:program|reference(?:_\d+)?)\.py")  # of a case's program and references
 
 
 class Attachments:
@@ -24,6 +25,7 @@ class Attachments:
         self._home = home
         self._complain = complain
         self.found: dict[str, Path] = {}
+        self._texts: set[Path] = set()  # the files that were read as its program and references
 
     def locate(self, name: str, keys: Keys) -> Path | None:
         path = self._home / name
@@ -36,6 +38,7 @@ class Attachments:
     def read(self, name: str, keys: Keys) -> str:
         if not (path := self.locate(name, keys)):
             return ""
+        self._texts.add(path)
         try:
             if (status := path.stat()).st_size > MAX_PROGRAM_BYTES:
                 raise ValueError(f"past the limit of {MAX_PROGRAM_BYTES >> 20} MiB")
@@ -50,7 +53,7 @@ class Attachments:
         if not laid_as and not _stays_inside(name):
             self._complain(keys, "must be a path inside the suite's folder")
         elif path := self.locate(name, keys):
-            self.found[laid_as or os.path.normpath(name)] = path
+            self._attach(laid_as or os.path.normpath(name), path, keys)
 
     def add_tensors(self, tensors: tuple[Tensor, ...], keys: Keys) -> tuple[Tensor, ...]:
         laid = list(tensors)
@@ -90,17 +93,23 @@ class Attachments:
         self.found[os.path.normpath(laid)] = self._home / name
         return f"{flag}{equals}{SOURCE}/{laid}"
 
-    def add_imports(self, python: str, file: str | None) -> None:
-        """The modules and packages beside a program that it imports, and those that they import."""
+    def add_imports(self, python: str, file: str | None, keys: Keys) -> None:
+        """Add the modules beside a program that it imports, and those that they import."""
         folder = (self._home / file).parent if file else self._home
-        for single, several in _IMPORT.findall(python):
-            for name in re.findall(r"(?:^|,)\s*(\w+)", single or several):
-                package = folder / name
-                parts = files_under(package) if (package / "__init__.py").is_file() else []
-                for path in [package.with_suffix(".py"), *(p for p in parts if p.suffix == ".py")]:
-                    if (laid := str(path.relative_to(folder))) not in self.found and path.is_file():
-                        self.found[laid] = path
-                        self.add_imports(path.read_text(errors="replace"), file)
+        program = self._home / file if file else None
+        for path in helpers_of(python, folder, program):
+            laid = str(path.relative_to(folder))
+            if _OWN_NAMES.fullmatch(laid) and path not in self._texts:
+                self._complain(
+                    keys, f"it imports {shown(path)}, whose name the farm uses; rename it"
+                )
+            else:
+                self._attach(laid, path, keys)
+
+    def _attach(self, laid: str, path: Path, keys: Keys) -> None:
+        other = self.found.setdefault(laid, path)
+        if other != path and not other.samefile(path):
+            self._complain(keys, f"{shown(other)} and {shown(path)} would both be `{laid}`")
 
 
 def _stays_inside(name: str) -> bool:

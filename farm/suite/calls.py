@@ -69,7 +69,7 @@ class Calls:
         if reference.file is not None:
             text = self.files.read(reference.file, keys)
             text = fill_text(text, self.params, keys, self.complain, python=True)
-        self.files.add_imports(text, reference.file)
+        self.files.add_imports(text, reference.file, keys[:-1])
         return Reference(source=text)
 
 

@@ -14,7 +14,7 @@ from farm.suite.schema import CaseSpec, FrontendSpec, Known, Reference
 from farm.support.files import current_digest, digest, shown
 from farm.targets.frontends import PASS_TOOLS
 from farm.targets.registry import FRONTENDS
-from farm_runners.protocol import mlir_text
+from farm_runners.protocol import mlir_text, redaction
 from farm_runners.protocol.actions import SOURCE
 from farm_runners.protocol.outcomes import Broken
 
@@ -69,6 +69,14 @@ class Case(CaseSpec):
         return f"{SOURCE}/reference{f'_{first}' if first else ''}.py"
 
     @property
+    def python_texts(self) -> list[str]:
+        """Its program if that is Python, and its reference functions."""
+        texts = [self.source] if self.program.endswith(".py") else []
+        references = (part.reference for part in self.parts)
+        texts += [each.source for each in references if isinstance(each, Reference)]
+        return [text for text in texts if text]
+
+    @property
     def tools(self) -> frozenset[str]:
         return self.tools_under(Catalog())
 
@@ -84,9 +92,16 @@ class Case(CaseSpec):
     def on(self, *targets: str) -> Self:
         return self if targets == self.targets else self.model_copy(update={"targets": targets})
 
+    def learn_secrets(self) -> None:
+        """Have the secrets in its variables and arguments hidden in all that is written."""
+        command = self.frontend.command if isinstance(self.frontend, FrontendSpec) else ()
+        words = [*self.flags.by_key.values(), *(step.args for step in self.passes), command]
+        redaction.learn({"env": self.env, "arguments": words})
+
     def sealed(self) -> Self:
         """With its digest, which reads every attachment: too slow for `farm list`."""
         written = self.model_dump(mode="json", include=_CONTENT, exclude_defaults=True)
+        written = redaction.hide_all(written)  # or the digest could confirm a guess at a secret
         files = {name: current_digest(path) for name, path in self.attachments.items()}
         return self.model_copy(update={"content": digest([written, files])[:16], "digests": files})
 

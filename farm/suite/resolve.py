@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import ValidationError
 
 from farm.suite.attachments import Attachments
@@ -17,6 +19,7 @@ from farm.support.documents import Keys, explain
 from farm.support.exits import suggest
 from farm.targets.protocol.frontend import MLIR_FORMS, Frontend
 from farm.targets.registry import FRONTENDS, PASSES
+from farm_runners.protocol import redaction
 from farm_runners.protocol.metrics import COSTS
 
 
@@ -43,6 +46,7 @@ def resolve(
     attachments = Attachments(path.parent, complain)
     spec = spec.model_copy(update={"frontend": _frontend(spec, catalog, attachments)})
     _check_options(spec, complain)
+    _check_requirements(spec, complain)
     spec = spec.model_copy(update={"targets": _targets(spec, catalog, complain)})
     _check_budgets(spec, catalog, complain)
     for at, name in enumerate(spec.files):
@@ -63,7 +67,7 @@ def resolve(
         "flags": spec.flags.model_copy(update=flags),
         "parameters": attachments.add_parameters(spec.parameters),
     }
-    return Case.model_construct(
+    case = Case.model_construct(
         set(),
         **vars(spec) | resolved,
         suite=path.stem,
@@ -78,6 +82,11 @@ def resolve(
         ),
         origin=spec.file or "",
     )
+    case.learn_secrets()
+    for name, value in case.params.items():
+        if redaction.hide_all(value) != value:
+            complain(["matrix", name], "has a secret in it, which the jobs' ids would show")
+    return case
 
 
 def _lists_one_tolerance(written: dict[str, Any]) -> bool:
@@ -147,6 +156,15 @@ def _check_options(spec: CaseSpec, complain: Complain) -> None:
         elif type(value) is not kind or (kind is int and value not in range(1, 1025)):
             words = {bool: "true or false", int: "a whole number from 1 to 1,024"}
             complain(["options", name], f"must be {words.get(kind, kind.__name__)}")
+
+
+def _check_requirements(spec: CaseSpec, complain: Complain) -> None:
+    """One that could never be met would have its case skipped for ever."""
+    for at, written in enumerate(spec.requires):
+        with suppress(InvalidRequirement):
+            if not Requirement(written).url:
+                continue
+        complain(["requires", at], "write a package or a module, such as `scipy` or `scipy>=1.15`")
 
 
 def _check_budgets(spec: CaseSpec, catalog: Catalog, complain: Complain) -> None:
@@ -253,7 +271,7 @@ def _program(spec: CaseSpec, params: Params, files: Attachments, complain: Compl
             text = files.read(spec.file, ["file"])
             text = fill_text(text, params, ["file"], complain, python=suffix == ".py")
         if suffix == ".py":
-            files.add_imports(text, spec.file)
+            files.add_imports(text, spec.file, ["file" if spec.file else "source"])
         return text
     return None
 

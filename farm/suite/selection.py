@@ -44,13 +44,17 @@ class Selection(Model):
         for case in cases:
             jobs = zip(case.job_ids, case.targets, strict=True)
             targets = [target for id, target in jobs if is_wanted(id, target)]
-            if targets and (not self.tags or set(self.tags) & set(case.tags)):
+            if targets and self.has_a_tag_of(case):
                 chosen.append(case.on(*targets))
         if not chosen:
             raise Mistake("no job is selected; `farm list` shows the ids")
         for unmet in self._unmet(cases, chosen):
             print(for_log(f"farm: {unmet}"), file=sys.stderr)
         return chosen
+
+    def has_a_tag_of(self, case: Case) -> bool:
+        """Whether a case passes `--tag`."""
+        return not self.tags or not set(self.tags).isdisjoint(case.tags)
 
     def job_matcher(self) -> Callable[[str, str], bool]:
         """Whether the job with an id and a target passes `-k`, `--id` and `--target`."""

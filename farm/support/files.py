@@ -1,8 +1,10 @@
 """Finding files, writing those that others may be reading, and naming contents by digest."""
 
+import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -11,6 +13,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from farm.support.exits import Mistake
+
+_MARK = ".made-by-compiler-farm"
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -44,6 +48,35 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_draft(path: Path) -> bool:
+    """Whether `replacing` made this file, and was killed before it could finish."""
+    return bool(re.fullmatch(r"\.[0-9a-f]{32}\.draft", path.name))
+
+
+def mark(folder: Path) -> None:
+    """Make a folder, with a file in it that shows that the farm may delete it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARK).touch()
+
+
+def is_marked(folder: Path) -> bool:
+    return os.path.isfile(folder / _MARK)
+
+
+@contextmanager
+def locked(folder: Path, wait: bool) -> Iterator[None]:
+    """The lock is on the folder itself, so it leaves no file behind, and dies with its holder."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise Mistake(f"another run is writing to {shown(folder)}") from None
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def write_whole(path: Path, text: str) -> None:

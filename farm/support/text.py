@@ -2,6 +2,8 @@
 
 import re
 
+from farm_runners.protocol.redaction import hide
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
@@ -11,8 +13,9 @@ def printable(text: str) -> str:
 
 
 def for_log(text: str) -> str:
-    """Also without what a CI runner would take for a command."""
-    return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", printable(text)).replace("##[", "## [")
+    """Make text printable, with no secret and nothing that a CI runner takes for a command."""
+    text = printable(hide(text))
+    return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text).replace("##[", "## [")
 
 
 def code(text: str) -> str:

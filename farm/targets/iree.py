@@ -33,7 +33,13 @@ RUNTIME = Package(
 )
 # The real binaries behind pip's wrappers, which are slow and turn a signal into an exit code.
 _BINARIES = (COMPILER.name, "iree/compiler/_mlir_libs", "libIREECompiler")
-COMPILE = Tool("iree-compile", *_BINARIES, ("iree-lld",), r"IREE compiler version (\d\S+)")
+COMPILE = Tool(
+    "iree-compile",
+    *_BINARIES,
+    helpers=("iree-lld",),
+    version_pattern=r"IREE compiler version (\d\S+)",
+    may_run=("ptxas", "ld", "ld.lld", "lld", "wasm-ld"),
+)
 OPT = Tool("iree-opt", *_BINARIES)
 PTXAS = Tool(
     "ptxas",

@@ -1,5 +1,6 @@
 """Loads a suite's Python program."""
 
+import pkgutil
 import random
 import sys
 import types
@@ -11,6 +12,8 @@ import numpy.random
 
 from farm_runners.protocol.outcomes import Broken
 
+_program_folders: set[str] = set()  # those that this process has put on its path
+
 
 def reseed(seed: int) -> None:
     random.seed(seed)
@@ -21,11 +24,40 @@ def load(program: str, seed: int) -> types.ModuleType:
     """Seeded, so that the reference and the compiler see the same weights."""
     reseed(seed)
     path = Path(program).absolute()
-    sys.path.insert(0, str(path.parent))
+    _import_from(path.parent)
     module = sys.modules[path.stem] = types.ModuleType(path.stem)
     module.__file__ = str(path)
     exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
     return module
+
+
+def _import_from(folder: Path) -> None:
+    """Have the modules that lie beside a program win over all others of their names."""
+    for earlier in _program_folders - {str(folder)}:  # a device's worker serves case after case
+        _forget(earlier)
+    if str(folder) in _program_folders:
+        return
+    for helper in pkgutil.iter_modules([str(folder)]):
+        is_taken = helper.name in sys.modules or helper.name in sys.builtin_module_names
+        if is_taken and helper.name not in ("program", "reference"):
+            raise Broken(
+                f"the helper `{helper.name}` has the name of a module that is loaded already\n"
+                "That one would be imported in its place. Rename the helper."
+            )
+    _program_folders.add(str(folder))
+    sys.path.insert(0, str(folder))
+
+
+def _forget(folder: str) -> None:
+    def is_from_there(module: types.ModuleType) -> bool:
+        attributes = getattr(module, "__dict__", {})
+        places = [attributes.get("__file__"), *getattr(attributes.get("__path__"), "_path", ())]
+        return any(str(place).startswith(f"{folder}/") for place in places)
+
+    for name in [name for name, module in list(sys.modules.items()) if is_from_there(module)]:
+        del sys.modules[name]
+    sys.path[:] = [entry for entry in sys.path if entry != folder]
+    _program_folders.remove(folder)
 
 
 def function(module: types.ModuleType, name: str) -> Any:

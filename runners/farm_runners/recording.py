@@ -1,30 +1,21 @@
-"""Records what a step reads as it runs, or why that cannot be known.
+"""Watches a step as it runs, to learn whether its output may be cached.
 
-Python tells an audit hook of files, processes and sockets. Variables, looks at the file system and
-the system's randomness are seen by wrapping the functions that give them. The clock and native
-readers of files cannot be wrapped, so code that is not a framework's is searched for their names.
+It may if the step uses only its own files, modules and variables. The supervisor can look up each
+of those again. Anything else, such as a look at another file, makes the step's output unknowable.
 """
 
 import os
 import random
-import re
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import partial, wraps
+from types import FrameType
 from typing import Any
 
 from farm_runners.protocol.messages import Reads
+from farm_runners.telltales import why_unknowable
 
-_CLOCK = r"time|datetime|calendar|uuid|secrets|resource"
-_TELLTALES = {
-    "may read the clock": rf"""(?m)(?:\bimport\b|^\s*from\b).*\b(?:{_CLOCK})\b"""
-    rf"""|["'](?:{_CLOCK}|now|today)["']|\b(?:time|datetime)\.\w""",
-    "may use unseeded randomness": r"\b(?:seed|Random)\(\s*(?:None)?\s*\)|\bgetrandom\b",
-    "may ask about its process or its host": r"\b(?:getpid|getppid|getcwd|cwd|getuid|getlogin"
-    r"|uname|cpu_count|sched_getaffinity|platform|times|readlink|statvfs|id\()",
-    "may open files in native code": r"\b(?:from_file|jit\.load|load_library|ctypes|cffi|posix)\b",
-}
 _UNKNOWABLE_EVENTS = {
     **dict.fromkeys(
         ("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn"),
@@ -37,48 +28,71 @@ _UNKNOWABLE_EVENTS = {
     "sqlite3.connect": "it opens a database",
     "os.chdir": "it changes its folder",
 }
+_LOOKS_AT_A_PATH = ("stat", "lstat", "access", "readlink", "statvfs", "getxattr")
+_ASKS_ABOUT_THE_HOST = (
+    *("getpid", "getppid", "getcwd", "getuid", "geteuid", "getlogin", "uname", "cpu_count"),
+    *("sched_getaffinity", "times", "getloadavg", "sysconf"),
+)
 # What the frameworks import only when they need it.
-_THEIRS = {"farm_runners", "numpy", "ml_dtypes", "scipy", "sympy", "mpmath", "opt_einsum"}
-_STANDARD = tuple({sysconfig.get_path(name) + "/" for name in ("stdlib", "platstdlib")})
+_LATE_IMPORTS = {"farm_runners", "numpy", "ml_dtypes", "scipy", "sympy", "mpmath", "opt_einsum"}
+_STANDARD_LIBRARY = tuple({sysconfig.get_path(name) + "/" for name in ("stdlib", "platstdlib")})
+_PACKAGES = tuple({sysconfig.get_path(name) + "/" for name in ("purelib", "platlib")})
 _WRITES = os.O_WRONLY | os.O_RDWR
-
-
-def stamp_of(path: str, stat: Callable[[str], os.stat_result] = os.stat) -> list[int] | None:
-    """None for nothing, and an empty list for a folder."""
-    try:
-        status = stat(path)
-    except (OSError, ValueError):
-        return None
-    is_folder = status.st_mode & 0o170000 == 0o040000
-    return [] if is_folder else [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 class Recording:
     """It cannot be undone, so it is for a process that performs one step."""
 
-    def __init__(self, folder: str, own: Iterable[str]) -> None:
-        """`own` are the files and folders in `folder` that the step declares."""
+    def __init__(self, folder: str, declared: Iterable[str]) -> None:
+        """`declared` are the files and folders in `folder` that the step reads and writes."""
         self._folder = os.path.realpath(folder) + "/"
-        self._own = tuple(self._folder + name.rstrip("/") for name in (*own, "tmp"))
-        self._trusted = _THEIRS | {name.partition(".")[0] for name in sys.modules}
-        self._homes = tuple(_homes(self._trusted))
-        self._unknown, self._variables = "", set[str]()
-        self._paths: dict[str, list[int] | None] = {}
-        self._listed = set[str]()
+        self._declared = tuple(self._folder + name.rstrip("/") for name in (*declared, "tmp"))
+        self._frameworks = _LATE_IMPORTS | {name.partition(".")[0] for name in sys.modules}
+        self._framework_paths = tuple(_paths_of(self._frameworks))
+        self._unknown = ""
+        self._variables: set[str] = set()
+        self._absent_modules: set[str] = set()
         self._is_on = True
+        self._install_hooks()
+
+    def finish(self, sources: str) -> Reads:
+        """`sources` is the folder of the suite's own Python."""
+        self._is_on = False
+        modules = _loaded_modules()
+        to_search = [file for file, name in modules.items() if not self._is_framework(file, name)]
+        for parent, _, names in os.walk(self._folder + sources):
+            to_search += [f"{parent}/{name}" for name in names if name.endswith(".py")]
+        for file in dict.fromkeys(to_search):
+            self._unknown = self._unknown or why_unknowable(file)
+        if self._unknown:
+            return Reads(self._unknown)
+        outside = {file: name for file, name in modules.items() if not self._is_inside(file)}
+        return Reads("", sorted(self._variables), outside, sorted(self._absent_modules))
+
+    def find_spec(self, name: str, *_: object) -> None:
+        """As the last of Python's finders, it is asked only for modules that do not exist."""
+        if "." not in name:
+            self._absent_modules.add(name)
+
+    def _install_hooks(self) -> None:
         sys.addaudithook(self._audit)
-        for name in ("stat", "lstat", "access"):
-            self._before(os, name, lambda path, *_, **__: self._look(path))
+        sys.meta_path.append(self)
+        for name in _LOOKS_AT_A_PATH:
+            self._before(os, name, lambda path, *_, **__: self._note_path(path))
+        for name in _ASKS_ABOUT_THE_HOST:
+            self._before(os, name, partial(self._note_question, name))
         self._before(
             os._Environ, "__getitem__", lambda _, name: self._variables.add(os.fsdecode(name))
         )
-        self._before(
-            os._Environ, "__iter__", lambda _: self._give_up("it reads all the environment")
-        )
-        for module, name in ((os, "urandom"), (random, "_urandom")):
-            self._before(module, name, lambda _: self._give_up("it uses unseeded randomness"))
+        for name in ("__iter__", "__len__"):
+            self._before(os._Environ, name, lambda _: self._give_up("it reads all the environment"))
+        for module, name in ((os, "urandom"), (os, "getrandom"), (random, "_urandom")):
+            self._before(module, name, lambda *_: self._give_up("it uses unseeded randomness"))
 
     def _before(self, owner: Any, name: str, note: Callable[..., object]) -> None:
+        """Wrap a function, so that `note` is given its arguments first."""
+        if not hasattr(owner, name):
+            return
         real = getattr(owner, name)
 
         @wraps(real)
@@ -94,75 +108,90 @@ class Recording:
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "open" and self._is_on:
-            self._look(args[0], is_opened=True, is_written=bool(args[2] & _WRITES))
+            self._note_path(args[0], is_opened=True, is_written=bool(args[2] & _WRITES))
         elif event in ("os.listdir", "os.scandir") and self._is_on:
-            is_importing = sys._getframe(1).f_code.co_filename.startswith("<frozen importlib")
-            if not is_importing and (path := self._look(args[0] or ".", is_opened=True)):
-                self._listed.add(path)
+            self._note_path(args[0] or ".", is_opened=True)
         elif event in _UNKNOWABLE_EVENTS:
             self._give_up(_UNKNOWABLE_EVENTS[event])
 
-    def _look(self, given: Any, is_opened: bool = False, is_written: bool = False) -> str | None:
-        """Returns the path if it is noted."""
+    def _note_question(self, name: str, *_: object) -> None:
+        if not self._is_framework_code(_caller()):
+            self._give_up(f"it asks about its process or its host, by os.{name}")
+
+    def _note_path(self, given: Any, is_opened: bool = False, is_written: bool = False) -> None:
         if isinstance(given, int):
-            return None
-        path = os.path.join(self._folder, os.fsdecode(given))
-        plain = os.path.normpath(path)
-        if "/__pycache__/" in plain or plain == os.devnull or plain.startswith(self._own):
-            return None
-        if is_written and not plain.startswith(self._folder):
-            self._give_up(f"it writes {plain}")
-        elif plain.startswith(("/dev/", "/proc/", "/sys/")):
-            self._give_up(f"it reads {plain}" * is_opened)
-        elif plain.startswith(self._folder) or self._folder.startswith(plain.rstrip("/") + "/"):
-            if is_opened and stamp_of(path) is not None:  # another step may have written it
-                self._give_up(f"it reads {plain.removeprefix(self._folder)}")
-        elif not _is_standard(plain) and not (
-            plain.endswith(".py") and plain.startswith(self._homes)
-        ):
-            self._paths.setdefault(path, stamp_of(path))
-            return path
-        return None
+            return
+        path = os.path.normpath(os.path.join(self._folder, os.fsdecode(given)))
+        if path == os.devnull or path.startswith(self._declared) or _is_importing():
+            return
+        is_above = self._folder.startswith(path.rstrip("/") + "/")
+        if self._is_inside(path) or is_above:
+            # Resolving its own path looks at the folders above. A file here may be another step's.
+            if is_opened and os.path.lexists(path):
+                self._give_up(f"it reads {path.removeprefix(self._folder)}")
+        elif is_written:
+            self._give_up(f"it writes {path}")
+        elif not (self._is_code(path) and self._is_framework_code(_caller())):
+            self._give_up(f"it {'reads' if is_opened else 'looks at'} {path}")
 
-    def finish(self, sources: str) -> Reads:
-        """`sources` is the folder of the suite's own Python."""
-        self._is_on = False
-        files = {}
-        for name, module in list(sys.modules.items()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and os.path.isabs(file) and not _is_standard(file):
-                files[file] = name.partition(".")[0] in self._trusted and file.startswith(
-                    self._homes
-                )
-        for parent, _, names in os.walk(self._folder + sources):
-            files |= {f"{parent}/{name}": False for name in names if name.endswith(".py")}
-        for file in (file for file, is_trusted in files.items() if not is_trusted):
-            self._give_up(self._unknown or _telltale(file))
-        if self._unknown:
-            return Reads(self._unknown)
-        outside = sorted(file for file in files if not file.startswith(self._folder))
-        return Reads("", sorted(self._variables), self._paths, sorted(self._listed), outside)
+    def _is_inside(self, path: str) -> bool:
+        return path.startswith(self._folder)
+
+    def _is_code(self, path: str) -> bool:
+        """Frameworks read the source of loaded modules, to say where an operation comes from."""
+        if path.startswith((*_STANDARD_LIBRARY, *_PACKAGES, *self._framework_paths)):
+            return True
+        return path.endswith(".py") and path in _loaded_modules()
+
+    def _is_framework(self, file: str, module: str) -> bool:
+        is_in_its_place = file.startswith((*self._framework_paths, *_PACKAGES))
+        return module in self._frameworks and is_in_its_place
+
+    def _is_framework_code(self, frame: FrameType) -> bool:
+        module = str(frame.f_globals.get("__name__")).partition(".")[0]
+        return self._is_framework(frame.f_code.co_filename, module)
 
 
-def _homes(packages: Iterable[str]) -> set[str]:
-    """The folders that these lie in, if they have been imported."""
-    homes = {sysconfig.get_path("purelib") + "/"}
-    for name in packages:
-        attributes = getattr(sys.modules.get(name), "__dict__", {})
-        homes.update(f"{folder}/" for folder in attributes.get("__path__") or ())
-        homes.update(filter(None, [attributes.get("__file__")]))
-    return homes
+def _caller() -> FrameType:
+    """The innermost frame that is neither this module's nor the standard library's."""
+    frame = sys._getframe()
+    while frame.f_back and _is_plumbing(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
+
+
+def _is_importing() -> bool:
+    """Whether the import system itself is at work. What it finds is recorded as modules."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename == __file__:
+        frame = frame.f_back
+    return frame.f_code.co_filename.startswith(("<frozen importlib", "<frozen zipimport"))
+
+
+def _is_plumbing(file: str) -> bool:
+    return file == __file__ or file.startswith("<frozen ") or _is_standard(file)
 
 
 def _is_standard(path: str) -> bool:
-    return path.startswith(_STANDARD) and "-packages/" not in path
+    return path.startswith(_STANDARD_LIBRARY) and "-packages/" not in path
 
 
-def _telltale(file: str) -> str:
-    name = os.path.basename(file)
-    if not file.endswith(".py"):
-        return f"it loads {name}, whose native code may open files"
-    with open(file, errors="replace") as opened:
-        code = re.sub(r"(?m)^\s*#.*", "", opened.read())
-    found = ((why, re.search(pattern, code)) for why, pattern in _TELLTALES.items())
-    return next((f"{name} {why}: `{match[0].strip()[:60]}`" for why, match in found if match), "")
+def _loaded_modules() -> dict[str, str]:
+    """The file of each module outside the standard library, with its top-level name."""
+    found: dict[str, str] = {}
+    for name, module in list(sys.modules.items()):
+        attributes = getattr(module, "__dict__", {})  # `getattr` would wake a lazy module
+        file = attributes.get("__file__")
+        if isinstance(file, str) and os.path.isabs(file) and not _is_standard(file):
+            found.setdefault(file, name.partition(".")[0])
+    return found
+
+
+def _paths_of(packages: Iterable[str]) -> set[str]:
+    """The folders and files that these lie in, if they have been imported."""
+    paths: set[str] = set()
+    for name in packages:
+        attributes = getattr(sys.modules.get(name), "__dict__", {})
+        paths.update(f"{folder}/" for folder in attributes.get("__path__") or ())
+        paths.update(filter(None, [attributes.get("__file__")]))
+    return paths

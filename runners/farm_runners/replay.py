@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from farm_runners import serving
-from farm_runners.protocol import metrics, poison, signatures, weights
+from farm_runners.protocol import metrics, poison, redaction, signatures, weights
 from farm_runners.protocol.actions import Call, Step, make_way
 from farm_runners.protocol.blame import host_trouble, judge_step
 from farm_runners.protocol.logs import CappedLog, EchoedLog
@@ -47,7 +47,12 @@ def main(role: str, name: str = "", *command: str) -> None:
         sys.stdout.flush()
         os._exit(0)
     wrapper = _wrapper() if name == record["wrapped"] else []
-    argv = list(command) or [sys.executable, sys.argv[0], "call", name]
+    try:
+        argv = list(map(redaction.reveal, command)) or [sys.executable, sys.argv[0], "call", name]
+        record["env"][name] = {key: redaction.reveal(x) for key, x in record["env"][name].items()}
+    except redaction.MissingSecret as missing:
+        print(f"Cannot tell, as {missing}")
+        sys.exit(CANNOT_TELL)
     outcome, had_failed = _perform(step, argv, record, wrapper), record["status"] != "done"
     if outcome.status in ("done", "pass"):
         if role == "fault":

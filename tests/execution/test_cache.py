@@ -5,6 +5,7 @@ import pytest
 
 from farm.config import load_config
 from farm.execution.toolchains.toolchain import open_toolchain
+from farm.support.files import mark
 from harness import DOUBLE
 
 COMPILE = "iree-cpu/compile"
@@ -97,8 +98,19 @@ def test_equal_ir_compiles_once_and_the_cache_keeps_to_its_size(project):
     )
     project.run("--config", "small.yaml")
     assert len(modules(project)) == 2 and not entry.exists()
-    stored = len(list(project.path.glob("cache/steps/*")))
+    stored = len(list(project.path.glob("cache/steps/*.zip")))
     assert f"steps: {stored} " in project.farm("cache", "--cache-dir", "cache").out
     project.write("cache/mine.txt", "not the farm's")
     assert "steps: 0 " in project.farm("cache", "clear", "--cache-dir", "cache").out
     assert [path.name for path in project.path.glob("cache/*")] == ["mine.txt"]
+
+
+def test_neither_pruning_nor_clearing_deletes_what_the_farm_did_not_make(project):
+    names = ["steps/notes.txt", f"steps/{'0' * 64}.zip", f"digests/{'0' * 64}", "built/npu/a.o"]
+    mine = [project.write(f"shared/{name}", "mine") for name in [*names, "toolchains/gcc/cc"]]
+    project.write("tiny.yaml", "cache: {dir: shared, max_size: 1}")
+    project.suite(DOUBLE | {"name": "c"})
+    assert project.run("--config", "tiny.yaml").code == 0
+    mark(project.path / "shared/built/made")
+    assert "Left shared/built/npu" in project.farm("cache", "clear", "--cache-dir", "shared").out
+    assert {path for path in project.path.glob("shared/**/*") if path.is_file()} == set(mine)

@@ -6,15 +6,9 @@ import zipfile
 
 import pytest
 
+from made_suites import adding
+
 CACHE = ("--cache-dir", "cache")
-
-
-def adding(name, amount, prelude=""):
-    """A NumPy reference that gives 1 + the amount, for a program that gives 2."""
-    program = "func.func @main(%x: memref<i64>) {\nreturn\n}"
-    reference = f"{prelude}\nimport numpy as np\ndef main(x): return np.int64(1 + {amount})"
-    case = {"name": name, "frontend": "mlir", "source": program, "targets": ["mlir-cpu"]}
-    return case | {"inputs": ["i64=2"], "reference": {"source": reference}}
 
 
 def statuses(run):
@@ -43,6 +37,7 @@ def test_a_frameworks_steps_are_cached_and_its_template_is_not_started(project, 
 
 
 def test_what_cannot_be_known_is_not_cached_and_is_named(project):
+    far = project.write("elsewhere/far.py", "N = 1")
     reasons = {
         "starts a process": ("int(subprocess.getoutput('echo 1'))", "import subprocess"),
         "uses the network": ("bool(socket.socket())", "import socket"),
@@ -54,6 +49,11 @@ def test_what_cannot_be_known_is_not_cached_and_is_named(project):
         "reads all the environment": ("bool(dict(os.environ))", "import os"),
         "reads /dev/urandom": ("len(open('/dev/urandom', 'rb').read(1))", ""),
         "it writes": (f"open('{project.path}/log', 'a').write('x')", ""),
+        "it reads": (f"int(open('{project.write('one.txt', '1')}').read())", ""),
+        "it looks at": (f"bool(os.path.getmtime('{far}'))", "import os"),
+        "by os.times": ("bool(getattr(os, 'times')())", "import os"),
+        "what to import as it runs": ("bool(__import__('ti' + 'me').time())", ""),
+        "not on Python's path": ("far.N", f"import sys; sys.path += ['{far.parent}']; import far"),
     }
     project.suite(*(adding(why, *code) for why, code in reasons.items()))
     project.run(*CACHE)
@@ -61,7 +61,7 @@ def test_what_cannot_be_known_is_not_cached_and_is_named(project):
     for result in run.results.values():
         assert result["status"] == "pass" and "reference" not in result["cached"]
         assert result["case"] in result["uncached"]["reference"]
-    assert "For 10 jobs, an import or a reference cannot be cached" in run.out
+    assert "For 15 jobs, an import or a reference cannot be cached" in run.out
 
 
 def test_after_random_edits_a_cached_run_agrees_with_an_uncached_one(project):
@@ -102,7 +102,37 @@ def test_after_random_edits_a_cached_run_agrees_with_an_uncached_one(project):
         for name in draw.sample(sorted(edits), 3):
             amounts[name] = 3 - amounts[name]
             edits[name](amounts[name])
-    assert hits >= 20
+    assert hits >= 10
+
+
+def test_a_module_is_looked_up_again_by_its_name(project):
+    """Each edit leaves the files that the last run read as they were."""
+    for name, amount in (("one", 1), ("other", 2)):
+        project.write(f"{name}/library.py", f"N = {amount}")
+        project.write(f"{name}/nested/__init__.py", "from nested.amounts import N")
+        project.write(f"{name}/nested/amounts.py", "N = 1")
+    (link := project.path / "current").symlink_to("one")
+    optional = "try: from nested.faster import N\nexcept ImportError: N = 1"
+    project.suite(
+        adding("checkout", "library.N", "import library"),
+        adding("submodule", "N", optional),
+        adding("times", "times + len(time.shape)", "import numpy; times, time = 0, numpy.ones(2)"),
+    )
+
+    def run():
+        done = project.run(*CACHE, env={"PYTHONPATH": "current", "PYTHONDONTWRITEBYTECODE": "1"})
+        return {r["case"]: (r["status"], "reference" in r["cached"]) for r in done.results.values()}
+
+    run()
+    assert set(run().values()) == {("pass", True)}
+    link.unlink()
+    link.symlink_to("other")
+    project.write("other/nested/faster.py", "N = 2")
+    assert run() == {
+        "checkout": ("mismatch", False),
+        "submodule": ("mismatch", False),
+        "times": ("pass", True),
+    }
 
 
 def test_an_audit_takes_nothing_from_the_cache_and_reports_an_entry_that_differs(project):

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import pytest
 
-from farm.config import CacheSettings
-from farm.execution.cache import Cache
-from farm.execution.dependencies import Unknowable
+from farm.execution.cache.dependencies import Unknowable
+from farm.execution.cache.keys import Keys
+from farm.execution.identity import Identities
 from farm.execution.toolchains.toolchain import Toolchain
 from farm_runners.protocol.actions import Call, Command, Step
 
@@ -22,11 +22,11 @@ def key(project):
     project.write("source/kernel.o", "1")
 
     def of(action, path=("site",)):
-        cache = Cache(CacheSettings(enabled=True, dir=project.path / "cache", max_size=1 << 20))
         toolchain = Toolchain(sys.executable, tuple(str(project.path / name) for name in path))
         step = Step("compile", "compile", action, ("source/program.mlir",), ("out",))
         with suppress(Unknowable):
-            return cache.key(step, toolchain, "/bin/true", project.path)
+            keys = Keys(Identities(toolchain, project.path / "digests"), "salt")
+            return keys.of(step, "/bin/true", project.path, "")
         return None
 
     return of
@@ -55,6 +55,30 @@ def test_a_file_that_a_variable_names_is_in_the_key(project, key, monkeypatch):
     before = key(command())
     project.write("lld", "22")
     assert key(command()) not in (None, before)
+
+
+def test_a_command_that_is_not_known_may_read_any_variable(key, monkeypatch):
+    before = key(command())
+    monkeypatch.setenv("OLDPWD", "/elsewhere")
+    assert key(command()) == before
+    monkeypatch.setenv("NPU_LEVEL", "2")
+    assert key(command()) not in (None, before)
+
+
+def test_a_compilers_files_count_by_their_names_and_through_links(project, key):
+    def swap(one, other):
+        project.write("lib/a", one)
+        project.write("lib/b", other)
+
+    swap("1", "2")
+    (link := project.path / "lib/current").symlink_to(project.write("v1/pass.so", "1").parent)
+    compile = Command("true", (), (str(project.path / "lib"),), hermetic=True)
+    keys = [key(compile)]
+    swap("2", "1")
+    keys.append(key(compile))
+    link.unlink()
+    link.symlink_to(project.write("v2/pass.so", "2").parent)
+    assert len({None, *keys, key(compile)}) == 4
 
 
 @pytest.fixture

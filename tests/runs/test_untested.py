@@ -21,6 +21,35 @@ def test_a_job_that_the_baseline_tested_must_run(project):
     assert project.run("--baseline", baseline).code == 3
 
 
+def test_a_job_that_the_baseline_tested_cannot_vanish_from_its_case(project):
+    both = DOUBLE | {"name": "a", "targets": ["iree-cpu", "iree-cuda"]}
+    project.suite(both, DOUBLE | {"name": "removed"})
+    baseline = ("--baseline", project.run().folder)
+    project.suite(DOUBLE | {"name": "a"})
+    run = project.run(*baseline)
+    assert run.code == 3 and "no job of its case: s::a@iree-cuda" in run.out
+    assert "removed" not in run.out
+    assert project.farm("merge", run.folder, "--out", "merged").code == 3
+    assert project.call(sys.executable, "-m", "pytest", f"--farm-baseline={baseline[1]}").code == 3
+    for excuse in ("--allow-untested", "--target=iree-cpu", "-knot cuda"):
+        assert project.run(*baseline, excuse).code == 0
+
+
+def test_a_requirement_is_a_package_or_a_module_with_any_versions(project):
+    project.write("site/loose.py", "")
+    met = ["PyYAML", "yaml", "yaml>=5", "numpy>=1", "numpy.linalg", "json", "loose"]
+    met.append("absent; python_version < '3'")
+    unmet = {"numpy<1": "numpy<1 is required, and numpy is 2", "nummpy": "did you mean `numpy`?"}
+    tool = str(project.tool("my-opt", COPY))
+    project.suite(*(ending_after(tool, name=name, requires=[name]) for name in [*met, *unmet]))
+    run = project.run(env={"PYTHONPATH": str(project.path / "site")})
+    found = {result["case"]: result for result in run.results.values()}
+    assert [name for name in met if found[name]["status"] != "pass"] == []
+    assert all(words in found[name]["message"] for name, words in unmet.items())
+    project.suite(ending_after(tool, requires=["numpy 2"]))
+    assert "requires[0]: write a package or a module" in project.farm("check").err
+
+
 def test_a_host_that_lacks_the_device_is_excused(project):
     require_vulkan()
     project.suite(DOUBLE | {"name": "c", "targets": ["iree-vulkan"]})

@@ -3,8 +3,8 @@
 import random
 import time
 
-from harness import DOUBLE, FARM, require, wait_until
-from made_suites import mixed, verdicts
+from harness import COPY, DOUBLE, FARM, require, wait_until
+from made_suites import ending_after, mixed, verdicts
 
 
 def test_a_run_killed_again_and_again_ends_as_an_unbroken_one(project):
@@ -56,3 +56,15 @@ def test_a_full_disk_is_no_answer_and_earlier_results_stay_whole(project):
     done.folder = project.path / "out"
     assert done.code == 3 and "No space left on device" in done.err
     assert verdicts(done) == {"s::first@iree-cpu": "ok"}
+
+
+def test_what_was_broken_runs_again_and_nothing_of_the_users_is_touched(project):
+    project.tool("my-opt", f'[ -e "$TEST_PROJECT/room" ] || exec cat "$1" > /dev/full; {COPY}')
+    project.suite(ending_after("my-opt", name="a"), ending_after("true", name="b"))
+    run = project.run()
+    before, notes = run.results, project.write(f"{run.folder}/.notes.draft", "mine")
+    assert (run["a@"]["status"], run["b@"]["status"]) == ("broken", "crash")
+    project.write("room", "")
+    assert project.farm("run", "--resume", run.folder).code == 1
+    assert run["a@"]["status"] == "pass" and run["b@"] == before["s::b@passes"]
+    assert notes.exists() and not (run.folder / before["s::a@passes"]["dir"]).exists()

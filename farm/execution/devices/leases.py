@@ -1,6 +1,8 @@
 """One file lock for each slot of a device: shared by threads and processes, freed by death."""
 
+import fcntl
 import os
+import stat
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,6 +11,7 @@ from pathlib import Path
 from farm.execution.isolation.templates import Cancelled
 
 _POLL_SECONDS = 0.02
+_SHARED = 0o777 | stat.S_ISVTX
 
 
 class Leases:
@@ -57,18 +60,38 @@ class Leases:
             yield taken if len(taken) == count else []
 
     def _make_folder(self) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with suppress(PermissionError):  # then another user made it, and did this
-            os.chmod(self._folder, 0o777)
+        """All the host's users may add their locks, and none may remove another's."""
+        self._folder.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            self._folder.mkdir()
+            self._folder.chmod(_SHARED)
+        # A folder that was there already is not opened up, and nor is whatever a link leads to.
+        status = self._folder.lstat()
+        is_open = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_IWOTH
+        if is_open and status.st_uid == os.getuid():
+            self._folder.chmod(stat.S_IMODE(status.st_mode) | stat.S_ISVTX)
 
     def _try(self, held: ExitStack, device: str, slot: int) -> bool:
-        from filelock import FileLock, Timeout  # slow to import, and a CPU run needs none
-
-        lock = FileLock(self._folder / f"{device}.{slot}.lock", mode=0o666, timeout=0)
-        with suppress(Timeout):
-            held.enter_context(lock)
-        return lock.is_locked
+        descriptor = _open_lock(self._folder / f"{device}.{slot}.lock")
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            return False
+        held.callback(os.close, descriptor)
+        return True
 
     def _pause(self) -> None:
         if self._cancelled.wait(_POLL_SECONDS):
             raise Cancelled
+
+
+def _open_lock(path: Path) -> int:
+    """Open a lock's file to read, since it may be another user's. A link is never followed."""
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    try:
+        descriptor = os.open(path, flags | os.O_CREAT | os.O_EXCL, 0o644)
+    except FileExistsError:  # in a sticky folder, Linux may refuse O_CREAT on another user's file
+        return os.open(path, flags)
+    os.fchmod(descriptor, 0o644)  # whatever the umask
+    return descriptor

@@ -1,6 +1,8 @@
 """The Python, packages and executables that steps run with."""
 
+import difflib
 import importlib.metadata
+import importlib.util
 import json
 import os
 import re
@@ -9,17 +11,20 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.machinery import PathFinder
+from itertools import takewhile
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from farm.config import Config
+from farm.config import TOOLCHAINS, Config
 from farm.support.exits import Mistake
 from farm.targets.protocol.software import Tool
-from farm.targets.registry import known_tools, standard_packages
+from farm.targets.registry import how_to_install, known_tools, standard_packages
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Toolchain:
     sys_path: tuple[str, ...]  # the overlay first, if there is one
     overlay: Path | None = None
     tools: dict[str, str] = field(default_factory=dict)
+    named: tuple[str, ...] = ()  # the packages whose releases the user chose
 
     @cached_property
     def distributions(self) -> dict[str, importlib.metadata.Distribution]:
@@ -40,6 +46,79 @@ class Toolchain:
 
     def has(self, package: str) -> bool:
         return canonicalize_name(package) in self.distributions
+
+    def unmet(self, requirement: str) -> str | None:
+        """Why a requirement does not hold, if it does not. It may name a package or a module."""
+        if self.has(requirement):
+            return None
+        wanted = Requirement(requirement)
+        if wanted.marker and not wanted.marker.evaluate():
+            return None
+        packages = [wanted.name] if self.has(wanted.name) else self.packages_with(wanted.name)
+        if not packages and not self._has_module(wanted.name):
+            near = difflib.get_close_matches(wanted.name.lower(), self.distributions, 1, 0.85)
+            advice = f", or did you mean `{near[0]}`?" if near else ""
+            return how_to_install(wanted.name) + advice
+        for package in packages:
+            version = self.version(package)
+            if version and not wanted.specifier.contains(version, prereleases=True):
+                return f"{requirement} is required, and {package} is {version}"
+        return None
+
+    def _has_module(self, name: str) -> bool:
+        top, *inner = name.split(".")
+        if top in sys.stdlib_module_names:
+            return True
+        places = [Path(location, *inner) for location in self.locations(top)]
+        return any(
+            place.is_file() or place.with_suffix(".py").is_file() or any(place.rglob("*.py"))
+            for place in places
+        )
+
+    def locations(self, module: str, first: Iterable[str] = ()) -> list[str]:
+        """The file or the folders that a step would import a top-level module from."""
+        spec = PathFinder.find_spec(module, [*first, *self.sys_path])
+        if not spec and self.python == sys.executable and module not in sys.stdlib_module_names:
+            with suppress(ImportError, ValueError):  # an editable install may have its own finder
+                spec = importlib.util.find_spec(module)
+        if not spec:
+            return []
+        return list(spec.submodule_search_locations or filter(None, [spec.origin]))
+
+    def packages_with(self, module: str) -> list[str]:
+        """The installed packages that have files in a module."""
+        return [name for name in self.distributions if module in self.modules_of(name)]
+
+    def modules_of(self, package: str) -> set[str]:
+        """The top-level modules that an installed package has, or would have by its name."""
+        name = canonicalize_name(package)
+        if name not in self._modules:
+            self._modules[name] = _modules_of(self.distributions[name]) or {name.replace("-", "_")}
+        return self._modules[name]
+
+    @cached_property
+    def _modules(self) -> dict[str, set[str]]:
+        return {}
+
+    def is_own_build(self, package: str) -> bool:
+        """Whether it came from no index, or another copy of it comes first on the path."""
+        found = self.distributions[canonicalize_name(package)]
+        return bool(found.read_text("direct_url.json")) or self.is_hidden(package)
+
+    def is_hidden(self, package: str) -> bool:
+        """Whether a step would import another copy of an installed package."""
+        found = self.distributions[canonicalize_name(package)]
+        home = str(found.locate_file(""))
+        earlier = takewhile(lambda folder: os.path.abspath(folder) != home, self.sys_path)
+        modules = re.findall(r"^([^.,\n][^,\n]*\.py),", found.read_text("RECORD") or "", re.M)
+        # Only the outermost are looked for, since a namespace such as `iree` is shared.
+        packages = [path for path in modules if path.endswith("/__init__.py")]
+        depth = min((path.count("/") for path in packages), default=0)
+        outermost = {path for path in packages if path.count("/") == depth}
+        outermost |= {path for path in modules if "/" not in path}
+        if depth == 1:  # a single file of its name hides a package too
+            outermost |= {path.replace("/__init__.py", ".py") for path in outermost}
+        return any(os.path.exists(f"{folder}/{path}") for folder in earlier for path in outermost)
 
     def version(self, package: str) -> str | None:
         """The version that really runs, if it can be told."""
@@ -63,8 +142,11 @@ class Toolchain:
         return {name: version for name in names if (version := self.version(name))}
 
     def laid_over(self) -> dict[str, str]:
-        """The versions of the packages that `--with` brought."""
-        names = map(_package_of, self.overlay.glob("*-info") if self.overlay else [])
+        """The versions of the packages that `--with` named or brought."""
+        names = [
+            *self.named,
+            *map(_package_of, self.overlay.glob("*-info") if self.overlay else []),
+        ]
         return {name: version for name in names if (version := self.version(name))}
 
     @property
@@ -125,15 +207,41 @@ def open_toolchain(config: Config) -> Toolchain:
     settings = config.chosen_toolchain
     tools = {name: _executable(f"tool {name}", path) for name, path in settings.tools.items()}
     python = _executable("python", str(settings.python)) if settings.python else sys.executable
-    own_path = [entry for entry in sys.path if entry not in ("", os.getcwd())]
-    base = Toolchain(python, tuple(_path_of(python) if settings.python else own_path), None, tools)
+    base = Toolchain(
+        python, tuple(_path_of(python) if settings.python else _own_path()), None, tools
+    )
     if not settings.releases:
         return base
-    from farm.execution.toolchains.overlay import install
+    from farm.execution.toolchains.overlay import Environment, install, named_releases
 
-    present = {name: found.version for name, found in base.distributions.items()}
-    overlay = install(settings.releases, present, python, config.cache.root / "toolchains")
-    return Toolchain(python, (str(overlay), *base.sys_path), overlay, tools)
+    named = named_releases(settings.releases)
+    versions = {name: found.version for name, found in base.distributions.items()}
+    own_builds = frozenset(filter(base.is_own_build, versions))
+    overlay = install(
+        named, Environment(python, versions, own_builds), config.cache.root / TOOLCHAINS
+    )
+    return Toolchain(python, (str(overlay), *base.sys_path), overlay, tools, tuple(named))
+
+
+def _own_path() -> list[str]:
+    """This process's path as a step has it: the current folder is on it only by PYTHONPATH."""
+    given = filter(None, [os.environ.get("PYTHONPATH")])
+    first = [os.path.abspath(entry) for path in given for entry in path.split(os.pathsep)]
+    rest = [entry for entry in sys.path if entry not in ("", os.getcwd())]
+    return list(dict.fromkeys([*first, *rest]))
+
+
+def _modules_of(package: importlib.metadata.Distribution) -> set[str]:
+    record = package.read_text("RECORD") or ""
+    modules = set(re.findall(r"^(\w+)(?:/[^,\n]*|\.[^,/\n]*)?\.(?:py|so),", record, re.MULTILINE))
+    modules.update((package.read_text("top_level.txt") or "").split())
+    # An editable install lists only a file that adds its checkout to the path.
+    for name in re.findall(r"^([^/,\n]+\.pth),", record, re.MULTILINE):
+        with suppress(OSError):
+            for line in Path(str(package.locate_file(name))).read_text().splitlines():
+                if os.path.isabs(line):
+                    modules.update(init.parent.name for init in Path(line).glob("*/__init__.py"))
+    return modules
 
 
 def is_binary(path: str) -> bool:

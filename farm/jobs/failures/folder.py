@@ -18,9 +18,10 @@ from farm.jobs.workspace import StepResults, Workspace
 from farm.runs.folder import FAILURE_FOLDERS, KEPT_FOLDERS
 from farm.runs.results import Result
 from farm.runs.sharing import share_files
-from farm.support.files import digest
+from farm.support.files import digest, replacing
 from farm.targets import DeviceKind
-from farm_runners.protocol import weights
+from farm_runners.protocol import redaction, weights
+from farm_runners.protocol.actions import files_at
 
 
 def keep_folder(
@@ -79,8 +80,21 @@ def keep_folder(
     modules = [name for step in made if step.stage == "compile" for name in step.writes]
     if parent == FAILURE_FOLDERS:
         slim(folder, [name for step in made for name in step.writes], modules)
+    _hide_secrets(folder)
     share_files(folder)
     return name
+
+
+def _hide_secrets(folder: Path) -> None:
+    """Rewrite each text that has a secret in it. A binary file cannot be, so it is left out."""
+    for path in filter(redaction.holds_secret, files_at(folder)):
+        content = path.read_bytes()
+        if b"\0" in content:
+            path.unlink()
+            path.with_name(f"{path.name}.left-out.txt").write_text("It had a secret in it.\n")
+        else:
+            with replacing(path) as draft:
+                draft.write_bytes(redaction.hide_bytes(content))
 
 
 @cache

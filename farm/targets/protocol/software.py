@@ -33,6 +33,7 @@ class Tool:
     helpers: tuple[str, ...] = ()  # executables beside it, which it runs
     version_pattern: str = ""  # finds its package's version in what `--version` prints
     hint: str = "comes with its package"
+    may_run: tuple[str, ...] = ()  # executables on PATH, which some of its flags make it run
 
 
 @dataclass(frozen=True)

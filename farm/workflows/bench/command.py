@@ -9,6 +9,7 @@ from pathlib import Path
 
 from farm.config import Config
 from farm.execution.toolchains.toolchain import open_toolchain
+from farm.jobs.builds import OWN_BUILD
 from farm.jobs.host import Host
 from farm.reports import wording
 from farm.reports.console import say
@@ -16,7 +17,7 @@ from farm.runs.folder import read_info
 from farm.suite.case import Case
 from farm.support.exits import Exit, Mistake, suggest
 from farm.support.files import write_whole
-from farm.targets.registry import standard_packages
+from farm.targets.packages import NUMPY
 from farm.workflows.bench.ratios import Ratio, compare
 from farm.workflows.bench.sides import Side
 from farm_runners.protocol.actions import Step
@@ -51,13 +52,19 @@ def other_side(config: Config, against: str) -> Config:
     if not Path(against).is_dir():
         advice = suggest(against, [INSTALLED, *config.toolchains])
         raise Mistake(f"--against {against}: no toolchain and no run's folder; {advice}")
-    if (info := read_info(Path(against))).tools:
+    info, here = read_info(Path(against)), open_toolchain(installed)
+    own_builds = [name for name, build in info.builds.items() if build.startswith(OWN_BUILD)]
+    if info.tools or own_builds:
         raise Mistake(f"--against {against}: that run used builds of its own; name its toolchain")
-    here = open_toolchain(installed)
-    compilers = [package.name for package in standard_packages() if package.extra]
-    theirs = {name: info.versions[name] for name in compilers if name in info.versions}
-    changed = {name: was for name, was in theirs.items() if here.version(name) not in (was, None)}
-    return installed.with_toolchain([f"{name}=={was}" for name, was in changed.items()], {})
+    numerical = {package.name for package in NUMPY}
+    releases = [
+        f"{name}=={version}"
+        for name, version in info.versions.items()
+        if name not in numerical
+        and here.has(name)
+        and (here.version(name) != version or here.is_own_build(name))
+    ]
+    return installed.with_toolchain(releases, {})
 
 
 def bench(cases: list[Case], ours: Config, theirs: Config, request: Request) -> Exit:

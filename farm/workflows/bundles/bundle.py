@@ -28,6 +28,7 @@ from farm.targets.protocol.software import series
 from farm.targets.registry import known_packages
 from farm.workflows.bundles import manifest
 from farm_runners.protocol.actions import Step
+from farm_runners.protocol.redaction import hide_all
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError)
 _COMPILED_IN = ("like", "accepts", "flags", "env", "tolerances", "toolchain")
@@ -83,7 +84,7 @@ class Bundle:
             here, there = config.targets[name], TargetSpec.model_validate(packed.targets[name])
             # Commands may lie elsewhere on this host.
             if differing := [
-                key for key in _COMPILED_IN if getattr(here, key) != getattr(there, key)
+                key for key in _COMPILED_IN if hide_all(getattr(here, key)) != getattr(there, key)
             ] + ["passes"] * (len(here.passes) != len(there.passes)):
                 raise self._refusal(f"its `{name}` was packed with other `{differing[0]}`")
         targets = {
@@ -102,7 +103,7 @@ class Bundle:
 
     def _settings_under(self, config: Config) -> dict[str, Any]:
         """The bundle's replace the defaults. It is refused if both hosts set their own."""
-        here, defaults, settled = config.as_data(), load_config().as_data(), {}
+        here, defaults, settled = hide_all(config.as_data()), load_config().as_data(), {}
         for key, packed in self._manifest.settings.items():
             settled[key] = dict(here[key])
             for name, there in packed.items():
@@ -155,6 +156,12 @@ class Bundle:
                 raise self._refusal(
                     f"it was packed for {package.name} {wanted}, and this host has {here};"
                     f" try --with '{package.name}=={wanted}'"
+                )
+            build = self._manifest.own_builds.get(package.name)
+            if build and here and build != host.builds.of_package(package.name):
+                raise self._refusal(
+                    f"it was packed for a build of {package.name} from a URL or a path;"
+                    " give that by --with here too"
                 )
 
     def _check_runtime(self, host: Host, target: NamedTarget) -> None:

@@ -41,6 +41,7 @@ class Manifest(BaseModel):
     settings: dict[str, dict[str, Any]] = {}  # the config's `tolerances` and `flags`
     ambient_flags: dict[str, str] = {}
     releases: dict[str, str] = {}  # the versions that --with asked for
+    own_builds: dict[str, str] = {}  # a digest of each of those that it took from a URL or a path
 
 
 def read(written: dict[str, Any]) -> Manifest:

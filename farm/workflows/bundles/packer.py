@@ -12,15 +12,19 @@ from farm.jobs.host import Host
 from farm.jobs.workspace import Workspace
 from farm.suite.case import Case, packages_of
 from farm.support import machine
+from farm.support.exits import Mistake
 from farm.support.files import file_digest
 from farm.workflows.bundles import manifest
 from farm.workflows.bundles.manifest import Entry, Manifest
+from farm_runners.protocol import redaction
 from farm_runners.protocol.actions import SOURCE, files_at
 
 
 class Packer:
     def __init__(self, file: Path | IO[bytes], host: Host) -> None:
         self._host = host
+        # A file is made to be handed on. A cluster's bundle is only ever in its workers' memory.
+        self._hides_secrets = isinstance(file, Path)
         self._archive = zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False)
         self._lock = threading.Lock()
         self._entries: list[Entry] = []
@@ -49,6 +53,9 @@ class Packer:
                 if "__pycache__" not in f.parts
             }
             files = {name: file_digest(path) for name, path in paths.items() if path.is_file()}
+            for name in files:
+                if self._hides_secrets and redaction.holds_secret(paths[name]):
+                    raise Mistake(f"cannot pack {case.key}: its `{name}` has a secret in it")
             with self._lock:
                 entry = Entry(
                     case=case, built=built, folder=f"cases/{len(self._entries)}", files=files
@@ -83,6 +90,7 @@ class Packer:
                 },
                 ambient_flags=ambient_flags(),
                 releases=host.toolchain.laid_over(),
+                own_builds=host.builds.named_own_builds(),
                 cpu=model,
                 cpu_features=features,
                 entries=sorted(
@@ -94,4 +102,6 @@ class Packer:
                 entry.model_dump(mode="json", exclude_defaults=True) for entry in contents.entries
             ]
             written = contents.model_dump(mode="json", exclude={"entries"}) | {"entries": entries}
+            if self._hides_secrets:
+                written = redaction.hide_all(written)
             self._archive.writestr(manifest.NAME, json.dumps(written))

@@ -17,6 +17,7 @@ from typing import Any
 import distributed
 
 from farm.config import Config
+from farm.execution.identity import Software
 from farm.execution.toolchains.toolchain import Toolchain, Toolchains
 from farm.jobs.builds import Builds, Uses
 from farm.jobs.findings import broken
@@ -59,7 +60,10 @@ class ClusterEngine:
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise NoAnswer(f"cannot reach the scheduler at {address}: {error}") from None
         self._config, self._toolchain, self._token = config, toolchain, uuid.uuid4().hex
-        self._uses, self._builds = uses or Uses(), Builds(config, Toolchains(config, toolchain))
+        self._uses, self._builds = (
+            uses or Uses(),
+            Builds(Software(Toolchains(config, toolchain), config.cache)),
+        )
         # A tool that lies beside a suite goes out with its case.
         tools = (use for use in self._uses.tools if toolchain.find(use[0]) or use[0][0] == "/")
         theirs = replace(self._uses, tools=frozenset(tools))

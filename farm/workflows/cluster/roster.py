@@ -5,7 +5,6 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from farm import __version__
 from farm.runs.identity import INSTALLED
 from farm.support.text import for_log
 from farm.targets.registry import known_packages
@@ -66,7 +65,7 @@ class Roster:
 
     def _admit(self, address: str, survey: Survey) -> bool:
         theirs = survey.versions | {"compiler-farm": survey.farm}
-        ours = self.versions | {"compiler-farm": __version__}
+        ours = self.versions | {"compiler-farm": tasks.farm_build()}
         differing = [
             f"{name} {theirs[name]}, not {version}"
             for name, version in ours.items()

@@ -15,6 +15,7 @@ from distributed import get_worker
 
 from farm import __version__
 from farm.config import Config
+from farm.execution.identity import runners_digest
 from farm.execution.toolchains.toolchain import Toolchain, open_toolchain
 from farm.jobs.builds import Uses
 from farm.jobs.host import Host
@@ -92,6 +93,11 @@ class Answer:
     worker: str = ""
 
 
+def farm_build() -> str:
+    """The farm's version, and a digest that tells two checkouts of one version apart."""
+    return f"{__version__}+{runners_digest()[:8]}"
+
+
 def survey(run: Run) -> Survey:
     with _hosts.use(run) as host:
         kinds = {host.catalog[target].backend.device.name for target in run.targets}
@@ -100,7 +106,7 @@ def survey(run: Run) -> Survey:
             device.card for kind in kinds for device in host.inventory.of(kind) if not device.fault
         ]
         return Survey(
-            __version__,
+            farm_build(),
             host.toolchain.versions(run.packages),
             host.inventory.describe(kinds),
             _healthy(host, kinds),

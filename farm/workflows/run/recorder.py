@@ -37,7 +37,8 @@ def describe_run(
     versions: dict[str, str],
     devices: list[str],
     baseline: Path | None,
-    builds: dict[str, str] | None = None,
+    builds: dict[str, str],
+    vanished: list[str],
 ) -> RunInfo:
     ids = [id for case in chosen for id in case.job_ids]
     planned, catalog = selection.in_shard(list(chosen)), config.catalog()
@@ -51,7 +52,8 @@ def describe_run(
         tools=config.chosen_toolchain.tools,
         devices=devices,
         suites=suite_digests(cases),
-        builds=builds or {},
+        builds=builds,
+        vanished=vanished,
         awaited_tools=sorted(
             {t for case in planned if named for t in named & case.tools_under(catalog)}
         ),
@@ -69,6 +71,25 @@ def read_baseline(path: Path | None) -> dict[str, Result]:
     if not (run := folder.read_run(path)).info.finished:
         raise Mistake(f"the baseline {shown(path)} did not finish")
     return run.by_id
+
+
+def vanished_jobs(
+    baseline: Mapping[str, Result], cases: list[Case], selection: Selection
+) -> list[str]:
+    """The baseline's jobs that this run would select, if their cases still had their targets."""
+    if not baseline:
+        return []
+    tagged = [case for case in cases if selection.has_a_tag_of(case)]
+    targets = {case.key: case.targets for case in selection.in_shard(tagged)}
+    is_wanted = selection.job_matcher()
+    return [
+        id
+        for id, was in baseline.items()
+        if was.key in targets
+        and was.target not in targets[was.key]
+        and was.status not in ("skipped", "broken")
+        and is_wanted(id, was.target)
+    ]
 
 
 class Recorder:

@@ -13,12 +13,20 @@ from farm.reports import console
 from farm.runs import folder
 from farm.runs.history import History
 from farm.suite.case import Case, packages_of
-from farm.suite.selection import Selection
+from farm.suite.selection import Selection, with_targets
 from farm.support import signals
 from farm.support.exits import Exit, Mistake, NoAnswer
+from farm.support.files import is_draft, locked
 from farm.workflows.loading import Loaded, load_jobs
 from farm.workflows.run.engines import Engine, LocalEngine
-from farm.workflows.run.recorder import Recorder, describe_run, finish, note_changes, read_baseline
+from farm.workflows.run.recorder import (
+    Recorder,
+    describe_run,
+    finish,
+    note_changes,
+    read_baseline,
+    vanished_jobs,
+)
 from farm.workflows.run.resuming import continued
 from farm.workflows.tool_use import check_tool_use, mention_unused_devices
 
@@ -49,6 +57,7 @@ def conduct(request: Request) -> Exit:
         stack.enter_context(_claim(out, request.resume))
         engine = stack.enter_context(closing(_engine(request, loaded, toolchain)))
         devices = engine.devices(chosen)
+        also = dict.fromkeys([*config.also, *selection.also])
         info = describe_run(
             config,
             selection,
@@ -58,11 +67,13 @@ def conduct(request: Request) -> Exit:
             devices,
             request.baseline,
             engine.builds(),
+            vanished_jobs(baseline, with_targets(cases, also, config.catalog()), selection),
         )
         if (out / "run.json").exists():
             info = continued(folder.read_info(out), info, cases, out)
         folder.write_info(out, info)
         folder.drop_torn_line(out)
+        folder.drop_broken(out)
         done = set(folder.read_results(out))
         recorder = Recorder(out, baseline, config, bundle.path if bundle else None, selection.also)
         findings = engine.findings(_rest(selection.in_shard(chosen), done), out, _seconds(config))
@@ -115,9 +126,11 @@ def _claim(out: Path, resume: bool) -> Iterator[None]:
     if not resume:
         folder.require_empty(out)
     out.mkdir(parents=True, exist_ok=True)
-    with folder.locked(out, wait=False):
-        for leftover in [*out.glob(".farm-work-*"), *out.glob(".*.draft")]:
-            shutil.rmtree(leftover, ignore_errors=True) if leftover.is_dir() else leftover.unlink()
+    with locked(out, wait=False):
+        for scratch in out.glob(".farm-work-*/"):
+            shutil.rmtree(scratch, ignore_errors=True)
+        for draft in filter(is_draft, out.iterdir()):
+            draft.unlink()
         if not (out / "run.json").exists():
             folder.require_empty(out)
         try:

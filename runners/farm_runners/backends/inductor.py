@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 import torch._dynamo
+from torch._dynamo.repro import after_aot
 from torch._inductor import codecache, compile_fx, config, cpp_builder, exc
 from torch._inductor.runtime.cache_dir_utils import temporary_cache_dir
 
@@ -107,6 +108,8 @@ def _calls(
 def _settings(built: str, headers: str) -> Iterator[None]:
     torch._dynamo.reset()
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    # Each entry of its cache would have a script that sets every variable with TORCH in its name.
+    after_aot.generate_env_vars_string = lambda **_: ""
     if os.access(headers, os.W_OK):  # a reproducer may be on another machine
         codecache._HEADER_DIR, codecache._HEADER_LOCK_DIR = headers, f"{headers}/locks"
     with (

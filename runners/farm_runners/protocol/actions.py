@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from farm_runners.protocol.outcomes import Stage
+from farm_runners.protocol.redaction import reveal
 
 SOURCE = "source"  # what the suite wrote
 INPUTS = "inputs"  # tensors, as 0.npy, 1.npy and so on
@@ -104,6 +105,13 @@ class Step:
         action = (Call if "function" in data["action"] else Command)(**data["action"])
         refusal = data["refusal"] and Refusal(**data["refusal"])
         return replace(cls(**data), action=action, refusal=refusal)
+
+    def with_secrets(self) -> Self:
+        """Put back the secrets that were hidden when the step was stored. Raises MissingSecret."""
+        action = self.action
+        if isinstance(action, Command):
+            action = replace(action, argv=tuple(map(reveal, action.argv)))
+        return replace(self, action=action, env={name: reveal(x) for name, x in self.env.items()})
 
     def clear_outputs(self, folder: Path) -> None:
         """So that nothing of an earlier attempt can pass for this one's work."""

@@ -6,12 +6,14 @@ The supervisor and repro.sh both decide here. A runner that knows better raises 
 import re
 import signal
 from dataclasses import replace
+from typing import Any
 
 from farm_runners.protocol import host_limits, signatures
 from farm_runners.protocol.actions import Call, Refusal, Step
 from farm_runners.protocol.diagnostics import from_first_error, own_lines
 from farm_runners.protocol.messages import Ending, Raised, Reply
 from farm_runners.protocol.outcomes import Broken, Outcome
+from farm_runners.protocol.redaction import hide
 
 LONGEST_MESSAGE = 4000
 
@@ -62,7 +64,8 @@ def missing_package(how_to_install: str) -> Outcome:
 
 
 def judge_step(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcome:
-    outcome = _observe(step, ending, log, wrote_output)
+    # Secrets are hidden first, since a signature may keep a part of one.
+    outcome = _observe(step, _without_secrets(ending), hide(log), wrote_output)
     if outcome.failed and (trouble := _HOST_TROUBLE.search(outcome.diagnostic)):
         return replace(outcome, status="broken", signature=signatures.normalise(trouble[0]))
     has_died = outcome.status in ("error", "crash")
@@ -77,6 +80,17 @@ def judge_step(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outc
         is_answer = outcome.status == "mismatch" and step.stage != "reference"
         return replace(outcome, status="broken") if outcome.failed and not is_answer else outcome
     return outcome if step.refusal is None else _hold_to_refusal(step.refusal, outcome)
+
+
+def _without_secrets(ending: Ending) -> Ending:
+    reply = ending.reply
+    if reply and reply.raised:
+        reply = replace(reply, raised=replace(reply.raised, text=hide(reply.raised.text)))
+    if reply and reply.outcome and reply.outcome.status != "done":
+        words = ("signature", "message", "diagnostic")
+        hidden: dict[str, Any] = {name: hide(getattr(reply.outcome, name)) for name in words}
+        reply = replace(reply, outcome=replace(reply.outcome, **hidden))
+    return replace(ending, reply=reply)
 
 
 def _hold_to_refusal(refusal: Refusal, outcome: Outcome) -> Outcome:

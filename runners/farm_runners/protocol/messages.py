@@ -46,9 +46,8 @@ class Reads:
 
     unknown: str = ""  # why that cannot be known, if it cannot
     variables: list[str] = field(default_factory=list)
-    paths: dict[str, list[int] | None] = field(default_factory=dict)  # each with its stamp
-    listed: list[str] = field(default_factory=list)  # folders
-    modules: list[str] = field(default_factory=list)  # the files of those that it had loaded
+    modules: dict[str, str] = field(default_factory=dict)  # each loaded file's top-level module
+    absent_modules: list[str] = field(default_factory=list)  # those that it looked for in vain
 
 
 @dataclass(frozen=True)
