@@ -14,7 +14,7 @@ from typing import NoReturn
 import nox
 from packaging.utils import canonicalize_name
 
-from nox_support import ROOT, cuda_extra, releases
+from nox_support import ENZYME, ROOT, cuda_extra, releases
 
 _PINS = ROOT / "constraints.txt"
 _JAX_PLUGIN = re.compile(r"jax-(cuda\d+)-")
@@ -48,6 +48,7 @@ class Environment:
                 self._remove_stamps()
                 self._pip("uninstall", "--yes", *colliding)
             self._pip("install", *self._versions, *wanted)
+            self._install_enzyme()
             stamp.touch()
         if not cuda and shutil.which("nvidia-smi"):
             self._mention_leftover_plugin()
@@ -87,6 +88,14 @@ class Environment:
                 return
             self._warn(f"Another Python made {self._folder}, so it is made anew with {_PYTHON}")
         self._session.run(sys.executable, "-m", "venv", "--clear", str(self._folder), external=True)
+
+    def _install_enzyme(self) -> None:
+        """Install enzyme-ad, which the extras leave out after Python 3.11.
+
+        It gets a command of its own, because pip would ignore the Python that every other
+        package requires too. Its dependencies come with the `enzyme` extra.
+        """
+        self._pip("install", *self._versions, "--no-deps", "--ignore-requires-python", ENZYME)
 
     def _check_torch(self, cuda: str) -> None:
         """Refuse before gigabytes are fetched if pip would bring a torch of the other CUDA."""

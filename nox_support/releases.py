@@ -5,9 +5,13 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
-from packaging.version import Version
+from packaging.requirements import Requirement
+from packaging.version import InvalidVersion, Version
+
+from nox_support import ENZYME
 
 COMPILERS = ("jax", "torch", "torch-mlir", "iree-base-compiler", "onnx", "enzyme-ad")
 _MINOR = sys.version_info.minor
@@ -36,8 +40,21 @@ def held_back(python: str, installed: Mapping[str, str]) -> Iterator[str]:
             yield f"{behind}: Python 3.{_MINOR} holds it back. Run nox with Python 3.{nearest}"
 
 
+def available(python: str, package: str, for_python: str) -> list[Version]:
+    """List the package's releases that the sessions could install on that version of Python."""
+    command = [python, "-m", "pip", "index", "versions", f"--python-version={for_python}", package]
+    if package == Requirement(ENZYME).name:
+        command.append("--ignore-requires-python")
+    done = subprocess.run(command, capture_output=True, errors="replace")
+    found = re.search(r"^Available versions: (.+)", done.stdout, re.MULTILINE)
+    if not found:
+        return []
+    versions = []
+    for text in found[1].split(", "):
+        with suppress(InvalidVersion):  # an old pip also lists releases from before PEP 440
+            versions.append(Version(Version(text).public))
+    return versions
+
+
 def _newest(python: str, package: str, minor: int) -> Version | None:
-    ask = ["index", "versions", f"--python-version=3.{minor}", package]
-    done = subprocess.run([python, "-m", "pip", *ask], capture_output=True, errors="replace")
-    found = re.search(r"^Available versions: ([^,\s]+)", done.stdout, re.MULTILINE)
-    return Version(Version(found[1]).public) if found else None
+    return max(available(python, package, f"3.{minor}"), default=None)

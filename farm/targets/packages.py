@@ -23,7 +23,15 @@ JAX = (
 TORCH = Package("torch", "torch", variables=("TORCH",))
 TORCH_MLIR = Package("torch-mlir", "mlir", variables=("LLVM_", "MLIR_"))
 ONNX = Package("onnx", "onnx")
-ENZYME = Package("enzyme-ad", "enzyme", variables=("ENZYME",))
+# Its wheels for every Python say that they require 3.11, so the extra `enzyme` cannot bring it on a
+# later one, and a plain `pip install enzyme-ad` falls back on 0.0.6, which does not work. Without
+# --no-deps, pip would ignore the Python that JAX requires too.
+ENZYME = Package(
+    "enzyme-ad",
+    "enzyme",
+    requirement="--no-deps --ignore-requires-python 'enzyme-ad>=0.0.16' absl-py",
+    variables=("ENZYME",),
+)
 NUMPY = (Package("numpy"), Package("ml-dtypes"))
 
 # Every step that imports JAX is forked from one process, which has imported these.

@@ -150,8 +150,11 @@ def known_tools() -> dict[str, Tool]:
 
 def how_to_install(name: str) -> str:
     package = known_packages().get(name) or Package(name)
-    extra = f" (the extra `{package.extra}`)" if package.extra else ""
-    return f"{name} is not installed: `pip install {package.requirement or name}`{extra}"
+    advice = f"{name} is not installed: `pip install {package.requirement or name}`"
+    # An extra cannot give pip options, so it is no substitute for a command that has some.
+    if package.extra and not package.requirement.startswith("-"):
+        advice += f" (the extra `{package.extra}`)"
+    return advice
 
 
 def compiler_variables(*more: str) -> dict[str, str]:

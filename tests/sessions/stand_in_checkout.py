@@ -84,6 +84,9 @@ class Checkout:
             extras.append((f"cuda{cuda}", plugin))
         self.publish("jax", "1.0")
         self.publish("torch", "2.0", "Requires-Dist: nvidia-cudnn-cu13")
+        # As on the real index, only an old release admits to running on this Python.
+        self.publish("enzyme-ad", "0.0.6")
+        self.publish("enzyme-ad", "0.0.16", "Requires-Dist: jax", python="==3.10.*")
         write_wheel(
             self.path,
             "compiler-farm",
@@ -107,17 +110,20 @@ class Checkout:
     def has_driver(self, body):
         write_nvidia_smi(self._bin, body)
 
-    def nox(self, session, *words, cwd=None, **env):
-        own = {
+    @property
+    def env(self):
+        return {
             "PATH": str(self._bin),
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_NO_CACHE_DIR": "1",
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",
             "PIP_INDEX_URL": self._index.as_uri(),
         }
+
+    def nox(self, session, *words, cwd=None, **env):
         nox = [sys.executable, "-m", "nox", "-f", self.path / "noxfile.py", "-s", session, "--"]
         done = subprocess.run(
-            [*nox, *words], cwd=cwd or self.path, env=own | env, capture_output=True, text=True
+            [*nox, *words], cwd=cwd or self.path, env=self.env | env, capture_output=True, text=True
         )
         assert "Traceback" not in done.stderr, done.stderr
         return Done(done.returncode, done.stdout, done.stderr)

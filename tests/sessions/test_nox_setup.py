@@ -135,6 +135,17 @@ def test_going_back_to_earlier_pins_installs_them_again(checkout):
         assert f"jax-{version}" in checkout.installed()
 
 
+def test_enzyme_is_installed_whatever_python_it_requires_and_nothing_else_is(checkout):
+    checkout.publish("enzyme-ad", "0.0.17", "Requires-Dist: jax", python="==3.10.*")
+    checkout.publish("jax", "1.1", python=f">=3.{NEXT_MINOR}")
+    (checkout.path / "constraints.txt").write_text("enzyme-ad==0.0.16")
+    assert checkout.nox("local").code == 0
+    assert "enzyme-ad is" not in checkout.nox("nightly", "nightly.farm").err
+    for venv, version in {"pinned": "0.0.16", "newest": "0.0.17"}.items():
+        assert (checkout.site_packages(venv) / f"enzyme_ad-{version}.dist-info").is_dir()
+        assert checkout.installed(venv) == NO_PLUGIN
+
+
 def test_a_venv_of_another_python_is_made_anew(checkout):
     lib = checkout.path / ".nox/pinned/lib"
     (lib / f"python{PYTHON}").rename(lib / "python3.10")
@@ -163,6 +174,9 @@ def test_the_nightly_imports_the_corpora_that_need_no_checkout(checkout):
 
 def test_the_nightly_does_not_blame_python_for_a_constraint(checkout):
     checkout.publish("jax", "1.1")
+    checkout.publish("enzyme-ad", "0.0.17", python="==3.10.*")
+    (checkout.path / "constraints.txt").write_text("jax==1.0\nenzyme-ad==0.0.16")
     done = checkout.nox("pack", "suites", PIP_CONSTRAINT=str(checkout.path / "constraints.txt"))
     assert "jax is 1.0, and its newest release is 1.1: look for a package or" in done.err
+    assert "enzyme-ad is 0.0.16, and its newest release is 0.0.17: look for a" in done.err
     assert "torch is" not in done.err
