@@ -130,6 +130,12 @@ def lint(session: nox.Session) -> None:
 
 
 @nox.session
+def pins(session: nox.Session) -> None:
+    """Check that the pinned releases can be installed on each supported Python."""
+    Environment(session).run("python", "-m", "nox_support.pins")
+
+
+@nox.session
 def tests(session: nox.Session) -> None:
     """The farm's own tests."""
     Environment(session, "test").run("pytest", "-n", "2", "--dist", "loadfile", *session.posargs)
