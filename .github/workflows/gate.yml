@@ -20,18 +20,18 @@ jobs:
       contents: read
       actions: read # to fetch main's last run
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version: "3.13"
           cache: pip
           cache-dependency-path: constraints.txt
       - run: pip install --constraint constraints.txt nox
       - name: Install a software Vulkan device, and the symbolizer for stacks
         run: sudo apt-get update && sudo apt-get install -y libvulkan1 llvm mesa-vulkan-drivers
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: ~/.cache/compiler-farm/steps
           key: farm-${{ github.sha }}
@@ -52,7 +52,7 @@ jobs:
           done
       # The farm writes the step's summary and its annotations itself.
       - run: nox -s gate -- --out run ${BASELINE:+--baseline "$BASELINE"}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: gate

@@ -21,15 +21,15 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ env.NIGHTLY_PYTHON }}
       - run: pip install --constraint constraints.txt nox
       - run: nox -s pack -- --config configs/portable.yaml --arch sm_90 -o nightly.farm
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: bundle
           path: nightly.farm
@@ -42,12 +42,12 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version: ${{ env.NIGHTLY_PYTHON }}
       - run: pip install --constraint constraints.txt nox
       - run: nox -s tests -- -m slow
 
@@ -58,18 +58,18 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
           clean: false # keeps the environment in .nox
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ env.NIGHTLY_PYTHON }}
       - run: pip install --constraint constraints.txt nox
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: bundle
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: results
           key: history-${{ github.run_id }}-${{ github.run_attempt }}
@@ -86,12 +86,12 @@ jobs:
             nox -s bench -- --against results/last/good --json "$OUT/bench.json"
           fi
           mkdir -p results/last/good/ && cp "$OUT/run.json" results/last/good/
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: ${{ !cancelled() }}
         with:
           path: results
           key: history-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: nightly
@@ -109,13 +109,13 @@ jobs:
       name: github-pages
       url: ${{ steps.pages.outputs.page_url }}
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: nightly
           path: run
       - run: mkdir site && cp run/report.html site/index.html
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: site
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
