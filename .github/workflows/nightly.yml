@@ -99,7 +99,8 @@ jobs:
 
   publish:
     needs: execute
-    if: ${{ !cancelled() && needs.execute.result != 'skipped' }}
+    # Only on request: a Pages site is usually public, even if the repository is private.
+    if: ${{ vars.FARM_PUBLISH_REPORT == 'true' && !cancelled() && needs.execute.result != 'skipped' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:
