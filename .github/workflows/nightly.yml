@@ -50,6 +50,8 @@ jobs:
           python-version: ${{ env.NIGHTLY_PYTHON }}
       - run: pip install --constraint constraints.txt nox
       - run: nox -s tests -- -m slow
+      - run: nox -s prove -- pad fixed_faults
+        if: ${{ !cancelled() }}
 
   execute:
     needs: pack
