@@ -27,13 +27,18 @@ def _run_profile(environment: Environment, profile: str, *words: str) -> None:
 
 
 def _with_software_device(session: nox.Session) -> list[str]:
-    """The arguments, and iree-cuda-sim if the suites are ours: a user's own get it on request."""
-    ours = arguments.run_shipped_suites(session.posargs, Path(session.invoked_from))
-    return [*(["--also", "iree-cuda-sim"] if ours else []), *session.posargs]
+    """Return the session's arguments, adding iree-cuda-sim if they run only the shipped suites."""
+    if arguments.run_shipped_suites(session.posargs, Path(session.invoked_from)):
+        return ["--also", "iree-cuda-sim", *session.posargs]
+    return list(session.posargs)
 
 
 def _nightly_suites(session: nox.Session, environment: Environment) -> list[str]:
-    """Unless others are named: the shipped suites and models, and the corpora that wheels hold."""
+    """Return the nightly's default suites, or nothing if the arguments name what to run.
+
+    They are the shipped suites, the pretrained models, and the ONNX and JAX corpora, which are
+    imported afresh from the installed releases.
+    """
     if arguments.paths(session.posargs) or arguments.names_a_run(session.posargs):
         return []
     corpora = {name: ROOT / f".nox/{name}-corpus" for name in ("onnx", "jax")}
@@ -45,19 +50,19 @@ def _nightly_suites(session: nox.Session, environment: Environment) -> list[str]
 
 @nox.session
 def local(session: nox.Session) -> None:
-    """Run whatever this host can, cached."""
+    """Run every job that this host can run, using the cache."""
     _run_profile(Environment(session), "local", *_with_software_device(session))
 
 
 @nox.session
 def gate(session: nox.Session) -> None:
-    """The PR gate. Give it `--baseline DIR`."""
+    """Run the gate for a pull request. Give it `--baseline DIR`."""
     _run_profile(Environment(session), "gate", *_with_software_device(session))
 
 
 @nox.session
 def nightly(session: nox.Session) -> None:
-    """The suites, models and corpora, or a bundle, on a GPU with the newest releases."""
+    """Run the suites, models and corpora, or a bundle, on a GPU with the newest releases."""
     environment = Environment(session, newest=True)
     suites = _nightly_suites(session, environment)
     _run_profile(environment, "nightly", *suites, *session.posargs)
@@ -74,19 +79,21 @@ def pack(session: nox.Session) -> None:
 @nox.session
 def bench(session: nox.Session) -> None:
     """Time the newest releases on the model suite. Give it `--against` a good night's folder."""
-    suites = [] if arguments.paths(session.posargs) else [str(ROOT / "suites/models.yaml")]
+    suites = []
+    if not arguments.paths(session.posargs):
+        suites.append(str(ROOT / "suites/models.yaml"))
     Environment(session, newest=True).become("farm", "bench", *suites, *session.posargs)
 
 
 @nox.session
 def farm(session: nox.Session) -> None:
-    """Any other command of the farm's, such as `nox -s farm -- doctor`."""
+    """Run any other farm command, such as `nox -s farm -- doctor`."""
     Environment(session).become("farm", *session.posargs, rerun="nox -s local --")
 
 
 @nox.session
 def gpu(session: nox.Session) -> None:
-    """On a GPU host: provoke a real device fault, see the next job pass, then run the suites."""
+    """Check a GPU host: cause a device fault, see the next job pass, then run the suites."""
     environment = Environment(session)
     environment.run("farm", "doctor")
     fault = ("proofs/device_fault.yaml", "--target", "iree-cuda", "-j", "1")
@@ -109,13 +116,13 @@ def prove(session: nox.Session) -> None:
 
 @nox.session
 def benchmark(session: nox.Session) -> None:
-    """The farm against lit. Or, after `--`: scale, soak, alarms, locate or mutants."""
+    """Time the farm against lit. Or name one of: scale, soak, alarms, locate or mutants."""
     Environment(session, "benchmark").run("python", "-m", "benchmarks", *session.posargs)
 
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """ruff, mypy and the import boundaries; the format and the warnings of the C++."""
+    """Run ruff, mypy and import-linter, and check the C++ code's format and warnings."""
     environment = Environment(session, "lint")
     environment.run("ruff", "check")
     environment.run("ruff", "format", "--check")
@@ -137,5 +144,5 @@ def pins(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """The farm's own tests."""
+    """Run the farm's own tests."""
     Environment(session, "test").run("pytest", "-n", "2", "--dist", "loadfile", *session.posargs)

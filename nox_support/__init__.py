@@ -1,4 +1,4 @@
-"""What the sessions in noxfile.py are made of."""
+"""Helpers for the sessions in noxfile.py."""
 
 from pathlib import Path
 

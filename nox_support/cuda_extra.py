@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 
 class Needs(NamedTuple):
-    driver: int
-    card: int  # as in sm_75
+    """The oldest driver and card that an extra supports."""
+
+    driver: int  # the major version
+    card: int  # the compute capability, as in sm_75
 
 
 # From JAX's installation guide, the preferred one first.
@@ -23,7 +25,7 @@ class NoneFits(Exception):
 
 
 def from_driver() -> str:
-    """Empty on a host that has no NVIDIA driver."""
+    """Return the extra that suits this host, or "" if it has no NVIDIA driver."""
     if not shutil.which("nvidia-smi"):
         return ""
     # Asked apart, since an old nvidia-smi refuses the whole query for not knowing `compute_cap`.
@@ -33,7 +35,8 @@ def from_driver() -> str:
             f"NVIDIA driver {driver} is too old for JAX: update it to {_OLDEST.driver} or later"
         )
     cards = [10 * major + minor for major, minor in _ask("compute_cap")]
-    if not (usable := [card for card in cards if card >= _OLDEST.card]):
+    usable = [card for card in cards if card >= _OLDEST.card]
+    if not usable:
         raise NoneFits(f"JAX needs a card of sm_{_OLDEST.card} or later, not sm_{max(cards)}")
     return next(
         extra
@@ -43,13 +46,15 @@ def from_driver() -> str:
 
 
 def of_torch(requirements: Iterable[str]) -> str:
-    """The extra that has the same CUDA as a build of torch. Empty for the CPU build."""
+    """Return the extra with the same CUDA as a torch build, or "" for the CPU build."""
     found = re.search(r"nvidia-cudnn-cu(\d+)", " ".join(requirements))
-    return f"cuda{found[1]}" if found else ""
+    if not found:
+        return ""
+    return f"cuda{found[1]}"
 
 
 def _ask(field: str) -> list[tuple[int, int]]:
-    """The first two numbers of a dotted version, for each card that gives one."""
+    """Ask nvidia-smi for a version field, and return (major, minor) for each card that has it."""
     command = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"]
     try:
         done = subprocess.run(
@@ -59,7 +64,8 @@ def _ask(field: str) -> list[tuple[int, int]]:
         said = str(error)
     else:
         # One lost card makes it exit with an error, and the others' lines are still good.
-        if found := re.findall(r"^(\d+)\.(\d+)[\d.]*\s*$", done.stdout, re.MULTILINE):
+        found = re.findall(r"^(\d+)\.(\d+)[\d.]*\s*$", done.stdout, re.MULTILINE)
+        if found:
             return [(int(major), int(minor)) for major, minor in found]
         said = " ".join((done.stdout + done.stderr).split()) or f"exit status {done.returncode}"
     raise NoneFits(

@@ -20,8 +20,10 @@ _MINORS = range(11, _MINOR + 4)
 
 
 def held_back(python: str, installed: Mapping[str, str]) -> Iterator[str]:
-    """A sentence for each compiler that is not at its newest release, or may not be."""
-    for package in filter(installed.__contains__, COMPILERS):
+    """Yield a warning for each compiler that is not at its newest release, or may not be."""
+    for package in COMPILERS:
+        if package not in installed:
+            continue
         with ThreadPoolExecutor() as pool:
             answers = pool.map(partial(_newest, python, package), _MINORS)
         newest_for = {minor: found for minor, found in zip(_MINORS, answers, strict=True) if found}
@@ -29,9 +31,9 @@ def held_back(python: str, installed: Mapping[str, str]) -> Iterator[str]:
             yield f"pip's index does not say whether {package} {installed[package]} is the newest"
             continue
         newest = max(newest_for.values())
-        behind = f"{package} is {installed[package]}, and its newest release is {newest}"
         if Version(installed[package]) >= newest:
             continue
+        behind = f"{package} is {installed[package]}, and its newest release is {newest}"
         if newest_for[_MINOR] == newest:
             yield f"{behind}: look for a package or a constraint of pip's that holds it back"
         else:

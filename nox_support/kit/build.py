@@ -25,7 +25,7 @@ _MANYLINUX = ("manylinux2014", *(f"manylinux_2_{glibc}" for glibc in range(17, 2
 
 
 class Refusal(Exception):
-    pass
+    """The kit cannot be built, for the reason in the message."""
 
 
 def main() -> None:
@@ -35,7 +35,7 @@ def main() -> None:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise Refusal(f"{out} is in the way: remove it, or give --out a new or empty folder")
         out.parent.mkdir(parents=True, exist_ok=True)
-        # A kit that was cut short must not be there to be carried off.
+        # Build in a scratch folder, so that an interrupted build leaves no partial kit.
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".kit-") as scratch:
             draft = Path(scratch, "kit")
             _write(draft, options)
@@ -98,7 +98,8 @@ def _list_jobs(selection: list[str]) -> list[str]:
 def _pack(bundle: Path, options: list[str]) -> None:
     command = [*_FARM, "pack", *options, "-o", str(bundle)]
     done = subprocess.run(command, stdout=subprocess.PIPE, errors="replace")
-    if unbuilt := re.findall(r"^(?:SKIPPED|BROKEN) .*", done.stdout, re.MULTILINE):
+    unbuilt = re.findall(r"^(?:SKIPPED|BROKEN) .*", done.stdout, re.MULTILINE)
+    if unbuilt:
         advice = "these jobs could never run, so the kit could never pass. Leave them out with -k:"
         raise Refusal("\n  ".join([advice, *unbuilt]))
     if done.returncode:
@@ -116,7 +117,7 @@ def _gather_wheels(folder: Path, python: str, machine: str) -> None:
 
 
 def _pins(python: str, machine: str) -> list[str]:
-    """All that the farm and IREE's runtime need on that host, at the versions installed here.
+    """List what the farm and IREE's runtime need on the GPU host, at the versions installed here.
 
     pip would resolve them for this Python, and take the newest of those that have no pin.
     """
@@ -129,7 +130,8 @@ def _pins(python: str, machine: str) -> list[str]:
     versions: dict[str, str] = {}
     waiting = ["compiler-farm", "iree-base-runtime"]
     while waiting:
-        if (name := canonicalize_name(waiting.pop())) in (*versions, *_LEFT_OUT):
+        name = canonicalize_name(waiting.pop())
+        if name in versions or name in _LEFT_OUT:
             continue
         try:
             package = importlib.metadata.distribution(name)
@@ -142,12 +144,15 @@ def _pins(python: str, machine: str) -> list[str]:
 
 
 def _oldest_glibc_minor(wheel: Path) -> int:
+    """Return N for the oldest glibc 2.N that the wheel runs on. manylinux2014 means 2.17."""
     return min(map(int, re.findall(r"manylinux_2_(\d+)", wheel.name)), default=17)
 
 
 def checked_size(kit: Path) -> int:
+    """Return the kit's size in bytes, or refuse a kit that is too large."""
     sizes = {file: file.stat().st_size for file in kit.rglob("*") if file.is_file()}
-    if (total := sum(sizes.values())) >= MAX_BYTES:
+    total = sum(sizes.values())
+    if total >= MAX_BYTES:
         largest = max(sizes, key=sizes.__getitem__)
         raise Refusal(
             f"it would take {_megabytes(total)}, and must stay under {_megabytes(MAX_BYTES)}."

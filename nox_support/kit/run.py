@@ -6,7 +6,7 @@
 Run it with the Python that has the host's NumPy and JAX.
 """
 
-# Python 3.6 can read this file, so that it gets as far as being told that it is the wrong one.
+# This file must load on Python 3.6, so that a user with the wrong Python gets a clear message.
 # That is why some annotations are quoted, and importlib.metadata is imported late.
 
 import argparse
@@ -40,6 +40,8 @@ class Unfit(Exception):
 
 
 class Run(NamedTuple):
+    """How one `farm run` ended, with its results by job id."""
+
     exit_status: int
     results: "dict[str, dict[str, Any]]"
 
@@ -66,7 +68,9 @@ def main() -> int:
 
 def check_and_archive(scratch: Path, out: Path) -> int:
     name = f"farm-kit-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-    folder, summary, status = scratch / name, [f"{this_python()}: {sys.executable}"], NO_ANSWER
+    folder = scratch / name
+    summary = [f"{this_python()}: {sys.executable}"]
+    status = NO_ANSWER
     folder.mkdir()
     out.mkdir(parents=True, exist_ok=True)
     # Opened first, so that a folder that cannot be written is found before the GPU's time is spent.
@@ -79,7 +83,10 @@ def check_and_archive(scratch: Path, out: Path) -> int:
         except KeyboardInterrupt:
             summary.append("Interrupted.")
         finally:
-            summary.append("FAILED" if status else "PASSED: everything ran on a GPU, and held.")
+            if status == HELD:
+                summary.append("PASSED: everything ran on a GPU, and held.")
+            else:
+                summary.append("FAILED")
             (folder / "summary.txt").write_bytes(os.fsencode("\n".join(summary) + "\n"))
             archive.add(folder, name)
     print("", *summary, f"Bring back {os.path.abspath(out / name)}.tar.gz", sep="\n")
@@ -99,7 +106,7 @@ def this_python() -> str:
 
 
 def prepare(scratch: Path, manifest: "dict[str, Any]") -> "dict[str, str]":
-    """The environment in which the farm runs. All that it adds to the host is in `scratch`."""
+    """Install the kit into `scratch`, and return the environment variables to run the farm with."""
     refuse_unfit_host(manifest)
     unpack_wheels(scratch / "packages")
     link_libcuda(scratch / "lib")
@@ -140,7 +147,7 @@ def refuse_unfit_host(manifest: "dict[str, Any]") -> None:
 
 
 def unpack_wheels(folder: Path) -> None:
-    """Unzipping installs these wheels, so the host needs neither pip nor venv."""
+    """Install the wheels by unzipping them, so that the host needs neither pip nor venv."""
     hosts_own = needed_by_jax()
     for wheel in sorted((KIT / "wheels").glob("*.whl")):
         if wheel.name.partition("-")[0].lower() in hosts_own:
@@ -156,7 +163,7 @@ def unpack_wheels(folder: Path) -> None:
 
 
 def needed_by_jax() -> "set[str]":
-    """The host's packages that its JAX stands on, named as in a wheel's file name."""
+    """Return the host's JAX and its dependencies, named as in a wheel's file name."""
     from importlib import metadata
 
     found, waiting = set(), ["jax"]
@@ -174,7 +181,10 @@ def needed_by_jax() -> "set[str]":
 
 
 def link_libcuda(folder: Path) -> None:
-    """IREE opens `libcuda.so`, which many hosts lack, or have only as the toolkit's stub."""
+    """Link `libcuda.so` in the folder to the driver's library.
+
+    IREE opens that name, which many hosts lack, or have only as the toolkit's stub.
+    """
     folder.mkdir()
     try:
         ctypes.CDLL("libcuda.so.1")
@@ -188,7 +198,10 @@ def link_libcuda(folder: Path) -> None:
 def check(
     folder: Path, env: "dict[str, str]", jobs: "dict[str, list[str]]", summary: "list[str]"
 ) -> int:
-    """Each part runs whatever became of the one before, since the host may be hard to revisit."""
+    """Run every part of the check, add a line for each to `summary`, and return the exit status.
+
+    A part runs even if the one before failed, since the host may be hard to revisit.
+    """
     statuses = []
 
     def run(name: str, bundle: str, *options: str) -> Run:
@@ -198,8 +211,11 @@ def check(
     def record(name: str, done: Run, lacking: str = "") -> None:
         tally = Counter(map(outcome, done.results.values()))
         counts = ", ".join(f"{count} {status}" for status, count in tally.most_common())
-        statuses.append(done.exit_status or (NO_ANSWER if lacking else HELD))
-        verdict = {HELD: "held", FAILED: "FAILED"}.get(statuses[-1], "NO ANSWER")
+        status = done.exit_status
+        if status == HELD and lacking:
+            status = NO_ANSWER
+        statuses.append(status)
+        verdict = {HELD: "held", FAILED: "FAILED"}.get(status, "NO ANSWER")
         summary.append(f"{name}: " + "; ".join(filter(None, [verdict, counts, lacking])))
 
     if call_farm(["doctor"], folder / "doctor.txt", env):
@@ -214,7 +230,11 @@ def check(
         software = run("software", "suites", "--also", SOFTWARE, "--target", SOFTWARE)
         record("software", software)
         summary.extend(differences(card, software))
-    return FAILED if FAILED in statuses else NO_ANSWER if any(statuses) else HELD
+    if FAILED in statuses:
+        return FAILED
+    if any(status != HELD for status in statuses):
+        return NO_ANSWER
+    return HELD
 
 
 def has_cpp_compiler() -> bool:
@@ -223,7 +243,7 @@ def has_cpp_compiler() -> bool:
 
 
 def call_farm(arguments: "list[str]", log: Path, env: "dict[str, str]") -> int:
-    """What it prints goes to the screen and to the log."""
+    """Run a farm command, copy its output to the screen and the log, and return its status."""
     print("\n$ farm", *arguments, flush=True)
     farm = subprocess.Popen(
         [*FARM, *arguments],
@@ -250,26 +270,36 @@ def call_farm(arguments: "list[str]", log: Path, env: "dict[str, str]") -> int:
 
 def read_results(run: Path) -> "dict[str, dict[str, Any]]":
     file = run / "results.jsonl"
+    if not file.exists():
+        return {}
     # What follows the last line end is empty, or a line that a kill tore.
-    lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
+    lines = file.read_bytes().split(b"\n")[:-1]
     return {result["id"]: result for result in map(json.loads, lines)}
 
 
 def outcome(result: "dict[str, Any]") -> str:
-    plain = result["verdict"] in ("ok", "none", "new")
-    return str(result["status"]) + ("" if plain else f" ({result['verdict']})")
+    """Describe a result by its status, and by its verdict where that adds something."""
+    if result["verdict"] in ("ok", "none", "new"):
+        return str(result["status"])
+    return f"{result['status']} ({result['verdict']})"
 
 
 def not_on_a_gpu(run: Run, jobs: "list[str]") -> str:
-    """The farm's exit status lets a skipped job through, and the kit's must not."""
+    """Say why the run does not count as a test of the GPU, or return "" if it does.
+
+    The farm's exit status lets a skipped job through, and the kit's must not.
+    """
     ended = {id for id, got in run.results.items() if got["status"] not in ("skipped", "broken")}
     left = set(jobs) - ended
     if left:
         return f"{len(left)} of {len(jobs)} jobs did not run"
-    return "" if any(result["gpu"] for result in run.results.values()) else "no job ran on a GPU"
+    if not any(result["gpu"] for result in run.results.values()):
+        return "no job ran on a GPU"
+    return ""
 
 
 def differences(card: Run, software: Run) -> "list[str]":
+    """List the cases whose status on the card differs from that on the software device."""
     lines = []
     for id, simulated in sorted(software.results.items()):
         case = id.rpartition("@")[0]
