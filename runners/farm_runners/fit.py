@@ -1,12 +1,10 @@
 """Whether a case's inputs are what its function takes. If not, no compiler is to blame."""
 
-import math
 import re
 
 from farm_runners import tensors
 from farm_runners.protocol import mlir_text
 from farm_runners.protocol.actions import INPUTS
-from farm_runners.protocol.dtypes import DTYPES
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
@@ -22,12 +20,6 @@ def check(takes: list[str], signless: bool = True, folder: str = INPUTS) -> None
     for index, (array, kind) in enumerate(zip(inputs, takes, strict=True)):
         if not _fits(array, kind, signless):
             raise Broken(f"input {index}, a {tensors.describe(array)}, does not fit {kind}")
-
-
-def size(kind: str, unknown: int) -> int:
-    """The bytes of a type, with each dynamic dimension taken as `unknown`."""
-    sizes = [unknown if size == "?" else int(size) for size in _sizes(kind) or ()]
-    return math.prod(sizes) * DTYPES[mlir_text.dtype_of(kind) or "f64"][1]
 
 
 def _sizes(kind: str) -> list[str] | None:

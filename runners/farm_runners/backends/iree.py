@@ -16,17 +16,16 @@ from iree._runtime.libs import _runtime as rt
 
 from farm_runners import checks, fit, tensors, timing
 from farm_runners.backends.iree_checks import Recorder
+from farm_runners.backends.iree_poison import Poisoner
 from farm_runners.backends.iree_tensors import host_buffer, read, upload
 from farm_runners.invocations import Invocation, invocations
-from farm_runners.protocol import mlir_text, poison
+from farm_runners.protocol import mlir_text
 from farm_runners.protocol.outcomes import Broken, Skipped, Stop, under_test
 from farm_runners.software_cuda import library
 from farm_runners.tensors import Array
 
 # malloc's poison would fill every slab of the pool, which IREE then zeroes.
 POISONS_ITS_OWN_MEMORY = True
-_LEAST_POISON = 1 << 20
-_POOL_SLAB = 60 << 20  # a larger buffer gets memory of its own, which is fresh each time
 
 
 def warm() -> None:
@@ -34,7 +33,7 @@ def warm() -> None:
     types = mlir_text.declared_types(
         "func.func @main(%x: tensor<1xf32>) -> tensor<1xf32> {", "main"
     )
-    fit.size(types[0][0] if types else "", 1)
+    mlir_text.dtype_of(types[0][0] if types else "")
 
 
 def list_devices(device: str) -> list[dict[str, Any]]:
@@ -95,7 +94,7 @@ def execute(
 ) -> None:
     hal = _open(device)
     try:
-        module = _Loaded(hal, device, built, parameters or {})
+        module = _Loaded(hal, device, built, parameters or {}, poisons=True)
         program = Path(declared).read_text(errors="replace")
         for call in invocations(entry, calls):
             module.invoke(call, mlir_text.declared_types(program, call.entry), call.folder(output))
@@ -113,7 +112,7 @@ def execute(
 def time_runs(
     built: str, declared: str, entry: str, device: str, parameters: dict[str, str], calls: list[str]
 ) -> float:
-    module = _Loaded(_open(device), device, built, parameters)
+    module = _Loaded(_open(device), device, built, parameters, poisons=False)
     if module.has_checks:
         raise Skipped("its checks would be timed with it")
     program = Path(declared).read_text(errors="replace")
@@ -144,12 +143,16 @@ def _raise_what_it_saw(driver: library.Driver) -> None:
 class _Loaded:
     """A module on a device. Its state lasts from one call to the next."""
 
-    def __init__(self, hal: Any, device: str, built: str, parameters: dict[str, str]) -> None:
+    def __init__(
+        self, hal: Any, device: str, built: str, parameters: dict[str, str], poisons: bool
+    ) -> None:
         self._hal, self._device = hal, device
-        instance, compiled = rt.VmInstance(), Path(built, "module.vmfb").read_bytes()
+        instance, compiled = rt.VmInstance(), bytearray(Path(built, "module.vmfb").read_bytes())
+        imports = [rt.create_hal_module(instance, hal)]
+        if poisons:
+            imports.append(Poisoner(instance, imports[0], hal).redirect(compiled))
         self._module = rt.VmModule.copy_buffer(instance, compiled)
         self._recorder = Recorder(lambda view: read(hal, device, view, None))
-        imports = [rt.create_hal_module(instance, hal)]
         self.has_checks = b"check.expect_" in compiled
         imports += [self._recorder.module(compiled)] if self.has_checks else []
         imports += [_parameter_module(instance, parameters)] if parameters else []
@@ -159,15 +162,17 @@ class _Loaded:
 
     def invoke(self, call: Invocation, types: mlir_text.Types | None, output: str) -> None:
         function, arguments, gives = self.prepare(call, types)
-        _poison_pool(self._hal, call.inputs(mapped=True), gives)
-        results = self.run(function, arguments)
+        try:
+            results = self.run(function, arguments)
+        finally:
+            made = self._recorder.take()  # which says so, if too many checks stopped the call
         del arguments
         hal, dtypes = self._hal, dict(enumerate(map(mlir_text.dtype_of, gives)))
         tensors.save_all(
             output,
             (_result(hal, self._device, results, at, dtypes.get(at)) for at in range(len(results))),
         )
-        if made := self._recorder.take():
+        if made:
             checks.save(output, made)
 
     def run(self, function: Any, arguments: Any) -> Any:
@@ -213,20 +218,6 @@ def _parameter_module(instance: Any, files: dict[str, str]) -> Any:
             raise Broken(f"IREE cannot read the parameters in {file}\n{error}") from error
         providers.append(index.create_provider(scope=scope))
     return rt.create_io_parameters_module(instance, *providers)
-
-
-def _poison_pool(hal: Any, inputs: list[Array], gives: list[str]) -> None:
-    """Outputs and temporaries come from a pool, which has zeros or the last job's values."""
-    longest = max((size for array in inputs for size in array.shape), default=1)
-    needed = sum(array.nbytes for array in inputs) + sum(fit.size(kind, longest) for kind in gives)
-    size = min(_LEAST_POISON + 2 * needed, _POOL_SLAB) // 4 * 4
-    source = upload(hal, np.full(size, poison.BYTE, np.uint8)).get_buffer()
-    done = hal.create_semaphore(0)
-    pooled = hal.queue_alloca(size, [(done, 0)], [(done, 1)])
-    rt.HalFence.create_at(done, 1).wait()
-    hal.queue_copy(source, pooled, [(done, 1)], [(done, 2)])
-    hal.queue_dealloca(pooled, [(done, 2)], [(done, 3)])
-    rt.HalFence.create_at(done, 3).wait()
 
 
 def _result(hal: Any, device: str, results: Any, index: int, declared: str | None) -> Array:

@@ -28,7 +28,7 @@ class Recorder:
             raise Broken(f"the program made more than the limit of {_MOST_CHECKS:,} checks")
         return made
 
-    def module(self, compiled: bytes) -> Any:
+    def module(self, compiled: bytearray) -> Any:
         interface = rt.PyModuleInterface("check", lambda _: self)
         for name, signature in {
             "expect_true": "0i_v",
@@ -61,8 +61,9 @@ class Recorder:
         self._add(Check(truth, np.ones_like(truth), {}))
 
     def _add(self, check: Check) -> None:
-        if len(self._checks) <= _MOST_CHECKS:
-            self._checks.append(check)
+        self._checks.append(check)
+        if len(self._checks) > _MOST_CHECKS:
+            raise RuntimeError("too many checks")  # this ends the call, and `take` reports it
 
     def _array(self, view: Any) -> Array:
         return self._read(view.deref(rt.HalBufferView)).copy()
