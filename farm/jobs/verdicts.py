@@ -9,10 +9,14 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from farm.runs.results import Result, Verdict
+from farm.runs.sizes import is_within
 from farm.suite.case import Case
 from farm.suite.matrix import spell
 from farm.suite.schema import Known
 from farm_runners.protocol.outcomes import STAGES
+
+# Ends the message of a job that failed in an expected way on one attempt, and not on another.
+ALSO_FAILED_AS_KNOWN = "another attempt failed as it is known to"
 
 
 @dataclass(frozen=True)
@@ -29,15 +33,24 @@ class Finding:
 
 
 def covers(entry: Known, case: Case, target: str, builder: str = "") -> bool:
-    """Whether one of a case's entries is about this job, under some versions.
+    """Whether one of a case's entries is about this job, under some versions."""
+    return bool(covered_as(entry, case, target, builder))
+
+
+def covered_as(entry: Known, case: Case, target: str, builder: str = "") -> list[str]:
+    """List the targets under whose names an entry is about this job.
 
     A job that uses the building steps of the target `builder` fails in them as that one does.
     """
+    for name, value in entry.params.items():
+        if name not in case.params or spell(case.params[name]) != spell(value):
+            return []
     names = [target, builder] if builder and entry.stage not in ("execute", "compare") else [target]
-    return any(fnmatchcase(name, entry.target) for name in names) and all(
-        name in case.params and spell(case.params[name]) == spell(value)
-        for name, value in entry.params.items()
-    )
+    return [
+        name
+        for name in names
+        if fnmatchcase(name, entry.target) and case.job_id(name) not in entry.excluded
+    ]
 
 
 def holds_for(entry: Known, version_of: Callable[[str], str | None]) -> bool:
@@ -56,13 +69,9 @@ def matching_known_failure(finding: Finding) -> Known | None:
     texts = (result.signature or "", finding.diagnostic)
     for entry in finding.entries:
         same = (entry.status, entry.stage) == (result.status, result.stage)
-        if same and any(search(entry.match or "", text) for text in texts):
-            within, difference = entry.within, result.difference
-            # An output of another shape or dtype has no figures, and is within no bound.
-            if not within or (
-                difference and difference.is_within(within.max_abs, within.nonfinite)
-            ):
-                return entry
+        is_matched = same and any(search(entry.match or "", text) for text in texts)
+        if is_matched and (not entry.within or is_within(result.difference, entry.within)):
+            return entry
     return None
 
 
@@ -71,7 +80,7 @@ def judge(finding: Finding, baseline: Result | None = None) -> Result:
     result, (verdict, reason) = finding.result, _verdict(finding, baseline)
     for other in finding.others if verdict == "known" else ():
         if (unexpected := _verdict(other, baseline))[0] != "known":
-            message = f"{other.result.message}\nanother attempt failed as it is known to"
+            message = f"{other.result.message}\n{ALSO_FAILED_AS_KNOWN}"
             spent = {key: getattr(result, key) for key in ("attempts", "steps", "seconds")}
             result, (verdict, reason) = replace(other.result, message=message, **spent), unexpected
             break

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+from farm.runs.sizes import bounds_for, is_within
 from farm_runners.protocol.messages import as_fields
 from farm_runners.protocol.metrics import Metrics
 from farm_runners.protocol.outcomes import FAILURES, Difference, Stage, Status
@@ -88,10 +89,10 @@ class Result:
         return self.status, self.stage, self.signature and re.sub(r"^Xid \d+: ", "", self.signature)
 
     def fails_as(self, earlier: Self) -> bool:
-        """In the same way, and with values that are not much further off."""
+        """Whether this is the same fault as the earlier one, and not much larger."""
         if self.fault != earlier.fault or not self.difference or not earlier.difference:
             return self.fault == earlier.fault
-        return self.difference.is_within(*earlier.difference.bound)
+        return is_within(self.difference, bounds_for(earlier.difference))
 
     @property
     def key(self) -> str:
@@ -124,7 +125,7 @@ class Result:
             lists = {key: tuple(value) for key, value in gpu.items() if isinstance(value, list)}
             data["gpu"] = GpuUse(**gpu | lists)
         if difference := data.get("difference"):
-            data["difference"] = Difference(**difference)
+            data["difference"] = Difference.from_json(difference)
         data |= {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
         data["steps"] = tuple(Timing(**step) for step in data.get("steps", ()))
         return cls(**data)

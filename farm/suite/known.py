@@ -32,6 +32,11 @@ def is_match(name: str, glob: str) -> bool:
     return fnmatchcase(name, glob) if _WILDCARD.search(glob) else name == glob
 
 
+def is_one_name(glob: str) -> bool:
+    """Whether a glob has no wildcard, but for those that are escaped as `[*]` is."""
+    return not _WILDCARD.search(re.sub(r"\[[*?\[]\]", "", glob))
+
+
 class _Globs(Generic[T]):
     """Values by glob. A name is tried only on the globs that begin as it does."""
 
@@ -60,6 +65,7 @@ class KnownList:
         self.written: list[Any] = written if isinstance(written, list) else []
         self.entries: dict[int, Known] = {}
         self._places_by_suite = defaultdict[str, list[int]](list)
+        self._excluded = defaultdict[tuple[int, str], list[str]](list)  # by place and case's key
         self._index = _Globs(lambda: _Globs[_ByParams](dict))
         for at, data in enumerate(self.written):
             if entry := document.validate(model, data, ["known", at]):
@@ -69,6 +75,8 @@ class KnownList:
         suite = entry.suite if isinstance(entry, KnownInFile) else "*"
         self.entries[at] = entry.in_its_suite() if isinstance(entry, KnownInFile) else entry
         self._places_by_suite[suite].append(at)
+        for id in entry.excluded:
+            self._excluded[at, id.rpartition("@")[0]].append(id)
         names = tuple(sorted(entry.params))
         by_values = self._index[suite][entry.case].setdefault(names, {})
         by_values.setdefault(tuple(spell(entry.params[name]) for name in names), []).append(at)
@@ -84,9 +92,16 @@ class KnownList:
             for at in by_values.get(tuple(spell(case.params[name]) for name in names), ())
         )
 
+    def entry_on(self, at: int, case: Case) -> Known:
+        """Return an entry with only this case's jobs in `excluded`, which may list thousands."""
+        entry = self.entries[at]
+        if not entry.excluded:
+            return entry
+        return entry.model_copy(update={"excluded": tuple(self._excluded.get((at, case.key), ()))})
+
     def attach(self, cases: Iterable[Case]) -> list[Case]:
         def attached(case: Case) -> Case:
-            known = tuple(self.entries[at] for at in self.places(case))
+            known = tuple(self.entry_on(at, case) for at in self.places(case))
             return case.model_copy(update={"known": case.known + known}) if known else case
 
         return list(map(attached, cases) if self.entries else cases)

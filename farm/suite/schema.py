@@ -28,6 +28,8 @@ from farm_runners.protocol.outcomes import Failure
 FrontendName = str
 TargetName = str
 
+MAX_CALLS = 1000
+
 
 def _regex(pattern: str) -> str:
     try:
@@ -50,6 +52,12 @@ def _name(name: str) -> str:
     if re.search(r"[\[\]@]|::", name) or not name.isprintable() or not name.strip():
         raise ValueError("a name is printable text without `[`, `]`, `@` or `::`, which ids use")
     return name
+
+
+def _job_id(id: str) -> str:
+    if not re.fullmatch(r".+::.+@[^@]+", id):
+        raise ValueError("must be a job's id, as `farm list` shows it")
+    return id
 
 
 def _variable(name: str) -> str:
@@ -267,7 +275,7 @@ class CaseSpec(Model):
     requires: tuple[str, ...] = ()
     entry: str = "main"
     inputs: Inputs = ()
-    calls: Annotated[tuple[CallSpec, ...], Field(max_length=1000)] = ()
+    calls: Annotated[tuple[CallSpec, ...], Field(max_length=MAX_CALLS)] = ()
     matrix: dict[str, list[Any]] = Field(default={})
     passes: tuple[PassStep, ...] = ()
     targets: tuple[TargetName, ...] = ()
@@ -301,12 +309,21 @@ class CaseSpec(Model):
         return any(isinstance(part.inputs, InputsFrom) for part in self.parts)
 
 
-class Within(Model):
+class ValueBounds(Model):
     """How wrong the values of a known mismatch may be."""
 
+    elements: NonNegativeInt | None = None
     max_abs: Bound | None = None
     # A count of wrong elements. `true` allows any, for values that change from run to run.
     nonfinite: NonNegativeInt | StrictBool = 0
+
+
+class Within(ValueBounds):
+    """How large a known failure may be. Its bounds on values are for all outputs together."""
+
+    outputs: dict[str, ValueBounds] = Field(default={})
+    gave: dict[str, Word] = Field(default={})
+    amounts: dict[str, Budget] = Field(default={})
 
 
 class Known(Model):
@@ -316,6 +333,7 @@ class Known(Model):
     target: str = "*"
     params: dict[str, Any] = Field(default={})
     versions: dict[str, Annotated[str, BeforeValidator(_specifier)]] = Field(default={})
+    excluded: tuple[Annotated[str, AfterValidator(_job_id)], ...] = ()
     status: Failure
     stage: Literal["import", "passes", "compile", "execute", "compare"]
     match: Regex | None = None
@@ -327,9 +345,27 @@ class Known(Model):
     def _check(self) -> Self:
         if self.match is None and self.status in ("error", "crash"):
             raise ValueError(f"a known {self.status} needs `match`, or it would hide any other")
-        if self.within and (self.status, self.stage) != ("mismatch", "compare"):
-            raise ValueError("only a mismatch at `compare` has values to hold `within` a bound")
+        if not self.within:
+            return self
+        if self.status not in ("mismatch", "crash"):
+            raise ValueError(f"a known {self.status} has no size to hold `within` a bound")
+        has_values = self.status == "mismatch" and self.stage in ("execute", "compare")
+        if not has_values and not self.within.amounts:
+            raise ValueError("only a mismatch of outputs has values to hold `within` a bound")
         return self
+
+    def for_digest(self) -> dict[str, Any]:
+        """Return what decides verdicts, without the optional keys that this entry does not use.
+
+        Stored runs hold digests of this, so a new key must leave older entries as they were.
+        """
+        fields = self.model_dump(exclude={"reason", "excluded", "within"})
+        if self.excluded:
+            fields["excluded"] = self.excluded
+        if self.within:
+            always = self.within.model_dump(include={"max_abs", "nonfinite"})
+            fields["within"] = always | self.within.model_dump(exclude_defaults=True)
+        return fields
 
 
 class KnownInFile(Known):

@@ -4,26 +4,34 @@ import copy
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from farm.config import Config
-from farm.jobs.verdicts import Finding, covers, holds_for, matching_known_failure
+from farm.jobs.verdicts import (
+    ALSO_FAILED_AS_KNOWN,
+    Finding,
+    covered_as,
+    covers,
+    holds_for,
+    matching_known_failure,
+)
 from farm.reports.console import say
 from farm.runs.folder import Run
 from farm.runs.results import Result
+from farm.runs.sizes import bounds_for
 from farm.suite import loader
 from farm.suite.case import Case
-from farm.suite.known import KnownList, is_match, read_known_file
+from farm.suite.known import KnownList, read_known_file
 from farm.suite.known_editor import Entry, checked_edit, new_file
-from farm.suite.selection import with_targets
 from farm.support import keywords
 from farm.support.documents import Document
 from farm.support.exits import Mistake
 from farm.support.files import replacing, shown
 from farm.support.text import counted
+from farm.workflows.narrowing import Outdated, narrowed
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,7 @@ class _Edit:
     is_suite: bool
     added: dict[str, Entry] = field(default_factory=dict)
     # By an entry's place, the jobs that it is no longer true of.
-    outdated: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    outdated: dict[int, list[Outdated]] = field(default_factory=lambda: defaultdict(list))
 
 
 def accept_run(
@@ -106,6 +114,9 @@ def accept_run(
         say(f"{shown(change.path)}: {change.added} added, {change.removed} removed or narrowed")
     if not changes:
         say("There is nothing to accept.")
+    is_unread = into and not loader.is_among(into, config.known)
+    if into and is_unread and any(change.path == into for change in changes):
+        say(f"The run did not read {shown(into)}: give it to the next one by --known", "yellow")
     for notice in acceptance.notices:
         say(notice, "yellow")
     for label in ("BROKEN", "FLAKY"):
@@ -127,9 +138,7 @@ class _Acceptance:
         self.notices: dict[str, None] = {}
 
     def _load(self, path: Path) -> dict[str, Case]:
-        """With the targets that --also added, which the suite does not name."""
-        also = dict.fromkeys([*self._config.also, *self._run.info.selection.also])
-        cases = with_targets(loader.load_suite(path, self._catalog), also, self._catalog)
+        cases = loader.load_suite(path, self._catalog)
         self._suites[path] = _Edit(path, KnownList(Document(path)), is_suite=True)
         return {case.key: case for case in cases}
 
@@ -143,7 +152,7 @@ class _Acceptance:
             for edit in [self._suites[path], *self._files.values()]
             if edit.known
             for at in edit.known.places(case)
-            if covers(entry := edit.known.entries[at], case, target, builder)
+            if covers(entry := edit.known.entry_on(at, case), case, target, builder)
             and holds_for(entry, versions.get)
         ]
         if result.failed and matching_known_failure(
@@ -151,11 +160,13 @@ class _Acceptance:
         ):
             return  # accepted before
         home = self._suites[path]
+        if result.message.endswith(ALSO_FAILED_AS_KNOWN):
+            applying = []  # the job has two faults, and still needs its entry for the first
         for edit, at, entry in applying:
             if entry.strict and (edit.is_suite or edit is self._into or edits_known_files):
-                edit.outdated[at].add(
-                    case.job_id(target if covers(entry, case, target) else builder)
-                )
+                releases = {package: versions[package] for package in entry.versions}
+                for name in covered_as(entry, case, target, builder):
+                    edit.outdated[at].append(Outdated(case, name, releases))
                 home = edit
             elif entry.strict:
                 self.notices[f"{shown(edit.path)} has outdated entries: give it to --into"] = None
@@ -180,35 +191,22 @@ class _Acceptance:
         if not edit.known:
             return Change(edit.path, new_file(added), len(added), 0)
         covered = defaultdict(list)
-        for path in [edit.path] if edit.is_suite else self._suites_under(edit.known, edit.outdated):
+        for path in [edit.path] if edit.is_suite else self._suites:
             for case in self._cases(path).values():
                 for at in edit.outdated.keys() & edit.known.places(case):
                     covered[at].append(case)
-        replaced = {at: self._narrowed(edit, edit.known, at, covered[at]) for at in edit.outdated}
+        replaced = {
+            at: narrowed(edit.known.written[at], outdated, covered[at], edit.is_suite)
+            for at, outdated in edit.outdated.items()
+        }
+        for at in [at for at, rest in replaced.items() if rest]:
+            self.notices[
+                f"{shown(edit.path)}: the entry for `{edit.known.entries[at].case}` is narrowed,"
+                " as jobs outside this run may still need it. If none does, delete it"
+            ] = None
         return Change(
             edit.path, checked_edit(edit.known, replaced, added), len(added), len(replaced)
         )
-
-    def _suites_under(self, known: KnownList, places: Iterable[int]) -> Iterable[Path]:
-        """The run's suites that these entries may be about, whether or not they have changed."""
-        globs = {known.written[at].get("suite", "*") for at in places}
-        paths = {result.suite: Path(result.file) for result in self._run.results if result.file}
-        paths |= {path.stem: path for path in self._suites}
-        return [path for suite, path in paths.items() if any(is_match(suite, g) for g in globs)]
-
-    def _narrowed(self, edit: _Edit, known: KnownList, at: int, cases: list[Case]) -> list[Entry]:
-        """Entries for all else that this one covers, whether or not the run had those jobs."""
-        entry, written, ids = known.entries[at], known.written[at], edit.outdated[at]
-        jobs = [(case, t) for case in cases for t in case.targets if covers(entry, case, t)]
-        touched = {(case.suite, case.name) for case, t in jobs if case.job_id(t) in ids}
-        whole = {(c.suite, c.name): c for c, _ in jobs if (c.suite, c.name) not in touched}
-        places = [_place(edit, case) for case in whole.values()]
-        places += [
-            _place(edit, case, target)
-            for case, target in jobs
-            if (case.suite, case.name) in touched and case.job_id(target) not in ids
-        ]
-        return [place | copy.deepcopy(written) | place for place in places]
 
 
 def _read(path: Path) -> KnownList:
@@ -216,14 +214,12 @@ def _read(path: Path) -> KnownList:
     return known
 
 
-def _place(edit: _Edit, case: Case, target: str | None = None) -> Entry:
-    """The keys that name a case or, with a target, one of its jobs."""
+def _place(edit: _Edit, case: Case, target: str) -> Entry:
+    """Return the keys that name one job."""
     place: Entry = {} if edit.is_suite else {"suite": glob.escape(case.suite)}
-    place["case"] = glob.escape(case.name)
-    if target:
-        place |= {"target": target} | (
-            {"params": copy.deepcopy(case.params)} if case.params else {}
-        )
+    place |= {"case": glob.escape(case.name), "target": target}
+    if case.params:
+        place["params"] = copy.deepcopy(case.params)
     return place
 
 
@@ -237,6 +233,5 @@ def _fault(result: Result) -> Entry:
     literal = re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", result.signature or "")
     entry: Entry = {"status": result.status, "stage": result.stage, "match": f"^{literal}$"}
     if result.difference:
-        max_abs, nonfinite = result.difference.bound
-        entry["within"] = {"max_abs": max_abs, "nonfinite": nonfinite}
+        entry["within"] = bounds_for(result.difference).model_dump(exclude_defaults=True)
     return entry

@@ -11,7 +11,7 @@ import numpy as np
 from farm_runners import checks, tensors
 from farm_runners.error_maps import ErrorMap
 from farm_runners.protocol import poison
-from farm_runners.protocol.outcomes import Broken, Difference, Mismatch, Outcome
+from farm_runners.protocol.outcomes import Broken, Difference, Mismatch, Outcome, WrongValues
 from farm_runners.tensors import Array
 
 _CHUNK = 1 << 18  # elements in memory at once, whatever the size of an output
@@ -33,7 +33,8 @@ class Tolerance:
 class _Fault:
     kind: str
     detail: str
-    difference: Difference | None = None
+    values: WrongValues | None = None
+    gave: str = ""  # the output's type, if that is what is wrong
 
 
 class _Stored:
@@ -103,9 +104,20 @@ def _judge(pairs: dict[str, _Pair], defaults: dict[str, dict[str, Any]]) -> Outc
         raise Mismatch(
             "; ".join(f"{name}: wrong {fault.kind}" for name, fault in faults.items()),
             "\n".join([f"{name}: {fault.detail}" for name, fault in faults.items()][:20]),
-            _total([fault.difference for fault in faults.values() if fault.difference]),
+            _size_of(faults),
         )
     return Outcome("done", weak=tuple(weak[:20]))
+
+
+def _size_of(faults: dict[str, _Fault]) -> Difference | None:
+    values = {name: fault.values for name, fault in faults.items() if fault.values}
+    gave = {name: fault.gave for name, fault in faults.items() if fault.gave}
+    if not values and not gave:
+        return None
+    total = _total(list(values.values())) or WrongValues()
+    # The total alone would let a slightly wrong output grow as wrong as the worst.
+    outputs = values if len(values) > 1 else {}
+    return Difference(total.elements, total.max_abs, total.nonfinite, outputs, gave)
 
 
 def _outputs(
@@ -116,7 +128,8 @@ def _outputs(
         raise Broken(f"{prefix}the {'reference' if got else 'program'} has no outputs to compare")
     if len(got) != len(wanted):
         counts = f"{prefix}{len(got)} outputs, expected {len(wanted)}"
-        raise Mismatch(f"{prefix}wrong output count", counts)
+        size = Difference(gave={f"{prefix}outputs": str(len(got))})
+        raise Mismatch(f"{prefix}wrong output count", counts, size)
     each = tolerance if isinstance(tolerance, list) else [tolerance] * len(wanted)
     if len(each) != len(wanted):
         raise Broken(
@@ -154,15 +167,14 @@ def _wrong_type(actual: Array, expected: Array) -> _Fault | None:
     if actual.shape == expected.shape and actual.dtype == expected.dtype:
         return None
     kind = "shape" if actual.shape != expected.shape else "dtype"
-    return _Fault(
-        kind, f"wrong {kind}: {tensors.describe(actual)}, expected {tensors.describe(expected)}"
-    )
+    gave = tensors.describe(actual)
+    return _Fault(kind, f"wrong {kind}: {gave}, expected {tensors.describe(expected)}", gave=gave)
 
 
 def _wrong_values(got: _Stored, wanted: _Stored, tolerance: Tolerance, name: str) -> _Fault | None:
     actual, expected = got.whole, wanted.whole
     first, last, largest = 0, 0, 0.0
-    parts: list[Difference] = []
+    parts: list[WrongValues] = []
     where = ErrorMap(expected.shape)
     for number, pair in enumerate(zip(got.chunks(), wanted.chunks(), strict=True)):
         start, (wrong, errors) = number * _CHUNK, differences(*pair, tolerance)
@@ -172,7 +184,7 @@ def _wrong_values(got: _Stored, wanted: _Stored, tolerance: Tolerance, name: str
             largest = max(largest, errors.max().item())
             finite = np.isfinite(pair[0][wrong]) & np.isfinite(pair[1][wrong])
             max_abs = min(float(errors[finite].max(initial=0)), sys.float_info.max)
-            parts.append(Difference(wrong.size, max_abs, int(np.count_nonzero(~finite))))
+            parts.append(WrongValues(wrong.size, max_abs, int(np.count_nonzero(~finite))))
     if not (difference := _total(parts)):
         return None
     where.save(got.path, name, difference.elements)
@@ -198,7 +210,7 @@ def _only_zeros(got: _Stored, wanted: _Stored, name: str) -> _Fault | None:
         return None
     fault = _wrong_values(got, wanted, Tolerance(), name)
     words = f"all {size} elements are zero, and none of the reference's is"
-    return _Fault("value", words, fault.difference if fault else None)
+    return _Fault("value", words, fault.values if fault else None)
 
 
 def _weakness(wanted: _Stored, tolerance: Tolerance) -> str | None:
@@ -213,11 +225,11 @@ def _weakness(wanted: _Stored, tolerance: Tolerance) -> str | None:
     return None
 
 
-def _total(parts: list[Difference]) -> Difference | None:
+def _total(parts: list[WrongValues]) -> WrongValues | None:
     if not parts:
         return None
     elements, nonfinite = sum(p.elements for p in parts), sum(p.nonfinite for p in parts)
-    return Difference(elements, max(part.max_abs for part in parts), nonfinite)
+    return WrongValues(elements, max(part.max_abs for part in parts), nonfinite)
 
 
 def differences(actual: Array, expected: Array, tolerance: Tolerance) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from farm.config import load_config
 from farm_runners import inputs, tensors
 from farm_runners.compare import compare
 from farm_runners.protocol.dtypes import DTYPES
-from farm_runners.protocol.outcomes import Broken, Difference, Mismatch
+from farm_runners.protocol.outcomes import Broken, Difference, Mismatch, WrongValues
 
 DEFAULTS = {name: t.model_dump(exclude_none=True) for name, t in load_config().tolerances.items()}
 FLOATS = list(DEFAULTS)
@@ -192,8 +192,10 @@ def test_a_difference_is_over_all_outputs_and_keeps_nan_apart():
         [np.float32([1.5, np.nan, 3]), np.int8([-128, 2])],
         [np.float32([1, 2, 3]), np.int8([127, 2])],
     )
-    assert found.difference == Difference(elements=3, max_abs=255, nonfinite=1)
-    assert fault([np.float32([1])], [np.float32([1, 1])]).difference is None
+    each = {"output 0": WrongValues(2, 0.5, 1), "output 1": WrongValues(1, 255, 0)}
+    assert found.difference == Difference(elements=3, max_abs=255, nonfinite=1, outputs=each)
+    short = fault([np.float32([1])], [np.float32([1, 1])])
+    assert short.difference == Difference(gave={"output 0": "1xf32"})
 
 
 def test_poison_is_not_true():

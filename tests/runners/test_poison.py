@@ -19,6 +19,22 @@ UNFILLED = """func.func @main(%x: tensor<3xi32>) -> tensor<3xi32> {
   return %y : tensor<3xi32>
 }
 """
+# Two outputs are as long as the input says. The third is read from a temporary of 80 MB.
+SIZED_BY_INPUT = """func.func @main(%x: tensor<i32>)
+    -> (tensor<?xi32>, tensor<?xi32>, tensor<3xi32>) {
+  %count = tensor.extract %x[] : tensor<i32>
+  %n = arith.index_cast %count : i32 to index
+  %three = arith.constant 3 : index
+  %near_end = arith.subi %n, %three : index
+  %a = tensor.empty(%n) : tensor<?xi32>
+  %b = tensor.empty(%near_end) : tensor<?xi32>
+  %none = tensor.empty() : tensor<20000000xi32>
+  %held = util.optimization_barrier %none : tensor<20000000xi32>
+  %far = arith.addi %n, %near_end : index
+  %c = tensor.extract_slice %held[%far] [3] [1] : tensor<20000000xi32> to tensor<3xi32>
+  return %a, %b, %c : tensor<?xi32>, tensor<?xi32>, tensor<3xi32>
+}
+"""
 COPY_FOUR = """func.func @main(%x: memref<8xi32>) -> memref<4xi32> {
   %y = memref.alloc() {alignment = 64} : memref<4xi32>
   %far = arith.constant 9 : index
@@ -52,6 +68,25 @@ def test_an_unwritten_output_is_neither_zeros_nor_the_last_jobs(project, target)
     assert "poison: nothing wrote it" in run["zeros"]["message"]
 
 
+@pytest.mark.parametrize("target", ["iree-cpu", "iree-vulkan"])
+def test_outputs_and_temporaries_of_any_size_are_poisoned_in_every_call(project, target):
+    if target == "iree-vulkan":
+        require_vulkan()
+    lengths = (5, 9 << 20)  # the second call's outputs are past the 64 MiB of IREE's pool
+    calls = [
+        {
+            "inputs": [f"i32={n}"],
+            "reference": {"outputs": [f"{size}xi32=0" for size in (n, n - 3, 3)]},
+        }
+        for n in lengths
+    ]
+    project.suite(
+        {"name": "c", "frontend": "mlir", "source": SIZED_BY_INPUT, "calls": calls},
+        defaults={"targets": [target]},
+    )
+    assert project.run().only["difference"]["elements"] == 2 * sum(lengths)
+
+
 def test_mlir_cpu_poisons_its_buffers_and_guards_their_ends(project):
     def case(name, old="", new="", **keys):
         source = COPY_FOUR.replace(old, new)
@@ -82,6 +117,7 @@ def test_mlir_cpu_poisons_its_buffers_and_guards_their_ends(project):
         "strided": "broken",
     }
     assert "outside input 0 at offset 36 of 32 bytes" in run["past_input"]["message"]
+    assert run["past_input"]["difference"]["amounts"] == {"bytes written outside": 4}
 
 
 def test_a_commands_new_memory_is_poisoned(project):

@@ -1,11 +1,17 @@
 """Baselines, `farm accept` and `farm diff`, over the life of a change."""
 
+import json
 import sys
+from importlib.metadata import version
 
 import pytest
+from packaging.version import Version
 
+from farm.suite.known import read_known_file
 from harness import COPY, DOUBLE
 from made_suites import SUITE, aborting, verdicts
+
+IREE = Version(version("iree-base-compiler")).base_version
 
 
 def test_the_life_of_a_pr(project):
@@ -143,6 +149,41 @@ def test_an_entry_for_several_suites_is_narrowed_to_those_that_still_fail(projec
     assert project.farm("accept", project.run("--known", file).folder).code == 0
     assert sorted(verdicts(project.run("--known", file)).values()) == ["known", "ok"]
     assert file.read_text().startswith("# Kept.\n")
+
+
+def test_accept_takes_from_an_entry_only_the_jobs_that_the_run_showed(project):
+    def suite(name, make):
+        cases = [make(case) for case in ("suites", "targets", "versions", "cases_1", "gone")]
+        return project.suite(*cases, make("params") | {"matrix": {"n": [1, 2]}}, name=name)
+
+    fault = {"suite": "s", "target": "iree-cpu", "status": "mismatch", "stage": "compare"}
+    entries = [
+        {"case": "suites", "suite": "*"},
+        {"case": "targets", "target": "iree-*"},
+        {"case": "versions", "versions": {"iree-base-compiler": ">=3"}},
+        {"case": "cases_*", "suite": "[st]"},
+        {"case": "params"},
+        {"case": "gone"},
+    ]
+    known = {"known": [fault | entry | {"reason": "old"} for entry in entries]}
+    file = project.write("known.yaml", json.dumps(known))
+    right = suite("s", lambda name: DOUBLE | {"name": name})
+    same = (right, "--known", file, "-k", "not n=2")
+    assert "If none does, delete it" in project.farm("accept", project.run(*same).folder).out
+    assert project.run(*same).code == 0
+
+    left = {entry.case: entry for entry in read_known_file(file).entries.values()}
+    assert "gone" not in left
+    assert left["versions"].versions == {"iree-base-compiler": f">=3,!={IREE}"}
+    suite("s", wrong)
+    project.suite(wrong("suites"), wrong("cases_2"), name="t")
+    others = project.run("--known", file, "--also", "iree-vmvx", "-k", "cpu or targets")
+    assert {id for id, verdict in verdicts(others).items() if verdict == "known"} == {
+        "t::suites@iree-cpu",
+        "t::cases_2@iree-cpu",
+        "s::targets@iree-vmvx",
+        "s::params[n=2]@iree-cpu",
+    }
 
 
 def test_accept_with_a_path_edits_only_that_suite(project):

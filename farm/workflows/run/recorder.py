@@ -24,7 +24,7 @@ def suite_digests(cases: Sequence[Case]) -> dict[str, str]:
     """Of all that each suite holds, whatever was selected from it."""
     parts = defaultdict(list)
     for case in cases:
-        known = [e.model_dump(exclude={"reason", *["within"] * (not e.within)}) for e in case.known]
+        known = [entry.for_digest() for entry in case.known]
         parts[case.suite].append(digest([case.job_ids, case.content, case.timeout, known]))
     return {suite: digest(sorted(digests))[:16] for suite, digests in parts.items()}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from farm_runners.protocol import poison
-from farm_runners.protocol.outcomes import Outcome, Stop
+from farm_runners.protocol.outcomes import Difference, Outcome, Stop
 from farm_runners.tensors import Array
 
 _MARGIN = 4096
@@ -17,6 +17,7 @@ class GuardedHeap:
     def __init__(self) -> None:
         self._live: dict[int, tuple[str, Array]] = {}  # each with its margins, by its address
         self._faults: list[str] = []
+        self._stray_bytes = 0
         self._functions = {
             "alloc": ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(self._allocate),
             "free": ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._free),
@@ -37,7 +38,10 @@ class GuardedHeap:
             self._check_margins(address)
         if self._faults:
             signature = self._faults[0].partition(" at offset")[0]
-            raise Stop(Outcome("crash", signature, "\n".join(self._faults[:20])))
+            size = None
+            if self._stray_bytes:
+                size = Difference(amounts={"bytes written outside": self._stray_bytes})
+            raise Stop(Outcome("crash", signature, "\n".join(self._faults[:20]), difference=size))
 
     def _new(self, size: int, name: str) -> Array:
         block = np.full(size + 2 * _MARGIN + ALIGNMENT, poison.BYTE, np.uint8)
@@ -66,4 +70,5 @@ class GuardedHeap:
             margin = block[start + _MARGIN :][:_MARGIN]
             if (written := np.flatnonzero(margin != poison.BYTE)).size:
                 offset = start + written[0]
+                self._stray_bytes += written.size
                 self._faults.append(f"a write outside {name} at offset {offset} of {size} bytes")

@@ -6,7 +6,8 @@ import jax
 import numpy as np
 from jax._src.sharding_impls import GSPMDSharding
 
-from farm_runners.protocol.outcomes import Mismatch
+from farm_runners.compare import Tolerance, differences
+from farm_runners.protocol.outcomes import Difference, Mismatch
 from farm_runners.tensors import Array
 
 
@@ -33,6 +34,18 @@ def gather(
             whole[place] = part
         if any(whole[place].tobytes() != part.tobytes() for place, part in parts):
             name = f"output {len(outputs)}"
-            raise Mismatch(f"{name}: its replicas differ", f"the devices' copies of {name} differ")
+            message = f"the devices' copies of {name} differ"
+            raise Mismatch(f"{name}: its replicas differ", message, _disagreement(whole, parts))
         outputs.append(whole)
     return outputs
+
+
+def _disagreement(whole: Array, parts: list[tuple[Any, Array]]) -> Difference:
+    """Measure how far the devices' copies are from the one that was kept, bit for bit."""
+    kept = np.concatenate([np.ravel(whole[place]) for place, _ in parts])
+    copies = np.concatenate([part.ravel() for _, part in parts])
+    wrong, errors = differences(copies, kept, Tolerance(exact=True))
+    finite = np.isfinite(errors)
+    largest = float(errors[finite].max(initial=0))
+    # Copies that differ only in the bits of a NaN still count as one wrong element.
+    return Difference(max(wrong.size, 1), largest, int(np.count_nonzero(~finite)))

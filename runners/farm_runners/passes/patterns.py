@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from farm_runners.protocol.actions import MLIR_BYTECODE
-from farm_runners.protocol.outcomes import Broken, Mismatch
+from farm_runners.protocol.outcomes import Broken, Difference, Mismatch
 
 
 def check(ir: str, tool: str, contains: list[str], absent: list[str]) -> None:
@@ -12,7 +12,10 @@ def check(ir: str, tool: str, contains: list[str], absent: list[str]) -> None:
     if text.startswith(MLIR_BYTECODE.decode(errors="replace")):  # any name is absent from that
         raise Broken(f"{tool} wrote bytecode, and `contains` and `absent` need text")
     misses = [f"lacks `{p}`" for p in contains if not re.search(p, text, re.MULTILINE)]
-    misses += [f"contains `{p}`" for p in absent if re.search(p, text, re.MULTILINE)]
+    counts = {p: len(re.findall(p, text, re.MULTILINE)) for p in absent}
+    misses += [f"contains `{p}`" for p in absent if counts[p]]
     if misses:
         signature = " ".join(f"the output of {tool} {' and '.join(misses)}".split())
-        raise Mismatch(signature, f"{signature}: see {ir}")
+        amounts: dict[str, float] = {f"matches of {p}": n for p, n in counts.items() if n}
+        size = Difference(amounts=amounts) if amounts else None
+        raise Mismatch(signature, f"{signature}: see {ir}", size)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from farm_runners.protocol.outcomes import Broken, Mismatch
+from farm_runners.protocol.outcomes import Broken, Difference, Mismatch
 
 Metrics = dict[str, float | str]
 
@@ -60,6 +60,8 @@ def check_budgets(
     found |= json.loads(Path(cost_file(compile)).read_bytes())
     if over := [name for name, most in budgets.items() if float(found.get(name, 0)) > most]:
         lines = (f"{name} is {found[name]:,}, and its budget {budgets[name]:,}" for name in over)
-        raise Mismatch(f"over the budget for {', '.join(over)}", "\n".join(lines))
+        amounts = {name: x for name in over if not isinstance(x := found[name], str)}
+        signature = f"over the budget for {', '.join(over)}"
+        raise Mismatch(signature, "\n".join(lines), Difference(amounts=amounts))
     if absent := sorted(budgets.keys() - found.keys()):
         raise Broken(f"the case has a budget for {absent[0]}, which was not measured")

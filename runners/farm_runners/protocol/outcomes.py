@@ -1,9 +1,8 @@
 """The stages of a job, and the ways in which a step can end."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, get_args
 
 Stage = Literal["reference", "import", "passes", "compile", "execute", "compare"]
@@ -20,21 +19,26 @@ RAISED_UNDER_TEST = "The compiler or its runtime raised this."
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
-    """How wrong the values are, over all outputs."""
+class WrongValues:
+    """How many elements are wrong, and by how much."""
 
     elements: int = 0
     max_abs: float = 0  # where both values are finite
     nonfinite: int = 0  # how many of the elements are NaN or infinite, on either side
 
-    def is_within(self, max_abs: float | None, nonfinite: int | bool) -> bool:
-        is_near = max_abs is None or self.max_abs <= max_abs
-        return is_near and (nonfinite is True or self.nonfinite <= nonfinite)
 
-    @property
-    def bound(self) -> tuple[float, int]:
-        """What a later run may differ by, and still have the same fault."""
-        return min(2 * self.max_abs, sys.float_info.max), self.nonfinite
+@dataclass(frozen=True, slots=True)
+class Difference(WrongValues):
+    """The size of a failure: its wrong values over all outputs, and whatever else it measures."""
+
+    outputs: dict[str, WrongValues] = field(default_factory=dict)  # if several have wrong values
+    gave: dict[str, str] = field(default_factory=dict)  # each wrong type, or count of outputs
+    amounts: dict[str, float] = field(default_factory=dict)  # such as a metric over its budget
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        outputs = {name: WrongValues(**each) for name, each in data.get("outputs", {}).items()}
+        return replace(cls(**data), outputs=outputs)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +56,7 @@ class Outcome:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        difference = data["difference"] and Difference(**data["difference"])
+        difference = data["difference"] and Difference.from_json(data["difference"])
         return replace(cls(**data), difference=difference, weak=tuple(data["weak"]))
 
     @property
