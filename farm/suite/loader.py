@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from farm.suite import matrix
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog
 from farm.suite.known import KnownList, is_match
+from farm.suite.limits import MAX_CASES, PastLimit, Tally
 from farm.suite.matrix import MAX_EXPANDED_BYTES
 from farm.suite.resolve import resolve
 from farm.suite.schema import CaseSpec, Known, KnownFileSpec, SuiteSpec
@@ -19,7 +21,11 @@ from farm.support.files import files_under, shown
 
 SUFFIXES = (".yaml", ".yml")
 KNOWN_SUFFIX = ".known.yaml"
-MAX_CASES = 500_000  # in one suite, after its matrices are crossed
+
+_TOO_LARGE = (
+    f"the suite expands past the limit of {MAX_CASES:,} cases"
+    f" or {MAX_EXPANDED_BYTES >> 30} GiB of text"
+)
 
 
 def default_paths() -> list[Path]:
@@ -105,6 +111,7 @@ def load_suite(path: Path, catalog: Catalog | None = None) -> list[Case]:
     known = KnownList(document)
     known.check_targets(catalog)
     known.check_cases({str(case.get("name")): _params(case) for case in written.values()})
+    _check_limits(document, written, catalog)
     cases: list[Case] = []
     lines: dict[str, int] = {}
     budget = matrix.TextBudget()
@@ -113,7 +120,7 @@ def load_suite(path: Path, catalog: Catalog | None = None) -> list[Case]:
         if "name" in case and name in lines:
             document.complain(["cases", at, "name"], f"line {lines[name]} has a case of this name")
         lines[name] = line
-        cases += _expand(document, at, case, line, len(cases), catalog, budget)
+        cases += _expand(document, at, case, line, catalog, budget)
     document.raise_mistakes()
     return known.attach(cases)
 
@@ -148,32 +155,68 @@ def _with_defaults(document: Document) -> dict[int, dict[str, Any]]:
     return written
 
 
+def _complainer(document: Document, at: int, case: dict[str, Any]) -> matrix.Complain:
+    """Return a function that notes a case's mistake where it was written, maybe in `defaults`."""
+
+    def complain(keys: Keys, problem: str) -> None:
+        inherited = keys and keys[0] in case and keys[0] not in document.data["cases"][at]
+        document.complain(["defaults", *keys] if inherited else ["cases", at, *keys], problem)
+
+    return complain
+
+
+def _check_limits(document: Document, written: dict[int, dict[str, Any]], catalog: Catalog) -> None:
+    """Refuse the suite at the first limit that it passes."""
+    # A case with an unsound matrix is never expanded. Its mistakes are told with all the others.
+    sound = (
+        (at, case)
+        for at, case in written.items()
+        if matrix.is_sound(case.get("matrix", {}), lambda *_: None)
+    )
+    tally, counted = Tally(document.path.parent), []
+    for at, case in sound:
+        with _refusing(document, at, case):
+            tally.count(case)
+        counted.append((at, case))
+    for at, case in counted:
+        with _refusing(document, at, case):
+            with_large_files = tally.inspect(case)
+        for params in with_large_files:
+            before = len(document.mistakes)
+            resolve(case, params, document.path, 0, _complainer(document, at, case), catalog)
+            if len(document.mistakes) > before:
+                document.raise_mistakes()
+
+
+@contextmanager
+def _refusing(document: Document, at: int, case: dict[str, Any]) -> Iterator[None]:
+    """Turn a limit that a case passes into the suite's last mistake."""
+    complain = _complainer(document, at, case)
+    try:
+        yield
+    except PastLimit as past:
+        complain(past.keys, past.problem)
+        document.raise_mistakes()
+    except matrix.TooMuchText:
+        complain([], _TOO_LARGE)
+        document.raise_mistakes()
+
+
 def _expand(
     document: Document,
     at: int,
     case: dict[str, Any],
     line: int,
-    so_far: int,
     catalog: Catalog,
     budget: matrix.TextBudget,
 ) -> Iterator[Case]:
-    def complain(keys: Keys, problem: str) -> None:
-        inherited = keys and keys[0] in case and keys[0] not in document.data["cases"][at]
-        document.complain(["defaults", *keys] if inherited else ["cases", at, *keys], problem)
-
-    grid = case.get("matrix", {})
+    complain, grid = _complainer(document, at, case), case.get("matrix", {})
     if not matrix.is_sound(grid, complain):
         return
-    count, before = matrix.size(grid), len(document.mistakes)
-    size = sum(len(repr(value)) for key, value in case.items() if key != "matrix")
-    try:
-        if so_far + count > MAX_CASES or size * count > MAX_EXPANDED_BYTES:
-            raise matrix.TooMuchText
+    before = len(document.mistakes)
+    with _refusing(document, at, case):  # a file may have grown since the limits were checked
         for params in matrix.combinations(grid):
             if resolved := resolve(case, params, document.path, line, complain, catalog, budget):
                 yield resolved
             if len(document.mistakes) > before + 20:
                 return
-    except matrix.TooMuchText:
-        complain([], f"the suite expands past the limit of {MAX_CASES:,} cases or 1 GiB of text")
-        document.raise_mistakes()

@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ MAX_COMBINATIONS = 100_000
 MAX_EXPANDED_BYTES = 1 << 30
 
 Params = dict[str, Any]
+Grid = dict[str, list[Any]]
 Complain = Callable[[Keys, str], None]
 
 _PLACEHOLDER = re.compile(r"\$\$\{|\$\{([^}\n]*)\}")
@@ -61,6 +63,11 @@ def size(matrix: dict[str, list[Any]]) -> int:
     return math.prod(map(len, matrix.values()))
 
 
+def placeholders(text: str) -> Counter[str]:
+    """Count how often a text names each parameter."""
+    return Counter(filter(None, _PLACEHOLDER.findall(text)))
+
+
 def is_sound(matrix: Any, complain: Complain) -> bool:
     if not isinstance(matrix, dict):
         complain(["matrix"], "must be a mapping of names to lists")
@@ -73,8 +80,6 @@ def is_sound(matrix: Any, complain: Complain) -> bool:
             problems.append(([name], "must be a list of values, and not an empty one"))
         elif len(set(map(spell, values))) < len(values):
             problems.append(([name], "repeats a value, so two jobs would have one id"))
-    if not problems and (count := size(matrix)) > MAX_COMBINATIONS:
-        problems.append(([], f"{count:,} combinations are past the limit of {MAX_COMBINATIONS:,}"))
     for keys, problem in problems:
         complain(["matrix", *keys], problem)
     return not problems

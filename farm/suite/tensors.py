@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -56,9 +57,7 @@ class Tensor(Model):
         given = [k for k in ("values", "range", "start", "file") if getattr(self, k) is not None]
         if len(given) > 1:
             raise ValueError(f"has both `{given[0]}` and `{given[1]}`; keep one")
-        # An empty dimension does not excuse the others, which NumPy and compilers still multiply.
-        extent = math.prod(filter(None, self.shape or ())) * DTYPES[self.dtype or "i8"][1]
-        if extent > MAX_TENSOR_BYTES or len(self.shape or ()) > MAX_RANK:
+        if _is_too_large(self.shape or (), self.dtype):
             raise ValueError(PAST_THE_LIMIT)
         if self.file is not None:
             if self.file.lower().endswith(".npz"):
@@ -101,6 +100,22 @@ def _from_text(spec: Any) -> Any:
 
 
 TensorSpec = Annotated[Tensor, BeforeValidator(_from_text, json_schema_input_type=Tensor | str)]
+
+
+def is_past_the_limit(written: Any) -> bool:
+    """Whether a tensor as written is too large. One that is malformed is left to validation."""
+    try:
+        spec = _from_text(written)
+        return _is_too_large([int(n) for n in spec["shape"]], DTYPE_NAMES.get(spec.get("dtype")))
+    except (ValueError, TypeError, LookupError, OverflowError):
+        return False
+
+
+def _is_too_large(shape: Sequence[int], dtype: str | None) -> bool:
+    if len(shape) > MAX_RANK:
+        return True
+    # An empty dimension does not excuse the others, which NumPy and compilers still multiply.
+    return math.prod(filter(None, shape)) * DTYPES[dtype or "i8"][1] > MAX_TENSOR_BYTES
 
 
 def _finite(value: Any) -> Any:

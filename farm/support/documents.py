@@ -7,6 +7,8 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from yaml import MappingNode, MarkedYAMLError, Node, ScalarNode, SequenceNode, YAMLError
+from yaml.cyaml import CParser  # type: ignore[attr-defined]
+from yaml.events import CollectionEndEvent, CollectionStartEvent, MappingStartEvent, NodeEvent
 
 from farm.support import yaml12
 from farm.support.exits import Mistake, suggest
@@ -76,9 +78,13 @@ class Document:
         return None
 
     def _compose(self) -> Node | None:
-        if self.path.stat().st_size > MAX_FILE_BYTES:
+        with self.path.open("rb") as file:  # a pipe or a device has no size to ask for
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
             raise ValueError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB: split it")
-        root = yaml12.compose(self.path.read_bytes())
+        if _writes_too_many_values(content):
+            raise ValueError(f"has more than the limit of {MAX_VALUES:,} values: split it")
+        root = yaml12.compose(content)
         if root and _expanded_size(root, {}) > MAX_VALUES:
             raise ValueError(f"its aliases expand to more than the limit of {MAX_VALUES:,} values")
         return root
@@ -176,10 +182,32 @@ def _mode(key: str) -> bool | None:
     return True if key in _TEXT_KEYS else False if key in _DATA_KEYS else None
 
 
+def _writes_too_many_values(content: bytes) -> bool:
+    """Whether a file is past the limit without its aliases, which is quicker than composing it."""
+    if content.count(b",") + content.count(b"\n") < MAX_VALUES:
+        return False
+    parser, values = CParser(content), 0
+    next_is_key: list[bool | None] = [None]  # for each open collection, and None for a list
+    while values <= MAX_VALUES and (event := parser.get_event()):
+        if isinstance(event, CollectionEndEvent):
+            next_is_key.pop()
+        elif isinstance(event, NodeEvent):
+            if not next_is_key[-1]:
+                values += 1
+            if next_is_key[-1] is not None:
+                next_is_key[-1] = not next_is_key[-1]
+            if isinstance(event, CollectionStartEvent):
+                next_is_key.append(True if isinstance(event, MappingStartEvent) else None)
+    return values > MAX_VALUES
+
+
 def _expanded_size(node: Node, sizes: dict[int, int]) -> int:
     if isinstance(node, ScalarNode):
         return 1 + len(node.value) // 256
     if id(node) not in sizes:
         items = node.value if isinstance(node, SequenceNode) else [v for _, v in node.value]
         sizes[id(node)] = 1 + sum(_expanded_size(item, sizes) for item in items)
+        if isinstance(node, MappingNode):
+            # A plain key is no value, but an alias can make a key as large as any value.
+            sizes[id(node)] += sum(_expanded_size(key, sizes) - 1 for key, _ in node.value)
     return sizes[id(node)]
