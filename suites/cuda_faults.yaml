@@ -114,8 +114,9 @@ known:
     status: mismatch
     stage: compare
     match: "^output 0: wrong value"
+    within: {elements: 16, max_abs: 1}  # the software device takes its threads in a fixed order
     reason: all 64 threads merge every row into the same output, with no barrier between them
-  - {<<: *race, target: iree-cuda, strict: false}
+  - &on_a_card {<<: *race, target: iree-cuda, strict: false, within: null}
 
   - &empty_grid
     case: double_an_empty_vector
@@ -143,10 +144,10 @@ known:
     case: gather_clips_an_index
     match: &read ILLEGAL_ADDRESS.* read 4 bytes at offset 64 of a 64-byte buffer
     reason: &unclamped StableHLO clamps an index that is out of range, and the kernel does not
-  - {<<: *race, case: gather_clips_an_index, target: iree-cuda, strict: false, reason: *unclamped}
+  - {<<: *on_a_card, case: gather_clips_an_index, reason: *unclamped}
 
   - <<: *stray
     case: sample_below_the_image
     match: *read
     reason: &unmasked the first corner's row is checked against 0, and not against the height
-  - {<<: *race, case: sample_below_the_image, target: iree-cuda, strict: false, reason: *unmasked}
+  - {<<: *on_a_card, case: sample_below_the_image, reason: *unmasked}

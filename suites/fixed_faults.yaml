@@ -45,6 +45,7 @@ known:
     status: mismatch
     stage: compare
     match: "output 0: wrong value"
+    within: {elements: 24}
     reason: the reverse of a slice holds wrong elements
   - case: sum_over_an_empty_dim
     versions: {iree-base-compiler: ">=3.2,<3.13"}

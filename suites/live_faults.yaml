@@ -101,6 +101,7 @@ known:
     status: mismatch
     stage: compare
     match: "^output 1: wrong value"
+    within: {elements: 3, max_abs: 100}
     reason: the product is accumulated into the bias, which is also returned
   - case: while_drops_a_carry
     versions: {iree-base-compiler: ">=3.3,!=3.11.*,!=3.12.*,!=3.13.*"}
@@ -131,10 +132,11 @@ known:
     status: mismatch
     stage: compare
     match: "output 0: wrong shape"
+    within: {gave: {output 0: 5x6xf32}}
     reason: the result has the wrong shape
   - case: merge_two_dynamic_dims
     target: linalg-cpu
-    status: mismatch
-    stage: compare
-    match: "output 0: wrong shape"
-    reason: torch-mlir casts the second dynamic dimension to 1
+    status: crash
+    stage: execute
+    match: ^a write outside an allocation$
+    reason: torch-mlir casts the second dynamic dimension to 1, so the result's buffer is too small

@@ -214,5 +214,5 @@ known:
     status: mismatch
     stage: compare
     match: "^output 1: wrong value$"
-    within: {max_abs: 3}
+    within: {elements: 2, max_abs: 3}
     reason: fusion repeats the update in the second loop, on values that the first has changed

@@ -165,6 +165,7 @@ known:
     status: mismatch
     stage: compare
     match: "output 0: wrong value"
+    within: {elements: 10, max_abs: 3}
     reason: the formula does not clamp the trip count at 0, so a loop that never runs gives x - 3
   - case: induction_with_a_stride
     params: {limit: 9}
@@ -172,6 +173,7 @@ known:
     status: mismatch
     stage: compare
     match: "output 0: wrong value"
+    within: {elements: 4, max_abs: 2}
     reason: the formula does not round the trip count up, so five trips of 3 add 9 * 3 / 2 = 13
   - case: enzyme_full_pipeline
     versions: {enzyme-ad: ">=0.0.16"}
