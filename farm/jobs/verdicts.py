@@ -84,9 +84,17 @@ def judge(finding: Finding, baseline: Result | None = None) -> Result:
             spent = {key: getattr(result, key) for key in ("attempts", "steps", "seconds")}
             result, (verdict, reason) = replace(other.result, message=message, **spent), unexpected
             break
-    was_tested = baseline is not None and bool(baseline.device or baseline.status == "pass")
-    is_unrun = result.status in ("skipped", "compiled") and not finding.lacks_device
-    return replace(result, verdict=verdict, reason=reason, untested=was_tested and is_unrun)
+    untested = not finding.lacks_device and _does_less(result, baseline)
+    return replace(result, verdict=verdict, reason=reason, untested=untested)
+
+
+def _does_less(result: Result, baseline: Result | None) -> bool:
+    """Whether a job stops short, with no failure, of what it did in the baseline."""
+    if baseline is None or baseline.status in ("skipped", "broken"):
+        return False
+    if result.status == "compiled":
+        return bool(baseline.device or baseline.status == "pass")
+    return result.status == "skipped"
 
 
 def _verdict(finding: Finding, baseline: Result | None) -> tuple[Verdict, str | None]:

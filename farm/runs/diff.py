@@ -43,7 +43,7 @@ class Diff:
 
     @property
     def versions(self) -> dict[str, tuple[str | None, str | None]]:
-        old, new = self.old.info.versions, self.new.info.versions
+        old, new = _versions_in(self.old), _versions_in(self.new)
         pairs = {name: (old.get(name), new.get(name)) for name in sorted(old | new)}
         return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
@@ -69,6 +69,16 @@ def diff_runs(old: Run, new: Run) -> Diff:
             diff.fixed.append((was, now))
     diff.removed.extend(before.values())
     return diff
+
+
+def _versions_in(run: Run) -> dict[str, str]:
+    """The run's versions, and those of each target that has a toolchain of its own."""
+    versions = dict(run.info.versions)
+    for result in run.results:
+        for package, version in result.versions.items():
+            if run.info.versions.get(package, version) != version:
+                versions[f"{package} of {result.target}"] = version
+    return versions
 
 
 def _reach(result: Result) -> int:

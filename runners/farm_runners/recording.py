@@ -111,6 +111,9 @@ class Recording:
             self._note_path(args[0], is_opened=True, is_written=bool(args[2] & _WRITES))
         elif event in ("os.listdir", "os.scandir") and self._is_on:
             self._note_path(args[0] or ".", is_opened=True)
+        elif event == "pathlib.Path.glob" and self._is_on:
+            # From Python 3.13, this looks for a plain name with an `lstat` that is not wrapped.
+            self._note_path(os.path.join(*args))
         elif event in _UNKNOWABLE_EVENTS:
             self._give_up(_UNKNOWABLE_EVENTS[event])
 

@@ -51,6 +51,7 @@ def test_what_cannot_be_known_is_not_cached_and_is_named(project):
         "it writes": (f"open('{project.path}/log', 'a').write('x')", ""),
         "it reads": (f"int(open('{project.write('one.txt', '1')}').read())", ""),
         "it looks at": (f"bool(os.path.getmtime('{far}'))", "import os"),
+        "far.py": (f"len([*Path('{far.parent}').glob('far.py')])", "from pathlib import Path"),
         "by os.times": ("bool(getattr(os, 'times')())", "import os"),
         "what to import as it runs": ("bool(__import__('ti' + 'me').time())", ""),
         "not on Python's path": ("far.N", f"import sys; sys.path += ['{far.parent}']; import far"),
@@ -61,7 +62,7 @@ def test_what_cannot_be_known_is_not_cached_and_is_named(project):
     for result in run.results.values():
         assert result["status"] == "pass" and "reference" not in result["cached"]
         assert result["case"] in result["uncached"]["reference"]
-    assert "For 15 jobs, an import or a reference cannot be cached" in run.out
+    assert "For 16 jobs, an import or a reference cannot be cached" in run.out
 
 
 def test_after_random_edits_a_cached_run_agrees_with_an_uncached_one(project):

@@ -18,7 +18,11 @@ def test_a_job_that_the_baseline_tested_must_run(project):
     under_pytest = project.call(sys.executable, "-m", "pytest", f"--farm-baseline={baseline}")
     assert under_pytest.code == 3
     project.suite(DOUBLE | {"name": "a", "expect": "compile-only"})
-    assert project.run("--baseline", baseline).code == 3
+    compiled = project.run("--baseline", baseline)
+    assert compiled.code == 3
+    absent = {"name": "a", "expect": "compile-only", "requires": ["helper"]}
+    project.suite(DOUBLE | absent, DOUBLE | {"name": "other"})
+    assert project.run("--baseline", compiled.folder).code == 3
 
 
 def test_a_job_that_the_baseline_tested_cannot_vanish_from_its_case(project):
