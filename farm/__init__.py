@@ -1,16 +1,11 @@
 """The supervisor. It imports no compiler, so none can take it down."""
 
 import os
-import sys
 import time
 from pathlib import Path
 
-from farm.moved import Finder
-
 __version__ = "0.1.0"
 
-# First, since an updated checkout may still have an old package's folder, with only bytecode in it.
-sys.meta_path.insert(0, Finder())
 
 # Where `suites` and `configs` lie: inside the package in a wheel, and beside it in a checkout.
 _PACKAGE = Path(__file__).resolve().parent

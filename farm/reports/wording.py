@@ -5,7 +5,6 @@ import shlex
 from collections import defaultdict
 from pathlib import Path
 
-from farm.runs.causes import by_cause as by_cause  # scripts import it from here
 from farm.runs.causes import cause_of
 from farm.runs.folder import Run
 from farm.runs.movements import Movement, Movements

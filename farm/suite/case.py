@@ -76,10 +76,6 @@ class Case(CaseSpec):
         texts += [each.source for each in references if isinstance(each, Reference)]
         return [text for text in texts if text]
 
-    @property
-    def tools(self) -> frozenset[str]:
-        return self.tools_under(Catalog())
-
     def tools_under(self, catalog: Catalog) -> frozenset[str]:
         """The executables that its jobs may take from the run's toolchain."""
         targets = [catalog[name] for name in self.targets if not catalog[name].toolchain]

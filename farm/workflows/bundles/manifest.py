@@ -19,11 +19,6 @@ class Entry(BaseModel):
     folder: str
     files: dict[str, str]  # the SHA-256 of each, by its path in the folder
 
-    @property
-    def trails(self) -> dict[str, tuple[StepResult, ...]]:
-        """The first release's name for `built`."""
-        return self.built
-
 
 class Manifest(BaseModel):
     format: int = FORMAT

@@ -28,7 +28,6 @@ from farm.workflows.triage.shrinking import (
     shrink_pipeline,
 )
 from farm.workflows.triage.stored_failure import expected_outputs, saved, standalone, with_weights
-from farm.workflows.triage.stored_failure import read_failure as read_failure
 from farm_runners.protocol import weights
 from farm_runners.protocol.actions import INPUTS, of_call
 from farm_runners.protocol.mlir_text import header
