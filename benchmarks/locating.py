@@ -9,6 +9,7 @@ from pathlib import Path
 
 from farm import SHIPPED
 from farm.suite.loader import load_suite
+from farm.suite.spelling import spelling_of
 
 _MODELS = ("minilm", "resnet50")
 _PLACES = 5  # in each
@@ -39,8 +40,8 @@ def measure(folder: Path, workers: int) -> None:
         if case.name not in _MODELS:
             continue
         keys = {"name", "frontend", "source", "inputs", "tolerance", "timeout"}
-        written = case.model_dump(mode="json", include=keys, exclude_defaults=True)
-        written |= {"targets": ["iree-cpu"], "tolerance": written["tolerance"][0]}
+        written = {key: value for key, value in spelling_of(case).items() if key in keys}
+        written["targets"] = ["iree-cpu"]
         for module, digits in _places(case.source or "", case.name):
             planted = written | {"passes": [{"tool": "plant", "args": [digits]}]}
             (suite := folder / "planted.yaml").write_text(json.dumps({"cases": [planted]}))

@@ -9,7 +9,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import ml_dtypes
@@ -22,10 +22,11 @@ from farm.jobs.host import Host
 from farm.jobs.workspace import Workspace
 from farm.suite.case import Case
 from farm.suite.loader import load
-from farm.suite.schema import Reference
+from farm.suite.schema import InputsFrom
 from farm.suite.tensors import Tensor
+from farm.workflows.triage.stored_failure import expecting
 from farm_runners import tensors
-from farm_runners.compare import Tolerance, differences
+from farm_runners.elements import Bounds, differences
 from farm_runners.protocol.actions import MLIR_BYTECODE
 
 _TARGETS = ("mlir-cpu", "xla-cpu", "iree-cpu")  # a case's first of these, as the quickest
@@ -114,7 +115,7 @@ def _try(host: Host, program: Program) -> dict[str, str]:
         return [name for name, outcome in outcomes.items() if outcome == "same meaning"]
 
     for case in program.cases:
-        case = case.on(*green()).model_copy(update={"timeout": _SECONDS})
+        case = replace(case.on(*green()), timeout=_SECONDS)
         for result in (finding.result for finding in host.runner.run_case(case, None)):
             if result.status != "pass":  # IR that a compiler refuses has no meaning
                 has_run = result.failed and result.stage in ("execute", "compare")
@@ -132,18 +133,19 @@ def _try(host: Host, program: Program) -> dict[str, str]:
 
 def _probes(case: Case) -> Iterator[Case]:
     """The case on other inputs. An integer scalar may be a bound, so one at a time is large."""
-    if case.calls or case.has_input_function:  # it cannot be given others
+    given = case.calls[0].inputs
+    if case.keeps_state or isinstance(given, InputsFrom):  # it cannot be given others
         return
-    scalars = [at for at, x in enumerate(case.tensors) if not x.shape and "i" in (x.dtype or "")]
+    scalars = [at for at, x in enumerate(given) if not x.shape and "i" in (x.dtype or "")]
     settings = [(size, None) for size in ("small", "small", "small", "large", "large")]
     for number, (size, large) in enumerate([*settings, *(("small", at) for at in scalars)]):
         inputs = tuple(
             _drawn(x, size == "large" and at not in scalars, at == large)
-            for at, x in enumerate(case.tensors)
+            for at, x in enumerate(given)
         )
-        unread = Reference(outputs=(Tensor(shape=(), dtype="i1", values=0),))
-        update = {"inputs": inputs, "reference": unread, "params": {"probe": number}}
-        yield case.model_copy(update=update | {"timeout": _SECONDS})
+        unread = expecting([Tensor(shape=(), dtype="i1", values=0)])
+        calls = case.calls_with(inputs=inputs, reference=unread)
+        yield replace(case, calls=calls, params={"probe": number}, timeout=_SECONDS)
 
 
 def _drawn(like: Tensor, is_large: bool, is_past_half_its_width: bool) -> Tensor:
@@ -170,6 +172,6 @@ def _outputs(host: Host, workspace: Workspace, target: str) -> list[tensors.Arra
 def _are_alike(some: list[tensors.Array] | None, others: list[tensors.Array]) -> bool:
     """But for the last bits of a float, which may be rounded otherwise for the same meaning."""
     return some is not None and all(
-        a.shape == b.shape and not differences(a.ravel(), b.ravel(), Tolerance(ulp=4))[0].size
+        a.shape == b.shape and not differences(a.ravel(), b.ravel(), Bounds(ulp=4))[0].size
         for a, b in zip(some, others, strict=True)
     )

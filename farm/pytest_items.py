@@ -73,7 +73,7 @@ class SuiteFile(pytest.File):
             is_found = not self.session.isinitpath(self.path)
             if is_among(self.path, config.files) or (is_found and holds_known_failures(self.path)):
                 return
-            cases = [case.sealed() for case in load_suite(self.path, config.catalog())]
+            cases = load_suite(self.path, config.catalog())
             for known in _known_files(self.config):
                 cases = known.attach_whole(cases)
         except Mistake as mistakes:

@@ -21,7 +21,7 @@ def list_(
     from farm.workflows.loading import load_jobs
 
     selection = options.select(paths, keyword, tags, targets, shard=shard, also=also)
-    chosen = load_jobs(selection, options.configure(profile, config_file), seal=False).chosen
+    chosen = load_jobs(selection, options.configure(profile, config_file), digests=False).chosen
     for case in selection.in_shard(chosen):
         print(for_log("\n".join(case.job_ids)))
 
@@ -43,7 +43,7 @@ def check(
     except Mistake as found:
         mistakes += found.args
     try:
-        cases = load_cases(options.select(paths), config)[0]
+        cases = load_cases(options.select(paths), config, digests=False)[0]
     except Mistake as found:
         mistakes += found.args
     if mistakes:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import replace
 from typing import Literal, TypeVar
 
 from farm.execution.executor import Executor
@@ -36,18 +37,10 @@ class Backlog:
         recipes: dict[str, frozenset[Recipe]] = {}  # for each kind of case, as planning takes time
         costs = [(sum(seconds.get(id, 0) for id in case.job_ids), case) for case in cases]
         for cost, case in sorted(costs, key=lambda entry: -entry[0]):
-            reference = isinstance(case.reference, str) and case.expect == "pass" and case.reference
+            references = {reference.name for reference, _ in case.references}
             tools = [step.tool for step in case.passes]
-            kind = repr(
-                [
-                    case.frontend,
-                    case.targets,
-                    reference,
-                    tools,
-                    bool(case.calls),
-                    executor.has_seen(case.content),
-                ]
-            )
+            is_seen = executor.has_seen(case.content)
+            kind = repr([case.frontend, case.targets, case.expect, references, tools, is_seen])
             if kind not in recipes:
                 recipes[kind] = _recipes(case, planner, executor, only)
             self._groups.setdefault(recipes[kind], deque()).append((cost, case))
@@ -73,7 +66,7 @@ def _recipes(
     case: Case, planner: Planner, executor: Executor, only: Part | None
 ) -> frozenset[Recipe]:
     """A template for a case's own variables is left until the case is run."""
-    case, recipes = case.model_copy(update={"env": {}, "requires": ()}), set()
+    case, recipes = replace(case, env={}, requires=()), set()
     for target in case.targets:
         # Any step can stand in for those that another host has done.
         built = [_NO_STEP] if only == "running" else None

@@ -86,7 +86,7 @@ def _libraries_of(case: Case, catalog: Catalog) -> Iterator[tuple[str, str | Non
 
 def _words_of(case: Case) -> Iterator[str]:
     yield from case.env.values()
-    yield from (flag for flags in case.flags.by_key.values() for flag in flags)
+    yield from (flag for flags in case.flags.values() for flag in flags)
     yield from (word for step in case.passes for word in (*step.args, step.pipeline or ""))
     yield from case.frontend.command[1:] if isinstance(case.frontend, FrontendSpec) else ()
 

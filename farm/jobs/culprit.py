@@ -8,6 +8,7 @@ from pathlib import Path
 from farm.execution.executor import Executor, StepResult
 from farm.execution.isolation.child import TemplateLost
 from farm.execution.toolchains.toolchain import is_binary
+from farm_runners.protocol import signatures
 from farm_runners.protocol.actions import Call, Step, make_way
 
 _SHOW_IR = (
@@ -76,8 +77,10 @@ class LastRunning:
 
 def decides_signature(result: StepResult) -> bool:
     """A crash with no words and no symbols is told from the tool's others only by its pass."""
-    outcome = result.outcome
-    return outcome.signature == f"{outcome.signal} in {result.step.label}"
+    signal = result.outcome.signal
+    return bool(signal) and result.outcome.signature == signatures.of_crash(
+        "", signal or "", result.step.label
+    )
 
 
 def name_pass(

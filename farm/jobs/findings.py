@@ -38,13 +38,16 @@ def finding_of(
     result = replace(
         _blank(case, target, catalog),
         status=outcome.status,  # type: ignore[arg-type]  # no job ends as `done`
-        stage=_last(results).step.stage,
+        stage=_last_stage_result(results).step.stage,
         signature=outcome.signature or None,
-        message=outcome.message,
+        message=_message(outcome, results),
+        why_unrun=outcome.message if outcome.status in ("compiled", "skipped") else None,
         signal=outcome.signal,
         difference=outcome.difference,
+        wrong_outputs=outcome.wrong_outputs,
         weak=weak if outcome.status == "pass" else (),
         device=_device(next((r for r in results if r.step.stage == "execute" and r.started), None)),
+        on_software_device=bool(placement and placement.is_software),
         gpu=placement.gpu if placement else None,
         arch=next(filter(None, archs), None) if catalog[target].backend.device is not CPU else None,
         cached=tuple(result.step.name for result in results if result.cached),
@@ -72,15 +75,13 @@ def conclusion(case: Case, plan: Plan, results: StepResults, required: str | Non
     """`required` names the job's kind of device, if the run requires that."""
     outcome = results[-1].outcome
     if outcome.status == "done":
-        notes = [r.outcome.value for r in results if isinstance(r.outcome.value, str)]
         outcome = plan.ending
-        if outcome.status == "compiled":
-            outcome = replace(outcome, message="; ".join([outcome.message, *notes]))
     if outcome.status == "skipped" and plan.absent:
         outcome = replace(outcome, message=f"{plan.absent}, and {outcome.message}")
     is_unrun = outcome.status == "skipped" or (outcome.status, case.expect) == ("compiled", "pass")
     if is_unrun and required:
-        return host_trouble(f"{required} is required, and the job could not run", outcome.message)
+        signature = f"{required} is required, and the job could not run"
+        return host_trouble(signature, _message(outcome, results))
     return outcome
 
 
@@ -93,8 +94,16 @@ def metrics_of(results: StepResults, target: NamedTarget, folder: Path) -> Metri
     return {**made[0].cost, **metrics.read(built, backend.module_file, backend.readings)}
 
 
-def _last(results: StepResults) -> StepResult:
-    """A budget that holds is no stage that a job has reached."""
+def _message(outcome: Outcome, results: StepResults) -> str:
+    """For a job that only compiled, this adds what its steps say that they did."""
+    if outcome.status != "compiled":
+        return outcome.message
+    notes = [r.outcome.value for r in results if isinstance(r.outcome.value, str)]
+    return "; ".join([outcome.message, *notes])
+
+
+def _last_stage_result(results: StepResults) -> StepResult:
+    # Skip a budget check that passed: it is not a stage.
     is_held = results[-1].outcome.status == "done" and results[-1].step.name.endswith(f"/{BUDGETS}")
     return results[-2 if is_held else -1]
 

@@ -27,7 +27,7 @@ class Libraries:
 def named_by(case: Case) -> set[str]:
     """The names that a case requires, and those that its Python imports from elsewhere."""
     helpers = [path for name, path in case.attachments.items() if name.endswith(".py")]
-    texts: list[str | bytes] = [*case.python_texts]
+    texts: list[str | bytes] = [text for name, text in case.texts.items() if name.endswith(".py")]
     for path in helpers:
         with suppress(OSError):  # the case's jobs report a file that has gone
             texts.append(path.read_bytes())

@@ -52,10 +52,7 @@ class Planner:
         except Exception as error:
             if not target.plug_in or isinstance(error, Cancelled):
                 raise
-            words = (
-                f"the plug-in `{name}` of {target.plug_in} failed: {type(error).__name__}: {error}"
-            )
-            return Plan(trouble=Broken(words).outcome)
+            return Plan(trouble=steps.plug_in_failure(name, target.plug_in, error).outcome)
 
     def _plan(
         self, case: Case, target: NamedTarget, built: Sequence[Step] | None, packing: bool
@@ -66,7 +63,7 @@ class Planner:
         if case.devices > 1 and not backend.partitions and _would_run_whole(case, target):
             raise Broken(f"`{target.name}` cannot partition a program over {case.devices} devices")
         building = list(built) if built else self._lowering(case, target, form)
-        job = self._job(case, target, frontend.entry_in(form, case.entry), building)
+        job = self._job(case, target, form, building)
         if not built:
             building += _under_test(backend.build(replace(job, name=target.builder)), case, target)
         absent = None if packing else self._absence(target, building, job)
@@ -104,8 +101,8 @@ class Planner:
         """The step that times a job which has passed, if its target has one."""
         target, frontend = self._catalog[name], frontend_of(case.frontend)
         form = frontend.form_for(target.backend.accepts, bool(case.passes or target.passes)) or ""
-        entry, lowering = frontend.entry_in(form, case.entry), self._lowering(case, target, form)
-        if not (step := target.backend.timing(job := self._job(case, target, entry, lowering))):
+        job = self._job(case, target, form, self._lowering(case, target, form))
+        if not (step := target.backend.timing(job)):
             return None
         if target.backend.device is not CPU:
             step = replace(step, device=target.backend.device.name, device_count=job.devices)
@@ -116,7 +113,7 @@ class Planner:
     def _lowering(self, case: Case, target: NamedTarget, form: str) -> list[Step]:
         own = [steps.inputs(case, self._seed)]
         if case.expect == "pass" and target.name != PASSES:
-            own += steps.reference(case, self._seed)
+            own += steps.references(case, self._seed)
         # Targets share these steps, unless one has variables or a toolchain of its own.
         folder = f"{target.name}/ir" if target.env or target.toolchain else f"ir-{form}"
         lowering = steps.importing(case, self._seed, form, folder)
@@ -125,9 +122,9 @@ class Planner:
             lowering += steps.passing(written, name, _last_written(case, lowering))
         return own + _under_test(lowering, case, replace(target, plug_in=""))
 
-    def _job(self, case: Case, target: NamedTarget, entry: str, building: list[Step]) -> Job:
+    def _job(self, case: Case, target: NamedTarget, form: str, building: list[Step]) -> Job:
         lowering = [step for step in building if step.stage in ("import", "passes")]
-        stated = case.flags.by_key
+        stated = case.flags
         flags = overlay_flags(
             *(self._flags.get(name, ()) for name in target.lineage),
             *(stated.get(key, ()) for key in (target.backend.family, *target.lineage)),
@@ -141,13 +138,16 @@ class Planner:
             source=source,
             program=_last_written(case, lowering),
             imported=_last_written(case, [step for step in lowering if step.stage == "import"]),
-            entry=entry,
+            entry=frontend.entry_in(form, case.entry),
             flags=flags,
             env=case.env | target.env,
             has_device=False,
             parameters=case.parameters,
             devices=case.devices if target.backend.partitions else 1,
-            calls=source.functions if frontend.runner else source.calls,
+            invocations=tuple(
+                replace(call, entry=frontend.entry_in(form, call.entry, call.imported_as))
+                for call in source.invocations
+            ),
         )
 
     def _absence(self, target: NamedTarget, building: list[Step], job: Job) -> str | None:
@@ -183,11 +183,10 @@ def _under_test(planned: list[Step], case: Case, target: NamedTarget) -> list[St
     refusal = Refusal(case.expect.error) if isinstance(case.expect, ExpectedError) else None
 
     def tested(step: Step) -> Step:
-        action = step.action
-        if target.plug_in and isinstance(action, Call):
-            action = replace(action, packages=(*action.packages, target.plug_in))
+        if isinstance(step.action, Call):
+            step = steps.with_plug_in(step, target.plug_in)
         env = case.env | target.env | step.env
-        return replace(step, action=action, env=env, toolchain=target.toolchain, refusal=refusal)
+        return replace(step, env=env, toolchain=target.toolchain, refusal=refusal)
 
     return [tested(step) if step.under_test else step for step in planned]
 

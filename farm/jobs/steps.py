@@ -1,157 +1,66 @@
 """The steps around a target's own: inputs, the reference, the import, passes and the comparison."""
 
-import math
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from farm.suite.case import Case
+from farm.suite.case import Case, CaseCall
 from farm.suite.catalog import frontend_of
-from farm.suite.schema import (
-    AnyReference,
-    CallSpec,
-    Inputs,
-    InputsFrom,
-    PassStep,
-    Reference,
-    Tolerance,
-)
-from farm.suite.tensors import Tensor
-from farm.targets import Job, Runner, Source, Target
-from farm.targets.frontends import INTERPRETER, PASS_TOOLS
+from farm.suite.schema import InputsFrom, PassStep, Tolerance
+from farm.targets import Job, Reference, ReferenceJob, Source, Target
+from farm.targets.frontends import PASS_TOOLS
 from farm.targets.protocol.frontend import MLIR_FORMS
-from farm.targets.registry import FRONTENDS, known_tools
-from farm_runners.protocol.actions import (
-    EXPECTED,
-    INPUT_TYPES,
-    INPUTS,
-    SOURCE,
-    Call,
-    Command,
-    Step,
-    of_call,
-)
-from farm_runners.protocol.outcomes import Stage
+from farm.targets.registry import FRONTENDS, REFERENCES, known_tools
+from farm.targets.tensor_steps import cached_if_small
+from farm_runners.protocol.actions import EXPECTED, INPUT_TYPES, INPUTS, SOURCE, Call, Command, Step
+from farm_runners.protocol.invocations import as_data
+from farm_runners.protocol.outcomes import Broken, Stage, Stop
 
-BUDGETS = "budgets"
-
-_MOST_CACHED_ELEMENTS = 1 << 16
-_SOURCE_AND_INPUTS = (f"{SOURCE}/", f"{INPUTS}/")
+BUDGETS = "budgets"  # ends the name of the step that checks them
 
 
 def source_of(case: Case, seed: int) -> Source:
-    if not case.calls:
-        return Source(case.program, case.entry, seed, _unknown(case.inputs), case.options)
-    dynamic = tuple(_unknown(call.inputs) for call in case.calls)
-    entries = tuple(call.entry or case.entry for call in case.calls)
-    return Source(case.program, case.entry, seed, dynamic, case.options, entries, _functions(case))
-
-
-def _unknown(inputs: Inputs) -> tuple[tuple[int, ...], ...]:
-    return tuple(tensor.dynamic for tensor in inputs) if isinstance(inputs, tuple) else ()
-
-
-def _functions(case: Case) -> tuple[str, ...]:
-    """An entry is imported once for each set of types that it is called with."""
-
-    def types(inputs: Inputs) -> object:
-        if isinstance(inputs, InputsFrom):
-            return inputs.function
-        return tuple(
-            (x.dtype, tuple(None if at in x.dynamic else n for at, n in enumerate(x.shape)))
-            if x.shape is not None and x.dtype
-            else x.file
-            for x in inputs
-        )
-
-    forms = [(call.entry, types(call.inputs)) for call in case.calls]
-    return tuple(f"{form[0]}_{forms.index(form)}" for form in forms)
+    return Source(case.program, case.entry, seed, case.invocations, case.options, case.keeps_state)
 
 
 def inputs(case: Case, seed: int) -> Step:
-    def described(inputs: Inputs) -> object:
-        return inputs.function if isinstance(inputs, InputsFrom) else _specs(inputs)
-
-    key, runner = f"{seed}/{case.key}", frontend_of(case.frontend).runner
-    given = [described(call.inputs) for call in case.calls] or described(case.inputs)
-    if case.has_input_function and runner:
-        args = {"program": case.program, "seed": seed, "given": given, "key": key}
-        call = runner.call("write_inputs", **args, **case.options)
-        call = replace(call, tool="the inputs step", recorded=True)
-    elif case.calls:
-        call = Call("the inputs step", ".inputs:write_calls", {"calls": given, "key": key})
+    given = [_described(call) for call in case.calls]
+    args = {"calls": as_data(case.invocations), "given": given, "key": f"{seed}/{case.key}"}
+    runner = frontend_of(case.frontend).runner
+    if runner and any(isinstance(call.inputs, InputsFrom) for call in case.calls):
+        program = {"program": case.program, "seed": seed, **case.options}
+        action = replace(runner.recorded("write_inputs", **program, **args), tool="the inputs step")
     else:
-        args = {"specs": given, "key": key * any(x.is_random for x in case.tensors)}
-        call = _cached_if_small(Call("the inputs step", ".inputs:write_inputs", args), case.tensors)
-    call = replace(call, packages=(*call.packages, *case.requires))
-    reads = () if call.hermetic else (f"{SOURCE}/",)
-    return _own("inputs", "reference", call, reads, (f"{INPUTS}/", INPUT_TYPES))
+        if not any(tensor.is_random for call in case.calls for tensor in call.tensors):
+            args["key"] = ""  # so that cases with the same inputs share an entry of the cache
+        tensors = [tensor for each in given if isinstance(each, list) for tensor in each]
+        action = cached_if_small(Call("the inputs step", ".inputs:write_inputs", args), tensors)
+    action = replace(action, packages=(*action.packages, *case.requires))
+    reads = () if action.hermetic else (f"{SOURCE}/",)
+    return _own("inputs", "reference", action, reads, (f"{INPUTS}/", INPUT_TYPES))
 
 
-def _cached_if_small(call: Call, tensors: tuple[Tensor, ...]) -> Call:
-    """An entry is read sooner than a process starts. Large tensors are sooner made again."""
-    if any(x.file or math.prod(x.shape or ()) > _MOST_CACHED_ELEMENTS for x in tensors):
-        return call
-    return replace(call, hermetic=True)
-
-
-def reference(case: Case, seed: int) -> list[Step]:
-    if not case.calls:
-        return _reference(case, seed, case.reference, [])
-    # Eager mode and a function may have a state, so each makes all its calls in one step.
-    groups: dict[object, list[int]] = {}
-    for at, call in enumerate(case.calls):
-        has_state = call.reference == "eager" or getattr(call.reference, "source", None)
-        groups.setdefault(repr(call.reference) if has_state else at, []).append(at)
+def references(case: Case, seed: int) -> list[Step]:
+    source, frontend = source_of(case, seed), frontend_of(case.frontend)
     return [
         step
-        for numbers in groups.values()
-        for step in _reference(case, seed, case.calls[numbers[0]].reference, numbers)
+        for reference, calls in case.references
+        for step in _steps_of(reference, ReferenceJob(source, frontend, calls))
     ]
-
-
-def _reference(case: Case, seed: int, written: AnyReference, numbers: list[int]) -> list[Step]:
-    """For the calls of these numbers, or with none, for the case's one."""
-    if written == "checks":
-        return []
-    frontend, source, steps = frontend_of(case.frontend), source_of(case, seed), []
-    reads: tuple[str, ...] = _SOURCE_AND_INPUTS
-    first = numbers[0] if numbers else None
-    args: dict[str, Any]
-    if isinstance(written, Reference) and written.outputs:
-        args = {"specs": _specs(written.outputs), "key": "", "output": of_call(EXPECTED, first)}
-        call = _cached_if_small(Call("the reference step", ".inputs:write", args), written.outputs)
-        reads = () if call.hermetic else reads
-    elif isinstance(written, Reference):
-        runner = Runner("the reference step", ".references.function", template=())
-        args = Source(case.reference_file(written), "main", seed).args()
-        calls = [(at, source.calls[at]) for at in numbers]
-        call = runner.call("evaluate", **args, output=EXPECTED, calls=calls)
-    elif written == "eager" and frontend.runner:
-        args = source.args() | ({"judged": numbers} if numbers else {})
-        call = replace(frontend.runner.call("eager", **args, output=EXPECTED), tool="the reference")
-    else:
-        program, entry = source.program, source.entry if first is None else source.calls[first]
-        if lower := frontend.lower(source, "stablehlo", ir := f"reference{first or ''}.mlir"):
-            steps.append(_own(f"reference{first or ''}-import", "reference", lower, reads, (ir,)))
-            program, entry, reads = ir, frontend.entry_in("stablehlo", entry), (ir, *reads)
-        args = Source(program, entry, seed).args()
-        call = INTERPRETER.call("evaluate", **args, output=EXPECTED, call=first)
-    call = replace(call, recorded=not (isinstance(written, Reference) and written.outputs))
-    writes = tuple(f"{of_call(EXPECTED, at)}/" for at in numbers) or (f"{EXPECTED}/",)
-    return [*steps, _own(f"reference{first or ''}", "reference", call, reads, writes)]
 
 
 def importing(case: Case, seed: int, form: str, folder: str) -> list[Step]:
     name = f"{folder}/0-import"
     output = f"{name}.{'mlir' if form in MLIR_FORMS else form}"
-    if not (action := frontend_of(case.frontend).lower(source_of(case, seed), form, output)):
+    action = frontend_of(case.frontend).lower(source_of(case, seed), form, output)
+    if not action:
         return []
-    if isinstance(case.frontend, str) and (plug_in := FRONTENDS.package_of(case.frontend)):
-        action = replace(action, packages=(*action.packages, plug_in))
-    return [Step(name, "import", action, _SOURCE_AND_INPUTS, (output,))]
+    step = Step(name, "import", action, (f"{SOURCE}/", f"{INPUTS}/"), (output,))
+    if isinstance(case.frontend, str):
+        step = with_plug_in(step, FRONTENDS.package_of(case.frontend))
+    return [step]
 
 
 def passing(written: PassStep, name: str, ir: str) -> list[Step]:
@@ -159,9 +68,8 @@ def passing(written: PassStep, name: str, ir: str) -> list[Step]:
     tool = os.path.basename(written.tool)
     name, output = f"{name}-{tool}", f"{name}-{tool}.mlir"
     action = _pass_action(written, ir, output)
-    steps = [
-        Step(name, "passes", action, (ir,) if action.hermetic else (ir, f"{SOURCE}/"), (output,))
-    ]
+    reads = (ir,) if action.hermetic else (ir, f"{SOURCE}/")
+    steps = [Step(name, "passes", action, reads, (output,))]
     if written.contains or written.absent:
         args = {"ir": output, "tool": tool, "contains": written.contains, "absent": written.absent}
         check = Call("the pattern check", ".passes.patterns:check", args)
@@ -170,32 +78,27 @@ def passing(written: PassStep, name: str, ir: str) -> list[Step]:
 
 
 def comparison(case: Case, target: str, actual: str, defaults: Mapping[str, Tolerance]) -> Step:
-    def of(part: Case | CallSpec, number: int | None) -> dict[str, Any]:
-        own, is_listed = part.tolerance, number in case.calls_list_tolerances
-        if not own or number is None:
-            own, is_listed = case.tolerance, case.lists_tolerances
-        stated = [tolerance.model_dump(exclude_none=True) for tolerance in own] or [{}]
-        return {
-            "actual": of_call(actual, number),
-            "expected": None if part.reference == "checks" else of_call(EXPECTED, number),
-            "tolerance": stated if len(stated) > 1 or is_listed else stated[0],
-        }
-
-    args: dict[str, Any] = {
-        "defaults": {dtype: t.model_dump(exclude_none=True) for dtype, t in defaults.items()}
-    }
-    if case.calls:
-        args["calls"] = [of(part, at) for at, part in enumerate(case.calls)]
-        call = Call("the compare step", ".compare:compare_calls", args)
-    else:
-        call = Call("the compare step", ".compare:compare", args | of(case, None))
-    return _own(f"{target}/compare", "compare", call, (f"{actual}/", f"{EXPECTED}/"), ())
+    calls = []
+    for call, invocation in zip(case.calls, case.invocations, strict=True):
+        checks_itself = call.reference and call.reference.is_in_program
+        calls.append(
+            {
+                "number": invocation.number,
+                "actual": invocation.folder(actual),
+                "expected": None if checks_itself else invocation.folder(EXPECTED),
+                "tolerance": _as_data(call.tolerance),
+            }
+        )
+    args = {"calls": calls, "defaults": {dtype: _as_data(t) for dtype, t in defaults.items()}}
+    action = Call("the compare step", ".compare:compare", args)
+    return _own(f"{target}/compare", "compare", action, (f"{actual}/", f"{EXPECTED}/"), ())
 
 
 def budgets(case: Case, backend: Target, job: Job, compiles: list[Step]) -> list[Step]:
-    """It comes last, so that a job which is over its budget still has its values checked."""
+    """The check of the case's budgets, if the target measures any of them."""
     limits = {name: most for name, most in case.budgets.items() if backend.measures(name)}
-    if not limits or not (made := [step.name for step in compiles if step.writes]):
+    made = [step.name for step in compiles if step.writes]
+    if not limits or not made:
         return []
     files = {"built": job.module, "module": backend.module_file, "compile": made[0]}
     args = files | {"readings": list(map(asdict, backend.readings)), "budgets": limits}
@@ -203,20 +106,52 @@ def budgets(case: Case, backend: Target, job: Job, compiles: list[Step]) -> list
     return [_own(f"{job.name}/{BUDGETS}", "compile", call, (f"{job.module}/",), ())]
 
 
+def with_plug_in(step: Step, package: str) -> Step:
+    """Count a plug-in's own package among the software of one of its steps."""
+    if not package:
+        return step
+    return replace(step, action=replace(step.action, packages=(*step.action.packages, package)))
+
+
+def plug_in_failure(name: str, package: str, error: Exception) -> Broken:
+    return Broken(f"the plug-in `{name}` of {package} failed: {type(error).__name__}: {error}")
+
+
+def _described(call: CaseCall) -> str | list[dict[str, Any]]:
+    """The name of the function that gives its inputs, or else their descriptions."""
+    if isinstance(call.inputs, InputsFrom):
+        return call.inputs.function
+    return [tensor.model_dump(exclude_none=True) for tensor in call.inputs]
+
+
+def _steps_of(reference: Reference, job: ReferenceJob) -> list[Step]:
+    package = REFERENCES.package_of(reference.name)
+    try:
+        return [with_plug_in(step, package) for step in reference.steps(job)]
+    except Exception as error:
+        if isinstance(error, Stop) or not package:
+            raise
+        raise plug_in_failure(reference.name, package, error) from error
+
+
+def _as_data(tolerance: Tolerance | tuple[Tolerance, ...]) -> Any:
+    if isinstance(tolerance, tuple):
+        return list(map(_as_data, tolerance))
+    return {name: bound for name, bound in vars(tolerance).items() if bound is not None}
+
+
 def _pass_action(written: PassStep, ir: str, output: str) -> Call | Command:
     if runner := PASS_TOOLS.get(written.tool):
         call = runner.cached("apply", ir=ir, pipeline=written.pipeline, output=output)
         return replace(call, prints_ir=True)
     words = written.args if written.pipeline is None else (f"--pass-pipeline={written.pipeline}",)
+    argv = (ir, *words, "-o", output)
+    tool = known_tools().get(written.tool)
+    if tool and tool.package:
+        return Command(written.tool, argv, packages=(tool.package,), hermetic=True, prints_ir=True)
     # A tool that no package is known to bring may read anything, so nothing of it is cached.
-    package = (tool := known_tools().get(written.tool)) and tool.package
-    return Command(
-        written.tool,
-        (ir, *words, "-o", output),
-        packages=(package,) if package else (),
-        hermetic=bool(package),
-        prints_ir=bool(package or re.fullmatch(r".*-opt(?:-\d+)?", written.tool)),
-    )
+    is_mlir_tool = bool(re.fullmatch(r".*-opt(?:-\d+)?", written.tool))
+    return Command(written.tool, argv, prints_ir=is_mlir_tool)
 
 
 def _own(
@@ -224,7 +159,3 @@ def _own(
 ) -> Step:
     """A step of the farm's own, which says nothing of the compiler if it goes wrong."""
     return Step(name, stage, action, reads, writes, under_test=False)
-
-
-def _specs(tensors: tuple[Tensor, ...]) -> list[dict[str, Any]]:
-    return [tensor.model_dump(exclude_none=True) for tensor in tensors]

@@ -27,7 +27,7 @@ def executed(run: Run) -> list[str]:
     ]
     by_kind = defaultdict(list)
     for result in run.results:
-        by_kind[_device_kind(result)].append(result)
+        by_kind[result.device_kind].append(result)
     for kind in sorted(by_kind.keys() - {"cpu"}):
         planned, name = by_kind[kind], _TITLES.get(kind, kind)
         if not any(result.device for result in planned):
@@ -40,15 +40,9 @@ def executed(run: Run) -> list[str]:
 
 def on_no_gpu(run: Run) -> list[str]:
     """For a page that is read far from its host, where nobody knows what hardware that had."""
-    if any(result.ran_on_accelerator or _device_kind(result) == "cuda" for result in run.results):
+    if any(result.ran_on_accelerator or result.device_kind == "cuda" for result in run.results):
         return []  # `executed` has a line for it
     return ["0 jobs executed on a GPU"]
-
-
-def _device_kind(result: Result) -> str:
-    # The first release stored no kind, and each of its targets ends in one.
-    ending = result.target.rpartition("-")[2]
-    return result.device_kind or (ending if ending in _TITLES else "cpu")
 
 
 def tally(run: Run) -> str:
@@ -128,7 +122,7 @@ def passed_on(run: Run, result: Result) -> str | None:
 
 def locate(folder: Path, result: Result) -> str | None:
     """The command that finds the guilty operation, for a failure that has one to find."""
-    if result.status != "mismatch" or not (result.signature or "").startswith("output "):
+    if not result.locatable_outputs:
         return None
     return shlex.join(["farm", "locate", shown(folder), "--out", "located"])
 

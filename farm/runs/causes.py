@@ -14,6 +14,7 @@ _NUMBER = re.compile(r"(?<![\w.#])(?<!Xid )(?:0x[\da-f]+|-?\d+(?:\.\d+)*(?:e[-+]
 _LIST = re.compile(r"[_?](?:,\s*[_?])*")
 _CUT = re.compile(r"\.\.\. #\w{6}$")
 _KEPT_OF_A_CUT = 120
+_KINDS_AS_NAMED = {"count": "output"}  # users keep the names of causes, so those must not change
 
 
 def cause_of(result: Result) -> str:
@@ -21,7 +22,9 @@ def cause_of(result: Result) -> str:
     status, stage, signature = result.fault
     if (status, stage) == ("mismatch", "compare"):
         # Wrong values say nothing of why they are wrong, so only one case's jobs go together.
-        kinds = sorted(set(re.findall(r"wrong (\w+)", signature or "")))
+        kinds = sorted(
+            {_KINDS_AS_NAMED.get(wrong.kind, wrong.kind) for wrong in result.wrong_outputs}
+        )
         words = f"{result.suite}::{result.case}: {kinds}"
     else:
         words = _without_numbers(signature or "")

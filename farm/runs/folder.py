@@ -20,7 +20,8 @@ from farm.support.text import counted
 from farm_runners.protocol.redaction import hide_all
 
 FORMAT = 1
-_FREE_TEXT = ("signature", "message", "reason", "rerun", "uncached")  # of a result
+FAILURE_FORMAT = 2  # of failure.json
+_FREE_TEXT = ("signature", "message", "why_unrun", "reason", "rerun", "uncached")
 FAILURE_FOLDERS, KEPT_FOLDERS = JOB_FOLDERS = "failures", "kept"
 
 

@@ -1,13 +1,14 @@
 """A line of results.jsonl."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+from farm.runs import migrations
 from farm.runs.sizes import bounds_for, is_within
 from farm_runners.protocol.messages import as_fields
 from farm_runners.protocol.metrics import Metrics
+from farm_runners.protocol.mismatches import WrongOutput
 from farm_runners.protocol.outcomes import FAILURES, Difference, Stage, Status
 
 Verdict = Literal["ok", "known", "none", "new", "changed", "fixed", "flaky"]
@@ -50,11 +51,14 @@ class Result:
     message: str = ""
     signal: str | None = None
     difference: Difference | None = None
+    wrong_outputs: tuple[WrongOutput, ...] = ()
     weak: tuple[str, ...] = ()
     seconds: float = 0
     attempts: int = 1
     device: str | None = None
-    device_kind: str | None = None  # that its target needs, whether or not it ran
+    device_kind: str = "cpu"  # that its target needs, whether or not it ran
+    on_software_device: bool = False
+    why_unrun: str | None = None  # for a job that is `compiled` or `skipped`
     gpu: GpuUse | None = None
     dir: str | None = None
     reason: str | None = None  # of the known entry that decided the verdict
@@ -78,15 +82,21 @@ class Result:
 
     @property
     def ran_on_accelerator(self) -> bool:
-        """`device` is stored as `KIND: NAME`, and a software device's name always says that."""
-        kind, _, name = (self.device or "cpu").partition(":")
-        return kind != "cpu" and "software" not in name
+        return bool(self.device) and self.device_kind != "cpu" and not self.on_software_device
+
+    @property
+    def locatable_outputs(self) -> list[int]:
+        """The wrong outputs that `farm locate` can follow back: those of a program's only call."""
+        return [
+            wrong.index
+            for wrong in self.wrong_outputs
+            if wrong.call is None and wrong.kind != "count" and not wrong.is_check
+        ]
 
     @property
     def fault(self) -> tuple[Status, Stage | None, str | None]:
         """Equal for jobs that failed in the same way."""
-        # The first release led a signature with any Xid that the card had reported.
-        return self.status, self.stage, self.signature and re.sub(r"^Xid \d+: ", "", self.signature)
+        return self.status, self.stage, self.signature
 
     def fails_as(self, earlier: Self) -> bool:
         """Whether this is the same fault as the earlier one, and not much larger."""
@@ -120,13 +130,15 @@ class Result:
 
     @classmethod
     def from_line(cls, line: str | bytes) -> Self:
-        data = {k: v for k, v in json.loads(line).items() if k in cls.__dataclass_fields__}
+        stored = migrations.result_line(json.loads(line))
+        data = {k: v for k, v in stored.items() if k in cls.__dataclass_fields__}
         if gpu := data.get("gpu"):
             lists = {key: tuple(value) for key, value in gpu.items() if isinstance(value, list)}
             data["gpu"] = GpuUse(**gpu | lists)
         if difference := data.get("difference"):
             data["difference"] = Difference.from_json(difference)
         data |= {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
+        data["wrong_outputs"] = tuple(map(WrongOutput.from_json, data.get("wrong_outputs", ())))
         data["steps"] = tuple(Timing(**step) for step in data.get("steps", ()))
         return cls(**data)
 
@@ -137,6 +149,7 @@ class Result:
         suite, _, case = key.partition("::")
         return cls(
             id=id,
+            device_kind=migrations.device_kind_by_name(target),
             suite=suite,
             case=case.partition("[")[0],
             params={},

@@ -9,7 +9,8 @@ import sys
 from typing import Any
 
 from farm.suite.schema import ValueBounds, Within
-from farm_runners.protocol.outcomes import Difference, WrongValues
+from farm_runners.protocol.mismatches import WrongValues
+from farm_runners.protocol.outcomes import Difference
 
 # A race, or a read of unwritten memory, spoils other elements each time and by other amounts.
 _VALUE_SLACK = 2

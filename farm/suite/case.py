@@ -3,47 +3,88 @@
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field
-
-from farm.suite.catalog import Catalog, frontend_of
+from farm.suite.catalog import Catalog, NamedTarget, frontend_of
 from farm.suite.matrix import spell
-from farm.suite.schema import CaseSpec, FrontendSpec, Known, Reference
-from farm.support.files import current_digest, digest, shown
+from farm.suite.schema import ExpectedError, FrontendSpec, InputsFrom, Known, PassStep, Tolerance
+from farm.suite.tensors import Tensor
+from farm.support.files import current_digest, shown
+from farm.targets import Invocation, Reference
 from farm.targets.frontends import PASS_TOOLS
-from farm.targets.registry import FRONTENDS
+from farm.targets.registry import FRONTENDS, PASSES, REFERENCES
 from farm_runners.protocol import mlir_text, redaction
 from farm_runners.protocol.actions import SOURCE
 from farm_runners.protocol.outcomes import Broken
 
-_CONTENT = {
-    *("frontend", "source", "entry", "inputs", "passes", "flags", "env", "reference"),
-    *("tolerance", "expect", "options", "parameters", "memory", "calls", "budgets"),
-}
+
+@dataclass(frozen=True)
+class CaseCall:
+    """One call of a case's program, and what is expected of it."""
+
+    entry: str
+    inputs: tuple[Tensor, ...] | InputsFrom = ()
+    reference: Reference | None = None  # a case that does not execute may have none
+    tolerance: Tolerance | tuple[Tolerance, ...] = field(default_factory=Tolerance)  # or for each
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """The inputs that it describes. There are none if a function gives them."""
+        return () if isinstance(self.inputs, InputsFrom) else self.inputs
 
 
-class Case(CaseSpec):
-    """`source` holds the program even if it came from a file, and so does the reference's."""
-
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    # Which case it is, and where it is written.
     suite: str
+    name: str
     params: dict[str, Any]
     path: Path
     line: int
-    attachments: dict[str, Path]  # by their names under SOURCE
-    known: tuple[Known, ...] = ()
-    content: str = ""  # a digest of what decides the outcome, once `sealed`
-    digests: dict[str, str] = Field(default={})  # of the attachments, likewise
-    idle_params: tuple[str, ...] = ()  # those that its id names, and that change nothing
-    lists_tolerances: bool = False  # if so, even a single one is for one output alone
-    calls_list_tolerances: tuple[int, ...] = ()  # the calls of which that is true
-    origin: str = ""  # the program's file, as the suite names it
+    link: str | None
+    tags: tuple[str, ...]
 
-    @property
+    # The program. Its text is in `source` even if it came from a file, unless that is binary.
+    frontend: str | FrontendSpec
+    source: str | None
+    origin: str  # the program's file, as the suite names it
+    entry: str
+    options: dict[str, Any]
+    requires: tuple[str, ...]
+    files: tuple[str, ...]  # the data files among its attachments
+    parameters: dict[str, str]
+    attachments: dict[str, Path]  # by their names under SOURCE
+
+    # What is done with it.
+    calls: tuple[CaseCall, ...]  # at least one
+    keeps_state: bool  # the calls are made in turn on one loaded module
+    passes: tuple[PassStep, ...]
+    targets: tuple[str, ...]
+    flags: dict[str, tuple[str, ...]]  # by a target's name or its family's
+    env: dict[str, str]
+    timeout: float | None  # None leaves it to the run's config, as for `memory`
+    memory: int | None
+
+    # What is expected.
+    expect: ExpectedError | Literal["pass", "compile-only"]
+    budgets: dict[str, float]
+    known: tuple[Known, ...] = ()
+    idle_params: tuple[str, ...] = ()  # those that its id names, and that change nothing
+
+    # Digests, which a command that runs nothing goes without.
+    content: str = ""  # of all that decides its outcome
+    digests: dict[str, str] = field(default_factory=dict)  # of each attachment
+
+    @cached_property
     def key(self) -> str:
+        """Its jobs' ids, without the target."""
         params = ",".join(f"{name}={spell(value)}" for name, value in sorted(self.params.items()))
-        return f"{self.suite}::{self.name}" + (f"[{params}]" if params else "")
+        if params:
+            return f"{self.suite}::{self.name}[{params}]"
+        return f"{self.suite}::{self.name}"
 
     def job_id(self, target: str) -> str:
         return f"{self.key}@{target}"
@@ -54,27 +95,48 @@ class Case(CaseSpec):
 
     @property
     def program(self) -> str:
+        """The program's path in the case's working folder."""
         return f"{SOURCE}/program{frontend_of(self.frontend).suffix}"
 
-    @property
+    @cached_property
     def devices(self) -> int:
-        """How many its options or its MLIR say that it is for."""
-        if not self.program.endswith(".mlir"):
-            return int(self.options.get("devices", 1))
-        return mlir_text.devices(self.source or "")
+        """How many devices its options or its MLIR say that it is for."""
+        if self.program.endswith(".mlir"):
+            return mlir_text.devices(self.source or "")
+        return int(self.options.get("devices", 1))
 
-    def reference_file(self, reference: Reference) -> str:
-        """Calls that have one function for their reference share its file."""
-        first = next((at for at, call in enumerate(self.calls) if call.reference == reference), 0)
-        return f"{SOURCE}/reference{f'_{first}' if first else ''}.py"
+    @cached_property
+    def invocations(self) -> tuple[Invocation, ...]:
+        """Its calls, as steps are told of them."""
+        signatures = [(call.entry, _input_types(call)) for call in self.calls]
+        invocations = []
+        for number, call in enumerate(self.calls):
+            invocation = Invocation(call.entry, dynamic=tuple(x.dynamic for x in call.tensors))
+            if self.keeps_state:
+                # An entry is imported once for each set of types that it is called with.
+                imported_as = f"{call.entry}_{signatures.index(signatures[number])}"
+                invocation = replace(invocation, number=number, imported_as=imported_as)
+            invocations.append(invocation)
+        return tuple(invocations)
+
+    @cached_property
+    def references(self) -> list[tuple[Reference, tuple[Invocation, ...]]]:
+        """Each reference with the calls that it makes at once: all its own, if it keeps a state."""
+        groups: dict[object, tuple[Reference, tuple[Invocation, ...]]] = {}
+        for call, invocation in zip(self.calls, self.invocations, strict=True):
+            if reference := call.reference:
+                group = repr(reference) if reference.keeps_state else invocation.number
+                _, earlier = groups.get(group, (reference, ()))
+                groups[group] = reference, (*earlier, invocation)
+        return list(groups.values())
 
     @property
-    def python_texts(self) -> list[str]:
-        """Its program if that is Python, and its reference functions."""
-        texts = [self.source] if self.program.endswith(".py") else []
-        references = (part.reference for part in self.parts)
-        texts += [each.source for each in references if isinstance(each, Reference)]
-        return [text for text in texts if text]
+    def texts(self) -> dict[str, str]:
+        """Its program and its reference functions, by their paths in the working folder."""
+        texts = {} if self.source is None else {self.program: self.source}
+        for reference, calls in self.references:
+            texts |= reference.python_files(calls[0])
+        return texts
 
     def tools_under(self, catalog: Catalog) -> frozenset[str]:
         """The executables that its jobs may take from the run's toolchain."""
@@ -85,34 +147,46 @@ class Case(CaseSpec):
             names |= set(self.frontend.command[:1])
         return frozenset(names - PASS_TOOLS.keys())
 
+    def unmet_need(self, target: NamedTarget) -> str | None:
+        """What the case asks for that a target would pass over in silence."""
+        backend, devices = target.backend, self.options.get("devices", 1)
+        has_checks = any(call.reference and call.reference.is_in_program for call in self.calls)
+        if self.parameters and not backend.takes_parameters:
+            return "be given `parameters`"
+        if has_checks and not backend.runs_checks:
+            return "run a program's own checks"
+        if self.keeps_state and not backend.takes_calls and target.name != PASSES:
+            return "make several `calls` on one loaded module"
+        if devices != 1 and not backend.partitions:
+            return f"partition a program over {devices} devices"
+        return None
+
     def on(self, *targets: str) -> Self:
-        return self if targets == self.targets else self.model_copy(update={"targets": targets})
+        """The same case, with jobs on these targets alone."""
+        return self if targets == self.targets else replace(self, targets=targets)
+
+    def calls_with(self, **changes: Any) -> tuple[CaseCall, ...]:
+        """Its calls, with the same changes made to each."""
+        return tuple(replace(call, **changes) for call in self.calls)
 
     def learn_secrets(self) -> None:
         """Have the secrets in its variables and arguments hidden in all that is written."""
         command = self.frontend.command if isinstance(self.frontend, FrontendSpec) else ()
-        words = [*self.flags.by_key.values(), *(step.args for step in self.passes), command]
-        redaction.learn({"env": self.env, "arguments": words})
-
-    def sealed(self) -> Self:
-        """With its digest, which reads every attachment: too slow for `farm list`."""
-        written = self.model_dump(mode="json", include=_CONTENT, exclude_defaults=True)
-        written = redaction.hide_all(written)  # or the digest could confirm a guess at a secret
-        files = {name: current_digest(path) for name, path in self.attachments.items()}
-        return self.model_copy(update={"content": digest([written, files])[:16], "digests": files})
+        words = [*self.flags.values(), *(step.args for step in self.passes), command]
+        if self.env or any(words):
+            redaction.learn({"env": self.env, "arguments": words})
 
     def lay_out(self, folder: Path) -> None:
-        """As copies, so that no step can change the user's files. Raises Broken if one changed."""
+        """Write its files as copies, so that no step can change the user's own.
+
+        Raises Broken if one of those has changed since the case was loaded.
+        """
         (folder / SOURCE).mkdir(parents=True)
-        texts = {self.program: self.source}
-        for part in self.calls or [self]:
-            if isinstance(part.reference, Reference) and part.reference.source is not None:
-                texts[self.reference_file(part.reference)] = part.reference.source
-        for name, text in texts.items():
-            if text is not None:
-                (folder / name).write_bytes(text.encode(errors="replace"))
+        for name, text in self.texts.items():
+            (folder / name).write_bytes(text.encode(errors="replace"))
         for name, origin in self.attachments.items():
-            if not (copy := folder / SOURCE / name).exists():
+            copy = folder / SOURCE / name
+            if not copy.exists():
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 self._copy(name, origin, copy)
 
@@ -126,9 +200,30 @@ class Case(CaseSpec):
 
 
 def packages_of(cases: Iterable[Case], catalog: Catalog) -> list[str]:
-    """Those of the cases' targets and front ends, whose versions their run records."""
-    targets = {target for case in cases for target in case.targets}
+    """The packages of the cases' targets, front ends and references, which their run records."""
+    targets, frontends, references = set[str](), set[str](), dict[str, Reference]()
+    for case in cases:
+        targets.update(case.targets)
+        if isinstance(case.frontend, str):
+            frontends.add(case.frontend)
+        references |= {call.reference.name: call.reference for call in case.calls if call.reference}
     names = {package for target in targets for package in catalog[target].packages}
-    for name in {case.frontend for case in cases if isinstance(case.frontend, str)}:
+    for name in frontends:
         names |= {FRONTENDS.package_of(name), *(p.name for p in frontend_of(name).packages)}
+    for name, reference in references.items():
+        names |= {REFERENCES.package_of(name), *(p.name for p in reference.packages)}
     return sorted(names - {""})
+
+
+def _input_types(call: CaseCall) -> object:
+    """A value that is equal for two calls that one compiled function can serve."""
+    if isinstance(call.inputs, InputsFrom):
+        return call.inputs.function
+    return [_type_of(tensor) for tensor in call.inputs]
+
+
+def _type_of(tensor: Tensor) -> object:
+    if tensor.shape is None or not tensor.dtype:
+        return tensor.file
+    sizes = [None if at in tensor.dynamic else size for at, size in enumerate(tensor.shape)]
+    return tensor.dtype, sizes

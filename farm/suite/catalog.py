@@ -2,15 +2,26 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from farm.suite.definitions import TargetSpec
-from farm.suite.schema import CaseSpec, FrontendSpec, PassStep, Tolerance
+from farm.suite.schema import FrontendSpec, PassStep, Tolerance
 from farm.support.exits import Mistake, suggest
-from farm.targets import CPU, DeviceKind, Frontend, Job, Source, Step, Target
+from farm.targets import (
+    CPU,
+    DeviceKind,
+    Frontend,
+    Job,
+    Reference,
+    ReferenceJob,
+    Source,
+    Step,
+    Target,
+)
 from farm.targets.commands import CommandFrontend, CommandTarget
 from farm.targets.frontends import DEFAULT_TARGETS
 from farm.targets.protocol.frontend import ANY_FORM, MLIR_FORMS
-from farm.targets.registry import FRONTENDS, PASSES, TARGETS, Unloadable
+from farm.targets.registry import FRONTENDS, PASSES, REFERENCES, TARGETS, Unloadable
 from farm_runners.protocol.outcomes import Broken
 
 
@@ -119,18 +130,12 @@ class Catalog:
         return frontend.targets or accepting(DEFAULT_TARGETS) or accepting(commands)
 
 
-def unmet_need(case: CaseSpec, target: NamedTarget) -> str | None:
-    """What the case asks for that the target would pass over in silence."""
-    backend, devices = target.backend, case.options.get("devices", 1)
-    if case.parameters and not backend.takes_parameters:
-        return "be given `parameters`"
-    if "checks" in (part.reference for part in case.parts) and not backend.runs_checks:
-        return "run a program's own checks"
-    if case.calls and not backend.takes_calls and target.name != PASSES:
-        return "make several `calls` on one loaded module"
-    if devices != 1 and not backend.partitions:
-        return f"partition a program over {devices} devices"
-    return None
+def reference_of(name: str, setting: Any = None) -> Reference:
+    try:
+        kind = REFERENCES[name]
+    except Unloadable:
+        kind = _UnloadableReference()
+    return replace(kind, name=name, setting=setting)
 
 
 def frontend_of(written: str | FrontendSpec) -> Frontend:
@@ -165,6 +170,13 @@ class UnloadableFrontend(Frontend):
 
     def lower(self, source: Source, form: str, output: str) -> None:
         raise Broken(self.why)
+
+
+class _UnloadableReference(Reference):
+    """Stands where a broken or absent plug-in would, so that only its own jobs are lost."""
+
+    def steps(self, job: ReferenceJob) -> list[Step]:
+        raise Broken(REFERENCES.failure(self.name))
 
 
 class _UnloadableTarget(Target):

@@ -6,7 +6,7 @@ from pydantic.json_schema import models_json_schema
 
 from farm.suite.catalog import Catalog
 from farm.suite.schema import CaseSpec, Known
-from farm.targets.registry import FRONTENDS
+from farm.targets.registry import FRONTENDS, REFERENCES
 
 _PLACEHOLDER = {"type": "string", "pattern": r"\$\{"}
 
@@ -18,6 +18,10 @@ def suite_schema(catalog: Catalog | None = None) -> dict[str, Any]:
     keys["properties"]["frontend"]["anyOf"][0]["enum"] = [*FRONTENDS, *catalog.frontends]
     keys["properties"]["targets"]["items"]["enum"] = list(catalog)
     flags["propertyNames"] = {"enum": [*flags["properties"], *catalog]}
+    for name in (name for name in REFERENCES if name not in REFERENCES.built_in):
+        spellings = [{"const": name}, {"type": "object", "required": [name], "maxProperties": 1}]
+        for model in ("CaseSpec", "CallSpec"):
+            schema["$defs"][model]["properties"]["reference"]["anyOf"] += spellings
     definitions = {name: _for_editors(part) for name, part in schema["$defs"].items()}
     case = definitions["CaseSpec"] | {"required": ["name"]}  # the rest may come from `defaults`
     shared = {key: value for key, value in case["properties"].items() if key != "name"}

@@ -6,6 +6,7 @@ A list may have an entry for each of 100,000 jobs, so entries are looked up and 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
@@ -102,7 +103,7 @@ class KnownList:
     def attach(self, cases: Iterable[Case]) -> list[Case]:
         def attached(case: Case) -> Case:
             known = tuple(self.entry_on(at, case) for at in self.places(case))
-            return case.model_copy(update={"known": case.known + known}) if known else case
+            return replace(case, known=case.known + known) if known else case
 
         return list(map(attached, cases) if self.entries else cases)
 

@@ -10,11 +10,11 @@ from farm import SHIPPED
 from farm.suite import matrix
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog
-from farm.suite.known import KnownList, is_match
+from farm.suite.known import KnownList
 from farm.suite.limits import MAX_CASES, PastLimit, Tally
 from farm.suite.matrix import MAX_EXPANDED_BYTES
 from farm.suite.resolve import resolve
-from farm.suite.schema import CaseSpec, Known, KnownFileSpec, SuiteSpec
+from farm.suite.schema import CaseSpec, KnownFileSpec, SuiteSpec
 from farm.support.documents import Document, Keys
 from farm.support.exits import Mistake, suggest
 from farm.support.files import files_under, shown
@@ -33,11 +33,15 @@ def default_paths() -> list[Path]:
 
 
 def load(
-    paths: Sequence[Path], catalog: Catalog | None = None, others: Collection[Path] = ()
+    paths: Sequence[Path],
+    catalog: Catalog | None = None,
+    others: Collection[Path] = (),
+    digests: bool = True,
 ) -> list[Case]:
     """`catalog` is a config's, for suites that name its targets or front ends.
 
-    `others` are files that may lie among the suites, and are known to be something else.
+    `others` are files that may lie among the suites, and are known to be something else. Without
+    `digests` no data file is read, and the cases can be listed but not run.
     """
     catalog = catalog or Catalog()
     mistakes: list[str] = []
@@ -51,7 +55,7 @@ def load(
                 mistakes.append(f"{shown(file)}:1: {shown(twin)} is also named `{file.stem}`")
             continue
         try:
-            cases += load_suite(file, catalog)
+            cases += load_suite(file, catalog, digests)
         except Mistake as found:
             mistakes += found.args
     if mistakes := mistakes or list(clashing_ids(cases, {})):
@@ -99,7 +103,7 @@ def _find(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def load_suite(path: Path, catalog: Catalog | None = None) -> list[Case]:
+def load_suite(path: Path, catalog: Catalog | None = None, digests: bool = True) -> list[Case]:
     document, catalog = Document(path), catalog or Catalog()
     data = document.data
     if not isinstance(data, dict):
@@ -120,13 +124,9 @@ def load_suite(path: Path, catalog: Catalog | None = None) -> list[Case]:
         if "name" in case and name in lines:
             document.complain(["cases", at, "name"], f"line {lines[name]} has a case of this name")
         lines[name] = line
-        cases += _expand(document, at, case, line, catalog, budget)
+        cases += _expand(document, at, case, line, catalog, budget, digests)
     document.raise_mistakes()
     return known.attach(cases)
-
-
-def matches_name(entry: Known, name: str) -> bool:
-    return is_match(name, entry.case)
 
 
 def _params(case: dict[str, Any]) -> Iterable[str]:
@@ -209,6 +209,7 @@ def _expand(
     line: int,
     catalog: Catalog,
     budget: matrix.TextBudget,
+    digests: bool,
 ) -> Iterator[Case]:
     complain, grid = _complainer(document, at, case), case.get("matrix", {})
     if not matrix.is_sound(grid, complain):
@@ -216,7 +217,10 @@ def _expand(
     before = len(document.mistakes)
     with _refusing(document, at, case):  # a file may have grown since the limits were checked
         for params in matrix.combinations(grid):
-            if resolved := resolve(case, params, document.path, line, complain, catalog, budget):
+            resolved = resolve(
+                case, params, document.path, line, complain, catalog, budget, digests
+            )
+            if resolved:
                 yield resolved
             if len(document.mistakes) > before + 20:
                 return

@@ -14,19 +14,17 @@ from pydantic import (
     NonNegativeInt,
     StrictBool,
     TypeAdapter,
+    field_validator,
     model_validator,
 )
 
-from farm.suite.tensors import Tensor, TensorSpec
+from farm.suite.tensors import TensorSpec
 from farm.support.documents import Model
 from farm.support.exits import suggest
 from farm.targets.commands import PLACEHOLDER
 from farm.targets.environment import CHOOSES_DEVICE
 from farm.targets.frontends import PASS_TOOLS
 from farm_runners.protocol.outcomes import Failure
-
-FrontendName = str
-TargetName = str
 
 MAX_CALLS = 1000
 
@@ -84,7 +82,6 @@ Budget = Annotated[
     int | float,
     BeforeValidator(lambda value: _budget(value), json_schema_input_type=float | str),
 ]
-IreeFlag = Word  # the first release's name for it
 Env = dict[Annotated[str, AfterValidator(_variable)], Word]
 
 
@@ -184,7 +181,9 @@ class Tolerance(Model):
         return under.model_copy(update=self.model_dump(exclude_none=True))
 
 
-class Reference(Model):
+class ReferenceSpec(Model):
+    """The references whose settings the farm itself reads: a function, or tensors."""
+
     source: str | None = None
     file: str | None = None
     outputs: Annotated[tuple[TensorSpec, ...], Field(min_length=1)] | None = None
@@ -220,8 +219,23 @@ def _word_or(model: type[Model], *words: str) -> Any:
 _Stated = Tolerance | Literal["exact"]
 
 
+_EACH_TOLERANCE = TypeAdapter(tuple[Tolerance, ...])
+
+
 def _one_or_each(value: Any) -> Any:
-    return [value] if isinstance(value, dict | str) else value
+    """Validates as the one or the other, so that a mistake is not reported once for each."""
+    if isinstance(value, dict | str | Tolerance):
+        return Tolerance.model_validate(value)
+    return _EACH_TOLERANCE.validate_python(value)
+
+
+def _reference(value: Any) -> Any:
+    """A word, or a mapping of one other key, names a reference that is looked up later."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, dict) and len(value) == 1 and value.keys() - ReferenceSpec.model_fields:
+        return value
+    return ReferenceSpec.model_validate(value)
 
 
 class InputsFrom(Model):
@@ -243,11 +257,14 @@ def _tensors_or_function(value: Any) -> Any:
 
 Inputs = Annotated[tuple[TensorSpec, ...] | InputsFrom, BeforeValidator(_tensors_or_function)]
 AnyReference = Annotated[
-    Reference | Literal["eager", "interpreter", "checks"] | None,
-    _word_or(Reference, "eager", "interpreter", "checks"),
+    ReferenceSpec | dict[str, Any] | str | None,
+    BeforeValidator(
+        _reference,
+        json_schema_input_type=ReferenceSpec | Literal["eager", "interpreter", "checks"] | None,
+    ),
 ]
 Tolerances = Annotated[
-    tuple[Tolerance, ...],
+    Tolerance | tuple[Tolerance, ...],  # for all outputs, or for each
     BeforeValidator(_one_or_each, json_schema_input_type=_Stated | list[_Stated]),
 ]
 
@@ -268,7 +285,7 @@ class CaseSpec(Model):
     description: Word | None = None
     link: str | None = None
     tags: tuple[Word, ...] = ()
-    frontend: Annotated[FrontendName | FrontendSpec, _word_or(FrontendSpec)]
+    frontend: Annotated[str | FrontendSpec, _word_or(FrontendSpec)]
     source: str | None = None
     file: str | None = None
     files: tuple[str, ...] = ()
@@ -278,7 +295,7 @@ class CaseSpec(Model):
     calls: Annotated[tuple[CallSpec, ...], Field(max_length=MAX_CALLS)] = ()
     matrix: dict[str, list[Any]] = Field(default={})
     passes: tuple[PassStep, ...] = ()
-    targets: tuple[TargetName, ...] = ()
+    targets: tuple[str, ...] = ()
     flags: Flags = Field(default_factory=Flags)
     env: Env = Field(default={})
     options: dict[str, Any] = Field(default={})
@@ -293,20 +310,36 @@ class CaseSpec(Model):
     memory: Size | None = None
     budgets: dict[str, Budget] = Field(default={})
 
-    @property
-    def parts(self) -> "list[CaseSpec | CallSpec]":
-        """All that may have inputs and a reference."""
-        return [self, *self.calls]
+    @field_validator("calls")
+    @classmethod
+    def _refuse_no_calls(cls, calls: tuple[CallSpec, ...]) -> tuple[CallSpec, ...]:
+        if not calls:
+            raise ValueError("must not be empty")
+        return calls
 
     @property
-    def tensors(self) -> tuple[Tensor, ...]:
-        """Those that it describes as inputs, for all its calls."""
-        each = (part.inputs for part in self.parts)
-        return tuple(x for inputs in each if isinstance(inputs, tuple) for x in inputs)
+    def ends_after_passes(self) -> bool:
+        return "targets" in self.model_fields_set and not self.targets
+
+    # A case spells one call by its own keys, and calls that share a state under `calls`. These
+    # three are all that knows of the two spellings.
 
     @property
-    def has_input_function(self) -> bool:
-        return any(isinstance(part.inputs, InputsFrom) for part in self.parts)
+    def keeps_state(self) -> bool:
+        return bool(self.calls)
+
+    @property
+    def each_call(self) -> tuple[CallSpec, ...]:
+        own = {"inputs": self.inputs, "reference": self.reference, "tolerance": self.tolerance}
+        return self.calls or (CallSpec.model_construct(None, **own),)
+
+    def with_calls(self, calls: tuple[CallSpec, ...], keeps_state: bool) -> Self:
+        """The inverse of `each_call`, for calls that have their references."""
+        if keeps_state:
+            return self.model_copy(update={"calls": calls, "reference": None})
+        (call,) = calls
+        own = {"inputs": call.inputs, "reference": call.reference, "tolerance": call.tolerance}
+        return self.model_copy(update=own)
 
 
 class ValueBounds(Model):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from farm.suite.case import Case
-from farm.suite.catalog import Catalog, NamedTarget, frontend_of, unmet_need
+from farm.suite.catalog import Catalog, NamedTarget, frontend_of
 from farm.support import keywords
 from farm.support.documents import Model
 from farm.support.exits import Mistake, suggest
@@ -108,7 +108,7 @@ def _depth(target: NamedTarget, catalog: Catalog) -> int:
 
 
 def _can_take(target: NamedTarget, case: Case, catalog: Catalog) -> bool:
-    if target.name in case.targets or case.targets == (PASSES,) or unmet_need(case, target):
+    if target.name in case.targets or case.targets == (PASSES,) or case.unmet_need(target):
         return False
     if target.like:
         return target.like in case.targets

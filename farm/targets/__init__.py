@@ -1,4 +1,4 @@
-"""The door for compilers: what a target, a front end or an importer is, and the built-in ones.
+"""The door for compilers: what a target, a front end, a reference or an importer is.
 
 A plug-in needs only the names here. Nothing outside this package knows any one compiler.
 """
@@ -7,9 +7,11 @@ from farm.targets.protocol.devices import CPU, CUDA, DeviceKind
 from farm.targets.protocol.frontend import Frontend, Source
 from farm.targets.protocol.host import Device, Host
 from farm.targets.protocol.importer import Corpus, Importer, ImportRequest, Listed, Piece
+from farm.targets.protocol.reference import Reference, ReferenceJob
 from farm.targets.protocol.software import Package, Runner, Tool
 from farm.targets.protocol.target import Job, Target
 from farm_runners.protocol.actions import Call, Command, Step
+from farm_runners.protocol.invocations import Invocation
 from farm_runners.protocol.metrics import Reading
 
 __all__ = [
@@ -24,11 +26,14 @@ __all__ = [
     "Host",
     "ImportRequest",
     "Importer",
+    "Invocation",
     "Job",
     "Listed",
     "Package",
     "Piece",
     "Reading",
+    "Reference",
+    "ReferenceJob",
     "Runner",
     "Source",
     "Step",

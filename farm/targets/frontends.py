@@ -1,4 +1,4 @@
-"""The built-in front ends, pass tools and the reference interpreter."""
+"""The built-in front ends and pass tools."""
 
 from farm.targets import packages
 from farm.targets.protocol.frontend import Frontend
@@ -56,9 +56,6 @@ STABLEHLO = Frontend(
 )
 MLIR = Frontend(".mlir", ("mlir",), _FOR_ANY_MLIR, takes_calls=True)
 
-INTERPRETER = Runner(
-    "the reference", ".references.interpreter", packages.JAX, packages.JAX_TEMPLATE
-)
 PASS_TOOLS = {
     "mlir": Runner("mlir", ".passes.mlir", (packages.TORCH_MLIR,), packages.MLIR_TEMPLATE),
     "enzyme": Runner("enzyme", ".passes.enzyme", (packages.ENZYME, *packages.JAX)),

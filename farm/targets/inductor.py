@@ -5,6 +5,7 @@ from farm.targets.protocol.devices import CPU, CUDA
 from farm.targets.protocol.software import Runner
 from farm.targets.protocol.target import Job, Target
 from farm_runners.protocol.actions import INPUTS, SOURCE, Step
+from farm_runners.protocol.invocations import as_data
 from farm_runners.protocol.metrics import COSTS
 
 _RUNNER = Runner("inductor", ".backends.inductor", (packages.TORCH,))
@@ -23,7 +24,7 @@ class InductorCpu(Target):
         if not job.has_device:  # Triton compiles for the card that it finds
             return []
         args = job.source.args() | {
-            "dynamic": job.source.dynamic,
+            "calls": as_data(job.source.invocations),
             "device": self.device.name,
             "built": job.module,
             "headers": str(job.host.cache_folder("inductor")),

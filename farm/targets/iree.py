@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from farm.targets.protocol.devices import CUDA, DeviceKind
 from farm.targets.protocol.host import Device, Host
 from farm.targets.protocol.software import Package, Runner, Tool
 from farm.targets.protocol.target import Job, Target, flag_name, overlay_flags
 from farm_runners.protocol.actions import Call, Command, Step
+from farm_runners.protocol.invocations import as_data
 from farm_runners.protocol.metrics import Reading
 from farm_runners.protocol.outcomes import Broken, Stop
 
@@ -130,14 +132,20 @@ class Iree(Target):
         return job.compile(command, writes=(f"{job.module}/", module), arch=arch)
 
     def run(self, job: Job) -> list[Step]:
-        places = {"built": job.module, "declared": job.imported, "output": job.outputs}
-        args = {"entry": job.entry, "device": self.device.name, "parameters": job.parameters}
-        return [job.execute(_RUNNER.call("execute", **args, **places, calls=job.calls))]
+        return [job.execute(_RUNNER.call("execute", **self._loading(job), output=job.outputs))]
 
     def timing(self, job: Job) -> Step:
-        args = {"entry": job.entry, "parameters": job.parameters, "calls": job.calls}
-        places = {"built": job.module, "declared": job.imported, "device": self.device.name}
-        return job.time(_RUNNER.call("time_runs", **args, **places))
+        return job.time(_RUNNER.call("time_runs", **self._loading(job)))
+
+    def _loading(self, job: Job) -> dict[str, Any]:
+        """The arguments with which the runner loads the module and finds its calls."""
+        return {
+            "built": job.module,
+            "declared": job.imported,
+            "device": self.device.name,
+            "parameters": job.parameters,
+            "calls": as_data(job.invocations),
+        }
 
     def objection(self, flag: str) -> str | None:
         if _CHANGES_TARGET.fullmatch(flag.strip()):

@@ -6,6 +6,7 @@ from farm.targets import packages
 from farm.targets.protocol.software import Runner
 from farm.targets.protocol.target import Job, Target
 from farm_runners.protocol.actions import Step
+from farm_runners.protocol.invocations import as_data
 
 _RUNNER = Runner("mlir", ".backends.mlir", (packages.TORCH_MLIR,), packages.MLIR_TEMPLATE)
 
@@ -17,10 +18,11 @@ class MlirCpu(Target):
     module_file = "llvm.mlir"
 
     def run(self, job: Job) -> list[Step]:
-        args = {"entry": job.entry, "device": self.device.name, "calls": job.calls}
-        build = self.compiler.cached("build", ir=job.program, output=job.module, **args)
+        entries = [call.entry for call in job.invocations]
+        build = self.compiler.cached("build", ir=job.program, entries=entries, output=job.module)
+        calls = as_data(job.invocations)
         execute = _RUNNER.call(
-            "execute", built=job.module, declared=job.imported, output=job.outputs, **args
+            "execute", built=job.module, declared=job.imported, calls=calls, output=job.outputs
         )
         return [job.compile(build), job.execute(execute)]
 

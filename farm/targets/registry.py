@@ -1,4 +1,4 @@
-"""Finds targets, front ends and importers by name, and loads each only when it is asked for."""
+"""Finds targets, front ends, references and importers by name, and loads each on first use."""
 
 import os
 import pkgutil
@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 from farm.targets import frontends, iree, packages
 from farm.targets.protocol.frontend import Frontend
 from farm.targets.protocol.importer import Importer
+from farm.targets.protocol.reference import Reference
 from farm.targets.protocol.software import Package, Tool
 from farm.targets.protocol.target import Target
 
@@ -77,6 +78,10 @@ class Registry(Generic[T]):
             cause = f"{type(error).__name__}: {error}"
             self._failed[name] = f"the plug-in `{name}`{whose} cannot be loaded: {cause}"
 
+    def failure(self, name: str) -> str:
+        """Why a plug-in that was asked for could not be loaded."""
+        return self._failed[name]
+
     def package_of(self, name: str) -> str:
         """The distribution that brings it, if it is a plug-in."""
         providers = self.built_in.get(name) or self._plug_ins.get(name)
@@ -114,6 +119,17 @@ FRONTENDS = Registry(
     {
         name: f"farm.targets.frontends:{name.upper()}"
         for name in ("jax", "torch", "onnx", "stablehlo", "mlir")
+    },
+)
+REFERENCES = Registry(
+    Reference,
+    "compiler_farm.references",
+    {
+        "eager": "farm.targets.references:Eager",
+        "interpreter": "farm.targets.references:Interpreter",
+        "checks": "farm.targets.references:Checks",
+        "source": "farm.targets.references:Function",
+        "outputs": "farm.targets.references:Outputs",
     },
 )
 IMPORTERS = Registry(

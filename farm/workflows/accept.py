@@ -144,7 +144,7 @@ class _Acceptance:
 
     def take(self, result: Result, path: Path, edits_known_files: bool) -> None:
         case, target = self._cases(path).get(result.key), result.target
-        if not case or case.sealed().content != result.content:
+        if not case or case.content != result.content:
             raise Mistake(f"{shown(path)}: {result.id} has changed since the run; run it again")
         builder, versions = self._catalog[target].builder, self._run.info.versions | result.versions
         applying = [

@@ -6,8 +6,8 @@ from pathlib import Path
 from farm import __version__
 from farm.jobs.host import Host
 from farm.reports.console import say
-from farm.suite.case import Case
-from farm.suite.schema import FrontendSpec
+from farm.suite.schema import CaseSpec, FrontendSpec
+from farm.suite.spelling import case_from
 from farm.support import machine
 from farm.support.text import size
 from farm.targets import CPU, CUDA, Call
@@ -15,6 +15,7 @@ from farm.targets.protocol.software import series
 from farm.targets.registry import (
     FRONTENDS,
     IMPORTERS,
+    REFERENCES,
     Unloadable,
     how_to_install,
     known_packages,
@@ -73,7 +74,7 @@ def _other_devices(host: Host) -> dict[str, str]:
     rows = {}
     for name, kind in host.catalog.device_kinds().items():
         if kind not in (CPU, CUDA):
-            labels = [device.label.removeprefix(f"{name}: ") for device in host.inventory.of(name)]
+            labels = [device.description for device in host.inventory.of(name)]
             rows[kind.title] = ", ".join(labels) or "none" + f" ({kind.hint})" * bool(kind.hint)
     return rows
 
@@ -83,8 +84,8 @@ def _target(host: Host, name: str) -> str:
     frontend = FrontendSpec(emits="mlir").model_copy(
         update={"emits": host.catalog[name].backend.accepts[0]}
     )
-    where = {"suite": "doctor", "params": {}, "path": Path(), "line": 0, "attachments": {}}
-    case = Case.model_construct(name="any", frontend=frontend, **where)  # type: ignore[arg-type]
+    spec = CaseSpec(name="any", frontend=frontend)
+    case = case_from(spec, suite="", params={}, path=Path(), line=0, origin="", attachments={})
     plan = host.planner.plan(case, name)
     if plan.trouble:
         return f"{plan.trouble.status}: {_one_line(plan.trouble.message)}"
@@ -113,7 +114,7 @@ def _problems(host: Host) -> list[str]:
     problems = [
         problem for name in host.catalog for problem in host.catalog[name].backend.problems(view)
     ]
-    for registry in (FRONTENDS, IMPORTERS):
+    for registry in (FRONTENDS, REFERENCES, IMPORTERS):
         for name in registry:
             try:
                 registry[name]

@@ -23,19 +23,17 @@ class Loaded:
     bundle: "Bundle | None"
 
 
-def load_jobs(selection: Selection, config: Config, seal: bool = True) -> Loaded:
-    cases, bundle = load_cases(selection, config)
+def load_jobs(selection: Selection, config: Config, digests: bool = True) -> Loaded:
+    cases, bundle = load_cases(selection, config, digests)
     if bundle:
         config = bundle.settle(config)
-    elif seal:
-        cases = [case.sealed() for case in cases]
     also = tuple(dict.fromkeys([*config.also, *selection.also]))
     chosen = selection.model_copy(update={"also": also}).filter(cases, config.catalog())
     return Loaded(config, cases, chosen, bundle)
 
 
 def load_cases(
-    selection: Selection, config: Config | None = None
+    selection: Selection, config: Config | None, digests: bool
 ) -> tuple[list[Case], "Bundle | None"]:
     """All that the paths hold, whether they name suites or a bundle."""
     paths, known = selection.paths, config.known if config else ()
@@ -44,7 +42,8 @@ def load_cases(
 
         bundle = Bundle(paths[0])
         return with_known_files(bundle.cases, known, whole=False), bundle
-    cases = loader.load(paths, config.catalog(), config.files) if config else loader.load(paths)
+    catalog, others = (config.catalog(), config.files) if config else (None, ())
+    cases = loader.load(paths, catalog, others, digests)
     return with_known_files(cases, known), None
 
 

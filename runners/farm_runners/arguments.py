@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from farm_runners import tensors
-from farm_runners.invocations import Invocation
+from farm_runners.protocol.invocations import Invocation
 from farm_runners.protocol.outcomes import Broken
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]

@@ -10,9 +10,9 @@ import numpy as np
 import numpy.random
 
 from farm_runners import tensors
-from farm_runners.invocations import Invocation
-from farm_runners.protocol.actions import INPUT_TYPES, INPUTS, of_call
+from farm_runners.protocol.actions import INPUT_TYPES
 from farm_runners.protocol.dtypes import EXTENDED, MAX_RANK, MAX_TENSOR_BYTES, PAST_THE_LIMIT
+from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
@@ -24,46 +24,29 @@ def write(specs: list[dict[str, Any]], key: str, output: str) -> None:
     tensors.save_all(output, (_make(spec, f"{key}/{at}") for at, spec in enumerate(specs)))
 
 
-def write_inputs(specs: list[dict[str, Any]], key: str) -> None:
-    write(specs, key, INPUTS)
-    list_types()
-
-
-def write_calls(
-    calls: list[list[dict[str, Any]] | str],
+def write_inputs(
+    calls: InvocationData,
+    given: list[list[dict[str, Any]] | str],
     key: str,
     from_function: Callable[[str, Invocation], None] | None = None,
 ) -> None:
-    """Each call has its tensors' descriptions, or the name of a function that gives them."""
-    for number, given in enumerate(calls):
-        if not isinstance(given, str):
-            write(given, f"{key}/call-{number}", of_call(INPUTS, number))
-        elif from_function:
-            from_function(given, Invocation("", number))
-    list_types()
+    """Each call is `given` descriptions of tensors, or the name of a function that makes them.
 
-
-def write_given(
-    given: str | list[list[dict[str, Any]] | str],
-    key: str,
-    from_function: Callable[[str, Invocation], None],
-) -> None:
-    """For a front end, of a case with a function for its inputs, or for those of some calls."""
-    if isinstance(given, str):
-        from_function(given, Invocation(""))
-        list_types()
-    else:
-        write_calls(given, key, from_function)
+    Only a front end can call such a function, by `from_function`.
+    """
+    for call, inputs in zip(Invocation.all_from(calls), given, strict=True):
+        if isinstance(inputs, str):
+            assert from_function
+            from_function(inputs, call)
+        else:
+            write(inputs, call.folder(key), call.folder())
+    types = map(tensors.mlir_type, tensors.load_inputs(mapped=True))
+    Path(INPUT_TYPES).write_text("".join(f"{kind}\n" for kind in types))
 
 
 def seed_for(key: str) -> int:
     """Not the run's own, or a function's inputs would be the first of the weights."""
     return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4], "little")
-
-
-def list_types() -> None:
-    types = map(tensors.mlir_type, tensors.load_inputs(mapped=True))
-    Path(INPUT_TYPES).write_text("".join(f"{kind}\n" for kind in types))
 
 
 def _make(spec: dict[str, Any], key: str) -> Array:

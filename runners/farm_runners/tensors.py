@@ -1,6 +1,5 @@
 """Tensors on disk: a folder of 0.npy, 1.npy and so on."""
 
-import json
 import math
 import shutil
 import tempfile
@@ -11,14 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farm_runners.nesting import leaves
 from farm_runners.protocol.actions import INPUT_TYPES, INPUTS
 from farm_runners.protocol.dtypes import DTYPE_NAMES, DTYPES, EXTENDED, MLIR_SPELLINGS
 from farm_runners.protocol.outcomes import Broken
 
 Array = NDArray[Any]
-
-_NAMES = "names.json"
 
 
 def warm() -> None:
@@ -71,18 +67,13 @@ def mlir_type(array: Array) -> str:
     return f"tensor<{'x'.join([*map(str, array.shape), MLIR_SPELLINGS.get(name, name)])}>"
 
 
-def flatten(value: Any) -> list[Any]:
-    """Depth first, dicts by sorted key."""
-    return [leaf for _, leaf in leaves(value)]
-
-
 def load(path: Path | str, mapped: bool = False) -> Array:
     array: Array = np.load(path, mmap_mode="r" if mapped else None)
     if isinstance(array, np.lib.npyio.NpzFile):
         raise ValueError("it is an .npz archive; save each array by itself, with numpy.save")
     if array.dtype.names and array.dtype.names[0] in DTYPES and len(array.dtype.names) == 1:
         return array.view(numpy_dtype(array.dtype.names[0]))
-    # This is all that np.save writes for bf16, in users' files and in the first release's.
+    # This is all that np.save writes for bf16, so users' own files have it.
     return array.view(numpy_dtype("bf16")) if array.dtype.str[1:] == "V2" else array
 
 
@@ -95,8 +86,6 @@ def load_inputs(mapped: bool = False, folder: str = INPUTS) -> Iterator[Array]:
 
 
 def input_types() -> list[str]:
-    if not Path(INPUT_TYPES).exists():  # as in a bundle of format 1
-        return [mlir_type(array) for array in load_inputs(mapped=True)]
     return Path(INPUT_TYPES).read_text().splitlines()
 
 
@@ -113,21 +102,3 @@ def save(path: Path | str, value: Any) -> None:
     if name in EXTENDED:  # .npy has no word for it, so a record's one field names it
         native = native.view([(name, f"u{native.itemsize}")])
     np.save(path, native)
-
-
-def save_reference(folder: str, values: list[Any], names: Sequence[str] = ()) -> None:
-    """`names` say where each value lies in what the program gave."""
-    if not values:
-        raise Broken("the reference has no outputs, so there is nothing to compare")
-    save_all(folder, values)
-    if any(name not in ("result", f"result[{at}]") for at, name in enumerate(names)):
-        Path(folder, _NAMES).write_text(json.dumps(names))
-
-
-def save_result(folder: str, result: Any) -> None:
-    named = leaves(result)
-    save_reference(folder, [leaf for _, leaf in named], [name for name, _ in named])
-
-
-def names_in(folder: str) -> list[str]:
-    return json.loads(file.read_text()) if (file := Path(folder, _NAMES)).exists() else []

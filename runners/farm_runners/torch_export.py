@@ -17,7 +17,7 @@ def keeping_sizes_unknown(is_dynamic: bool) -> AbstractContextManager[None]:
     return patch
 
 
-def export(module: Any, inputs: Sequence[Any], dynamic: list[list[int]]) -> Any:
+def export(module: Any, inputs: Sequence[Any], dynamic: Sequence[Sequence[int]]) -> Any:
     # torch-mlir finds only the buffers that a state dict has, and most real models have others.
     for part in module.modules():
         part._non_persistent_buffers_set.clear()
@@ -33,7 +33,7 @@ def export(module: Any, inputs: Sequence[Any], dynamic: list[list[int]]) -> Any:
         raise
 
 
-def export_alone(load: Callable[[], Flat], dynamic: list[list[int]]) -> Any:
+def export_alone(load: Callable[[], Flat], dynamic: Sequence[Sequence[int]]) -> Any:
     """For a program that is called once. What it changes is found by a trial on another copy."""
     module = load()
     exported = export(module, inputs := module.inputs(), dynamic)

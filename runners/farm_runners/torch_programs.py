@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from farm_runners import arguments, programs, tensors
-from farm_runners.invocations import Invocation, invocations
 from farm_runners.nesting import Named, leaves
 from farm_runners.protocol.dtypes import DTYPE_NAMES, EXTENDED, FOUR_BIT
+from farm_runners.protocol.invocations import Invocation
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
@@ -41,7 +41,7 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         return leaves(self.function(*positional, **keywords), inside=_tensors_in)
 
     def inputs(self) -> tuple[Any, ...]:
-        return tuple(map(to_torch, self.call.inputs()))
+        return tuple(map(to_torch, tensors.load_inputs(folder=self.call.folder())))
 
     def held(self, inputs: Sequence[Any] = ()) -> dict[Key, Any]:
         return dict([*enumerate(inputs), *self.named_buffers(), *self.named_parameters()])
@@ -85,7 +85,7 @@ class Returning(torch.nn.Module):  # type: ignore[misc]
 
 
 def load_calls(
-    program: str, entry: str, seed: int, training: bool = False, calls: list[str] | None = None
+    program: str, entry: str, seed: int, calls: list[Invocation], training: bool = False
 ) -> list[Flat]:
     """A call's entry is a method of the case's own, or else a function or module of the program."""
     torch.manual_seed(seed)
@@ -103,7 +103,7 @@ def load_calls(
         is_method = name != entry and hasattr(namespace, entry) and hasattr(made(entry), name)
         return getattr(made(entry), name) if is_method else made(name)
 
-    flats = [Flat(parts, function(call.entry), call) for call in invocations(entry, calls)]
+    flats = [Flat(parts, function(call.entry), call) for call in calls]
     return [flat.train(training) for flat in flats]
 
 

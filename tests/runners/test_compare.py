@@ -137,7 +137,7 @@ def test_no_outputs_is_no_answer():
 
 
 def test_outputs_flatten_depth_first_and_by_sorted_key():
-    assert tensors.flatten((1, {"b": [3, 4], "a": 2}, None, 5)) == [1, 2, 3, 4, 5]
+    assert [leaf for _, leaf in leaves((1, {"b": [3, 4], "a": 2}, None, 5))] == [1, 2, 3, 4, 5]
 
 
 def test_a_range_of_integers_has_both_its_ends():

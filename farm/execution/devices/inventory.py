@@ -27,8 +27,14 @@ class Device:
 
     @property
     def label(self) -> str:
-        label = self.kind if self.name == self.kind else f"{self.kind}: {self.name}"
-        return label + " [software]" * (self.is_software and "software" not in label)
+        """As results name it: `cuda: NVIDIA H100`."""
+        return self.description if self.name == self.kind else f"{self.kind}: {self.description}"
+
+    @property
+    def description(self) -> str:
+        if self.is_software and "software" not in self.name:
+            return f"{self.name} [software]"
+        return self.name
 
     @property
     def fault(self) -> str | None:

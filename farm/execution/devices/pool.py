@@ -32,6 +32,7 @@ class Placement:
     gpu: GpuUse | None = None
     in_doubt: bool = False  # another job, before it or beside it, may have caused its failure
     arch: str | None = None
+    is_software: bool = False
 
 
 @dataclass(frozen=True)
@@ -183,7 +184,7 @@ class Pool:
         label = devices[0].label + f" x{len(devices)}" * (len(devices) > 1)
         if not (card := devices[0].card):
             outcome = task.judge(perform(task.limits, task.log))
-            return outcome, Placement(label, in_doubt=not alone)
+            return outcome, Placement(label, in_doubt=not alone, is_software=devices[0].is_software)
         watches = [Watch(d.card, pid, self._gpu_memory, alone) for d in devices if d.card]
 
         def sample() -> str | None:

@@ -15,9 +15,10 @@ from farm.execution.isolation.template import RUNNERS
 from farm.jobs.failures import bug_report, repro
 from farm.jobs.failures.slimming import slim
 from farm.jobs.workspace import StepResults, Workspace
-from farm.runs.folder import FAILURE_FOLDERS, KEPT_FOLDERS
+from farm.runs.folder import FAILURE_FOLDERS, FAILURE_FORMAT, KEPT_FOLDERS
 from farm.runs.results import Result
 from farm.runs.sharing import share_files
+from farm.suite.spelling import to_stored
 from farm.support.files import digest, replacing
 from farm.targets import DeviceKind
 from farm_runners.protocol import redaction, weights
@@ -52,12 +53,12 @@ def keep_folder(
 
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(workspace.folder, folder, ignore=leave_out)
-    # A long program is read from its own file, where its weights are stored once.
-    apart = {"source"} if len(case.source or "") > weights.LARGE else set()
+    stored = to_stored(case.on(result.target))
+    if len(case.source or "") > weights.LARGE:
+        del stored["source"]  # it is read from its own file, where its weights are stored once
     record = {
-        "case": case.on(result.target).model_dump(
-            mode="json", exclude_defaults=True, exclude=apart
-        ),
+        "format": FAILURE_FORMAT,
+        "case": stored,
         "result": asdict(result),
         "config": config.as_data(),
     }

@@ -79,8 +79,8 @@ def _cause(run: Run, group: list[Result], place: dict[str, int]) -> dict[str, ob
 
 
 def _headline(result: Result) -> str:
-    if result.label in ("COMPILED", "SKIPPED") and result.message:
-        return result.message.partition("; ")[0][:300]  # the rest is about this job alone
+    if result.label in ("COMPILED", "SKIPPED") and result.why_unrun:
+        return result.why_unrun[:300]
     if result.label == "PASS":
         return "pass"
     return wording.headline(result).removeprefix(f"{result.label.lower()} ")  # its badge says that

@@ -1,1 +1,1 @@
-"""What a target, a front end and an importer must say of themselves."""
+"""What a target, a front end, a reference and an importer must say of themselves."""

@@ -1,10 +1,11 @@
 """A front end: from what a suite wrote to a form that some target accepts."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from farm.targets.protocol.software import Package, Runner
 from farm_runners.protocol.actions import Call, Command
+from farm_runners.protocol.invocations import Invocation, as_data
 
 ANY_FORM = "*"
 MLIR_FORMS = ("mlir", "stablehlo", "stablehlo-cuda", "linalg", "tosa", "torch")
@@ -12,18 +13,23 @@ MLIR_FORMS = ("mlir", "stablehlo", "stablehlo-cuda", "linalg", "tosa", "torch")
 
 @dataclass(frozen=True)
 class Source:
+    """A program as its suite wrote it, and the calls that are made of it."""
+
     program: str
     entry: str
     seed: int
-    dynamic: tuple[Any, ...] = ()  # for each input, its unknown dimensions; with calls, for each
+    invocations: tuple[Invocation, ...]  # at least one
     options: dict[str, Any] = field(default_factory=dict)
-    calls: tuple[str, ...] = ()  # the entry of each, if the case has several
-    functions: tuple[str, ...] = ()  # the imported function that each of those calls
+    keeps_state: bool = False  # the calls are made in turn on one loaded module
+
+    @property
+    def dynamic(self) -> tuple[tuple[int, ...], ...]:
+        """For each input of the first call, the dimensions that are unknown."""
+        return self.invocations[0].dynamic
 
     def args(self) -> dict[str, Any]:
-        """What loads the program as its reference does."""
-        usual = {"program": self.program, "entry": self.entry, "seed": self.seed}
-        return usual | self.options | ({"calls": self.calls} if self.calls else {})
+        """The arguments with which a front end's runner loads the program."""
+        return {"program": self.program, "entry": self.entry, "seed": self.seed, **self.options}
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,8 @@ class Frontend:
     is_binary: bool = False  # the program is a file, and no text to fill placeholders in
     # Those that a case may set, with their types. Its runner's functions take them as keywords.
     options: dict[str, type] = field(default_factory=dict, hash=False)
-    takes_calls: bool = False  # what it emits can keep a state from call to call
+    # What it emits can keep a state from call to call. Its runner is then given `calls`.
+    takes_calls: bool = False
     has_input_functions: bool = False  # its runner has `write_inputs`
     graph: Runner | None = None  # takes its programs apart, for `farm locate`
     graph_frontend: str = ""  # the one that reads those parts
@@ -57,13 +64,18 @@ class Frontend:
         # A binary program is handed on as a file, so its options must be written into that.
         if not self.runner or (form == self.native and not (self.is_binary and source.options)):
             return None
-        dynamic = [list(dims) for dims in source.dynamic]
-        args = source.args() | ({"functions": source.functions} if source.calls else {})
-        call = self.runner.call("lower", **args, dynamic=dynamic, form=form, output=output)
-        return replace(call, recorded=True)
+        args = source.args()
+        if self.takes_calls:
+            args |= {"calls": as_data(source.invocations), "keeps_state": source.keeps_state}
+        else:
+            args["dynamic"] = [list(dims) for dims in source.dynamic]
+        return self.runner.recorded("lower", **args, form=form, output=output)
 
-    def entry_in(self, form: str, written: str) -> str:
-        return "main" if self.runner and form != self.native else written
+    def entry_in(self, form: str, written: str, imported_as: str = "main") -> str:
+        """A function's name in one of the forms that this front end gives."""
+        if self.runner and form != self.native:
+            return imported_as
+        return written
 
     def form_for(self, accepts: tuple[str, ...], has_passes: bool = False) -> str | None:
         """Passes may turn one dialect into another, so with them any MLIR will do."""

@@ -59,6 +59,10 @@ class Runner:
         """For a call whose output depends only on its packages, and on what its step reads."""
         return replace(self.call(function, **args), hermetic=True)
 
+    def recorded(self, function: str, /, **args: Any) -> Call:
+        """For a call that runs a suite's code, and is cached by what it is seen to use."""
+        return replace(self.call(function, **args), recorded=True)
+
 
 def series(version: str) -> str:
     return ".".join(version.split(".")[:2])

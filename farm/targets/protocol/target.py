@@ -9,6 +9,7 @@ from farm.targets.protocol.frontend import Source
 from farm.targets.protocol.host import Host
 from farm.targets.protocol.software import Package, Runner, Tool
 from farm_runners.protocol.actions import INPUTS, Call, Command, Step
+from farm_runners.protocol.invocations import Invocation
 from farm_runners.protocol.metrics import COSTS, Reading
 
 
@@ -27,10 +28,15 @@ class Job:
     env: dict[str, str]
     has_device: bool
     parameters: dict[str, str] = field(default_factory=dict)  # files of weights, by their scopes
-    calls: tuple[str, ...] = ()  # the functions to call in turn, in place of `entry`
+    invocations: tuple[Invocation, ...] = ()  # each call to make, with its function in `program`
     devices: int = 1  # how many the program is partitioned over
 
     inputs = INPUTS
+
+    @property
+    def calls(self) -> tuple[str, ...]:
+        """The functions of the calls that share a state, in their order."""
+        return tuple(call.entry for call in self.invocations if call.number is not None)
 
     @property
     def module(self) -> str:

@@ -26,7 +26,7 @@ from farm.support.files import shown
 from farm.targets import CPU
 from farm.targets.protocol.software import series
 from farm.targets.registry import known_packages
-from farm.workflows.bundles import manifest
+from farm.workflows.bundles import manifest, migrations
 from farm_runners.protocol.actions import Step
 from farm_runners.protocol.redaction import hide_all
 
@@ -194,4 +194,6 @@ class Bundle:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             self._archive.extractall(folder, [f"{entry.folder}/{name}" for name in entry.files])
             (home := Path(folder, entry.folder)).mkdir(parents=True, exist_ok=True)
+            if packed.format == 1:
+                migrations.add_input_types(home)
             yield Prebuilt(entry.built, packed.versions, home, packed.versions_by_toolchain)

@@ -1,20 +1,27 @@
 """manifest.json, which says what a bundle holds."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from farm import __version__
 from farm.execution.executor import StepResult
 from farm.suite.case import Case
-from farm_runners.protocol import steps as format_1
+from farm.suite.spelling import from_stored, to_stored
+from farm.workflows.bundles.migrations import upgraded
 
-FORMAT = 2
+FORMAT = 3
 NAME = "manifest.json"
 
 
+def _as_case(value: Case | dict[str, Any]) -> Case:
+    return value if isinstance(value, Case) else from_stored(value)
+
+
 class Entry(BaseModel):
-    case: Case
+    """One case of a bundle."""
+
+    case: Annotated[Case, PlainValidator(_as_case), PlainSerializer(to_stored)]
     built: dict[str, tuple[StepResult, ...]]  # by the target that they build for
     folder: str
     files: dict[str, str]  # the SHA-256 of each, by its path in the folder
@@ -40,14 +47,4 @@ class Manifest(BaseModel):
 
 
 def read(written: dict[str, Any]) -> Manifest:
-    if written["format"] == 1:
-        old_step = TypeAdapter(format_1.Step)
-        for entry in written["entries"]:
-            entry["built"] = {
-                target: [
-                    result | {"step": old_step.validate_python(result["step"]).upgraded()}
-                    for result in results
-                ]
-                for target, results in entry["trails"].items()
-            }
-    return Manifest.model_validate(written)
+    return Manifest.model_validate(upgraded(written))

@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -80,9 +80,7 @@ class Parcel:
                     (root / name).write_bytes(content)
                     (root / name).chmod(0o755 if root is home else 0o644)
             attachments = {name: files / name for name in self.attachments}
-            yield self.case.model_copy(
-                update={"path": home / self.case.path.name, "attachments": attachments}
-            )
+            yield replace(self.case, path=home / self.case.path.name, attachments=attachments)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ class Known:
 
 def write_known(host: Host, listed: Listed, home: Path) -> Known:
     cases = [case for case in loader.load([home], host.catalog) if case.name in listed.reasons]
-    cases = [case.on(listed.target).sealed() for case in cases]
+    cases = [case.on(listed.target) for case in cases]
     findings = host.map(lambda case: host.runner.run_case(case, None), cases)
     results = sorted((finding.result for finding in findings), key=lambda result: result.id)
     entries = [entry_for(r, listed.reasons[r.case]) for r in results if r.failed]

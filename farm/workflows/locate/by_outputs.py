@@ -4,18 +4,18 @@ It keeps the wrong output, the others that the fault needs, and the operations t
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from farm.jobs.host import Host
 from farm.reports import wording
 from farm.runs.results import Result
 from farm.suite.case import Case
-from farm.suite.schema import Reference
 from farm.support.exits import NoAnswer
-from farm.workflows.locate.probes import wrong_outputs
 from farm.workflows.triage import ir_edits
 from farm.workflows.triage.shrinking import shrink_list
-from farm.workflows.triage.stored_failure import expected_outputs, with_weights
+from farm.workflows.triage.stored_failure import expecting, saved, with_weights
+from farm_runners.protocol.actions import EXPECTED
 from farm_runners.protocol.graph import Operation
 
 _NAME = re.compile(r'(?:.*?= )?\s*"?([\w.]+)')
@@ -24,13 +24,13 @@ _NAME = re.compile(r'(?:.*?= )?\s*"?([\w.]+)')
 class OutputSearch:
     def __init__(self, case: Case, result: Result, host: Host, folder: Path) -> None:
         files = dict(case.attachments)
-        self._expected = expected_outputs(folder, files).outputs or ()
-        self._written = self.smallest = case.model_copy(update={"attachments": files})
-        self._wrong, self._host, self._folder = wrong_outputs(result)[0], host, folder
+        self._expected = saved(folder, EXPECTED, files)
+        self._written = self.smallest = replace(case, attachments=files)
+        self._wrong, self._host, self._folder = result.locatable_outputs[0], host, folder
         self.compiles = 0
 
     def run(self) -> None:
-        if self._wrong not in wrong_outputs(again := self._run(self._written)):
+        if self._wrong not in (again := self._run(self._written)).locatable_outputs:
             raise NoAnswer(f"the mismatch does not show here; it is {wording.headline(again)}")
         if "memref<" not in (self._written.source or ""):  # with buffers, any operation may count
             others = [at for at in range(len(self._expected)) if at != self._wrong]
@@ -56,15 +56,13 @@ class OutputSearch:
         while text != before:
             defining = [each for each in ir_edits.operations(text, case.entry) if each.defines]
             before, text = text, ir_edits.without(text, defining, None)
-        changes = {
-            "source": ir_edits.without_unused_resources(text),
-            "reference": Reference(outputs=tuple(self._expected[at] for at in kept)),
-            "tolerance": tuple(case.tolerance[at] for at in kept)
-            if len(case.tolerance) > 1
-            else case.tolerance,
-        }
-        part = case.model_copy(update=changes)
-        if has_failed := kept.index(self._wrong) in wrong_outputs(self._run(part)):
+        tolerance = case.calls[0].tolerance
+        if isinstance(tolerance, tuple):
+            tolerance = tuple(tolerance[at] for at in kept)
+        reference = expecting(self._expected[at] for at in kept)
+        calls = case.calls_with(reference=reference, tolerance=tolerance)
+        part = replace(case, source=ir_edits.without_unused_resources(text), calls=calls)
+        if has_failed := kept.index(self._wrong) in self._run(part).locatable_outputs:
             self.smallest = part
         return has_failed
 

@@ -20,7 +20,7 @@ from farm.support.text import counted
 from farm.targets import Runner
 from farm.targets.protocol.frontend import MLIR_FORMS
 from farm.workflows.locate.by_outputs import OutputSearch
-from farm.workflows.locate.probes import Prober, wrong_outputs
+from farm.workflows.locate.probes import Prober
 from farm.workflows.locate.search import Located, Search
 from farm.workflows.triage.budget import OutOfTime, budget_of
 from farm.workflows.triage.reduced_suite import write_suite
@@ -56,9 +56,9 @@ def locate_failure(
 def _refuse_the_unsuited(case: Case, result: Result) -> None:
     frontend = frontend_of(case.frontend)
     is_mlir = not frontend.imports and frontend.emits[0] in MLIR_FORMS and case.source is not None
-    if case.calls or case.devices > 1:
+    if case.keeps_state or case.devices > 1:
         raise Mistake("a program of several calls or devices cannot be taken apart")
-    if not wrong_outputs(result):
+    if not result.locatable_outputs:
         raise Mistake(f"{wording.headline(result)}\nThat is no wrong output; try `farm reduce`.")
     if not frontend.graph and not is_mlir:
         raise Mistake("only programs in torch, JAX, ONNX or MLIR's text can be taken apart")

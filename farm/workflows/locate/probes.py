@@ -1,8 +1,7 @@
 """Compiles and runs parts of a program, as cases of their own, and measures what they give."""
 
-import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +9,17 @@ from farm.jobs.host import Host
 from farm.jobs.steps import source_of
 from farm.jobs.workspace import Workspace
 from farm.runs.results import Result
-from farm.suite.case import Case
+from farm.suite.case import Case, CaseCall
 from farm.suite.catalog import frontend_of
-from farm.suite.schema import Reference, Tolerance
+from farm.suite.schema import Tolerance
 from farm.suite.tensors import Tensor
 from farm.support.exits import NoAnswer
 from farm.targets import Runner
+from farm.workflows.triage.stored_failure import expecting
 from farm_runners.protocol.actions import INPUTS, SOURCE, Step
 from farm_runners.protocol.graph import CUT, Error, Graph
 
 _SECONDS = 3600  # for the reference to go through a whole model
-
-
-def wrong_outputs(result: Result) -> list[int]:
-    is_wrong = (result.status, result.stage) == ("mismatch", "compare")
-    return list(map(int, re.findall(r"output (\d+): wrong", result.signature or ""))) * is_wrong
 
 
 @dataclass(frozen=True)
@@ -46,9 +41,10 @@ class Prober:
         shutil.copytree(folder / INPUTS, self._work / INPUTS)
         source = source_of(case, host.config.seed)
         self.graph = Graph.from_json(self._call("trace", **source.args(), dynamic=source.dynamic))
-        stated = case.tolerance or (Tolerance(),)
+        tolerance = case.calls[0].tolerance
+        stated = tolerance if isinstance(tolerance, tuple) else (tolerance,)
         self._tolerances = dict(zip(self.graph.outputs, stated, strict=False))
-        self._usual_tolerance = stated[min(wrong_outputs(result)[0], len(stated) - 1)]
+        self._usual_tolerance = stated[min(result.locatable_outputs[0], len(stated) - 1)]
 
     def run(
         self,
@@ -68,7 +64,7 @@ class Prober:
                 errors = self._call(
                     "measure", exposed=outputs, actual=actual, operations=redone or []
                 )
-        wrong = [outputs[at] for at in wrong_outputs(result)]
+        wrong = [outputs[at] for at in result.locatable_outputs]
         return Probe(case, result, wrong, {name: Error(**each) for name, each in errors.items()})
 
     def _part(self, chosen: list[int], outputs: list[str], tolerance: Tolerance | None) -> Case:
@@ -86,25 +82,30 @@ class Prober:
             dynamic = self.graph.dynamic.get(name, ()) if kind == INPUTS else ()
             return Tensor(file=f"{SOURCE}/{laid}", dynamic=tuple(dynamic))
 
-        frontend = frontend_of(name := frontend_of(case.frontend).graph_frontend)
+        frontend_name = frontend_of(case.frontend).graph_frontend
+        frontend = frontend_of(frontend_name)
         program = f"program{frontend.suffix}"
         each = [tolerance or self._tolerances.get(x, self._usual_tolerance) for x in outputs]
-        changes = {
-            "frontend": name,
-            "source": None if frontend.is_binary else files.pop(program).read_text(),
-            "files": tuple(path.name for path in written.iterdir() if path.name != program),
-            "inputs": tuple(given(INPUTS, *pair) for pair in enumerate(inputs)),
-            "reference": Reference(
-                outputs=tuple(given("expected", *p) for p in enumerate(outputs))
-            ),
-            "tolerance": tuple(each if len(set(each)) > 1 else set(each) - {Tolerance()}),
-            "lists_tolerances": False,
-            "passes": tuple(
-                s.model_copy(update={"contains": (), "absent": ()}) for s in case.passes
-            ),
-        }
-        fresh: dict[str, Any] = {"entry": "main", "options": {}, "requires": (), "digests": {}}
-        return case.model_copy(update=changes | fresh | {"attachments": files})
+        call = CaseCall(
+            "main",
+            inputs=tuple(given(INPUTS, at, name) for at, name in enumerate(inputs)),
+            reference=expecting(given("expected", at, name) for at, name in enumerate(outputs)),
+            tolerance=each[0] if len(set(each)) == 1 else tuple(each),
+        )
+        unchecked = {"contains": (), "absent": ()}
+        return replace(
+            case,
+            frontend=frontend_name,
+            source=None if frontend.is_binary else files.pop(program).read_text(),
+            entry="main",
+            options={},
+            requires=(),
+            files=tuple(path.name for path in written.iterdir() if path.name != program),
+            attachments=files,
+            digests={},
+            calls=(call,),
+            passes=tuple(step.model_copy(update=unchecked) for step in case.passes),
+        )
 
     def _call(self, function: str, **args: Any) -> Any:
         step = Step(function, "reference", self._runner.call(function, **args), under_test=False)

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from farm.runs.folder import RunInfo
 from farm.runs.identity import differences
+from farm.runs.migrations import cases_as_first_digested
 from farm.suite.case import Case
-from farm.suite.known import KnownList, is_match
-from farm.support.documents import Document
 from farm.support.exits import Mistake
 from farm.support.files import shown
 from farm.workflows.run.recorder import suite_digests
@@ -15,7 +14,8 @@ from farm.workflows.run.recorder import suite_digests
 
 def continued(earlier: RunInfo, present: RunInfo, cases: Sequence[Case], out: Path) -> RunInfo:
     if not earlier.builds and earlier.suites != present.suites:
-        present = present.model_copy(update={"suites": _as_first_released(cases)})
+        suites = suite_digests(cases_as_first_digested(cases))
+        present = present.model_copy(update={"suites": suites})
     recorded = present.versions if earlier.builds else earlier.versions  # since then, more are
     same = {
         "seed": earlier.seed == present.seed,
@@ -38,15 +38,3 @@ def continued(earlier: RunInfo, present: RunInfo, cases: Sequence[Case], out: Pa
     return earlier.model_copy(
         update={"finished": False, "devices": devices, "config": earlier.config | allowed}
     )
-
-
-def _as_first_released(cases: Sequence[Case]) -> dict[str, str]:
-    """Its digests took in every entry for a case's name, whatever the entry's parameters."""
-    paths = {case.path for case in cases if case.path.is_file()}
-    entries = {path: KnownList(Document(path)).entries.values() for path in paths}
-
-    def then(case: Case) -> Case:
-        known = tuple(e for e in entries.get(case.path, ()) if is_match(case.name, e.case))
-        return case.model_copy(update={"known": known})
-
-    return suite_digests(list(map(then, cases)))

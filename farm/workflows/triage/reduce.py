@@ -1,5 +1,6 @@
 """Shrinks a failing case while it fails in the same way: passes and flags first, then the IR."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,16 +8,16 @@ from typing import Any
 from farm.config import Config
 from farm.execution.toolchains.toolchain import open_toolchain
 from farm.jobs.host import Host
-from farm.jobs.steps import source_of
 from farm.reports import wording
 from farm.reports.console import say
 from farm.runs.folder import require_empty
 from farm.runs.results import Result
-from farm.suite.case import Case
-from farm.suite.catalog import frontend_of
-from farm.suite.schema import CallSpec, Flags, FrontendSpec
+from farm.suite.case import Case, CaseCall
+from farm.suite.catalog import frontend_of, reference_of
+from farm.suite.schema import FrontendSpec, InputsFrom, Tolerance
 from farm.support.exits import NoAnswer
 from farm.support.text import counted
+from farm.targets import Invocation
 from farm.targets.protocol.frontend import MLIR_FORMS
 from farm.workflows.triage import ir_edits
 from farm.workflows.triage.budget import OutOfTime, budget_of
@@ -27,9 +28,9 @@ from farm.workflows.triage.shrinking import (
     shrink_list,
     shrink_pipeline,
 )
-from farm.workflows.triage.stored_failure import expected_outputs, saved, standalone, with_weights
+from farm.workflows.triage.stored_failure import expecting, saved, standalone, with_weights
 from farm_runners.protocol import weights
-from farm_runners.protocol.actions import INPUTS, of_call
+from farm_runners.protocol.actions import EXPECTED, INPUTS
 from farm_runners.protocol.mlir_text import header
 
 
@@ -58,7 +59,7 @@ def reduce_failure(
 def _size(case: Case) -> str:
     lines = counted(len((case.source or "").splitlines()), "line")
     steps = counted(len(case.passes), "pass step")
-    flags = sum(map(len, [*case.flags.by_key.values(), *(step.args for step in case.passes)]))
+    flags = sum(map(len, [*case.flags.values(), *(step.args for step in case.passes)]))
     language = case.frontend if isinstance(case.frontend, str) else "source"
     return f"{lines} of {language}, {steps}, {counted(flags, 'flag')}"
 
@@ -89,8 +90,8 @@ class Reducer:
             return self.case
         if not frontend_of(self._written.frontend).imports:
             return self.case
-        steps = {key: getattr(self.case, key) for key in ("passes", "flags", "env")}
-        return self._written.model_copy(update=steps)
+        case = self.case
+        return replace(self._written, passes=case.passes, flags=case.flags, env=case.env)
 
     def run(self, case: Case) -> Result:
         self.trials += 1
@@ -115,7 +116,7 @@ class Reducer:
 
     def adopt(self, **changes: Any) -> bool:
         """Make these changes to the case if it still fails as it did."""
-        candidate = self.case.model_copy(update=changes)
+        candidate = replace(self.case, **changes)
         if candidate == self.case:
             return True
         if (key := repr(candidate)) in self._refused:
@@ -130,7 +131,8 @@ class Reducer:
         unchecked = {"contains": (), "absent": ()}
         self.adopt(passes=tuple(step.model_copy(update=unchecked) for step in self.case.passes))
         if self._result.stage not in ("execute", "compare") and self.case.expect == "pass":
-            self.adopt(expect="compile-only", reference=None, tolerance=())
+            unjudged = self.case.calls_with(reference=None, tolerance=Tolerance())
+            self.adopt(expect="compile-only", calls=unjudged)
         self._written = self.case
 
     def become_ir(self) -> None:
@@ -139,38 +141,38 @@ class Reducer:
         form = frontend.form_for(target.backend.accepts, has_passes=True) or ""
         imported = next(self._folder.glob("**/0-import.mlir*"), None)
         if imported and self._result.stage != "import":
-            files, functions = dict(case.attachments), source_of(case, 0).functions
-            calls = [
-                call.model_copy(update=self._as_stored(call, files, at) | {"entry": functions[at]})
-                for at, call in enumerate(case.calls)
-            ]
+            files, calls = dict(case.attachments), []
+            for call, invocation in zip(case.calls, case.invocations, strict=True):
+                entry = frontend.entry_in(form, call.entry, invocation.imported_as)
+                calls.append(replace(self._as_stored(call, invocation, files), entry=entry))
             self.adopt(
                 frontend=_frontend_for(form, target.backend.accepts),
                 source=imported.read_text(),
                 entry=frontend.entry_in(form, case.entry),
-                **({"calls": tuple(calls)} if calls else self._as_stored(case, files, None)),
+                calls=tuple(calls),
                 attachments=files,
                 requires=(),
                 options={},
             )
         if self.case.expect != "pass":
-            self.adopt(inputs=(), calls=())
-        elif self.case.frontend == "stablehlo" and not self.case.calls:
-            self.adopt(reference="interpreter")  # the one that follows the IR as it shrinks
+            self.adopt(calls=(CaseCall(self.case.entry),), keeps_state=False)
+        elif self.case.frontend == "stablehlo" and not self.case.keeps_state:
+            # Of the references, this one follows the IR as it shrinks.
+            self.adopt(calls=self.case.calls_with(reference=reference_of("interpreter")))
 
     def _as_stored(
-        self, part: Case | CallSpec, files: dict[str, Path], call: int | None
-    ) -> dict[str, Any]:
-        """Its inputs and its reference, with no need of the program that gave them."""
-        inputs, reference = part.inputs, part.reference
-        has_function = not isinstance(inputs, tuple)
+        self, call: CaseCall, invocation: Invocation, files: dict[str, Path]
+    ) -> CaseCall:
+        """The call with inputs and a reference that have no need of the program that gave them."""
+        inputs, reference = call.inputs, call.reference
+        has_function = isinstance(inputs, InputsFrom)
         if has_function:
-            inputs = saved(self._folder, of_call(INPUTS, call), files)
-        if self.case.expect != "pass":
+            inputs = saved(self._folder, invocation.folder(INPUTS), files)
+        if self.case.expect != "pass" or not reference:
             reference = None
-        elif reference != "checks" and (has_function or isinstance(reference, str)):
-            reference = expected_outputs(self._folder, files, call)
-        return {"inputs": inputs, "reference": reference}
+        elif not reference.is_in_program and (has_function or reference.reads_program):
+            reference = expecting(saved(self._folder, invocation.folder(EXPECTED), files))
+        return replace(call, inputs=inputs, reference=reference)
 
     def drop_weights(self) -> None:
         if weights.bytes_in(lean := self._text.encode()) and not self._keeps_meaning:
@@ -179,18 +181,21 @@ class Reducer:
     @property
     def _keeps_meaning(self) -> bool:
         """Against fixed expected outputs, any change of meaning would pass for the fault."""
-        return self.case.expect == "pass" and self.case.reference != "interpreter"
+        return self.case.expect == "pass" and not all(
+            call.reference and call.reference.follows_ir for call in self.case.calls
+        )
 
     def shrink_steps(self) -> None:
         shrink_list(self.case.passes, lambda kept: self.adopt(passes=tuple(kept)))
         for at in range(len(self.case.passes)):
             self._shrink_pass_step(at)
-        for key, flags in self.case.flags.by_key.items():
+        for key, flags in self.case.flags.items():
             shrink_list(flags, partial(self._adopt_flags, key))
         shrink_list(list(self.case.env.items()), lambda kept: self.adopt(env=dict(kept)))
 
     def _adopt_flags(self, key: str, kept: list[str]) -> bool:
-        return self.adopt(flags=Flags.model_validate(self.case.flags.by_key | {key: kept}))
+        flags = self.case.flags | {key: tuple(kept)}
+        return self.adopt(flags={name: words for name, words in flags.items() if words})
 
     def _shrink_pass_step(self, at: int) -> None:
         def adopt_step(**changes: Any) -> bool:
@@ -209,7 +214,7 @@ class Reducer:
             return
         keeps_meaning = self._keeps_meaning
         self.adopt(source=ir_edits.without_comments(self._text))
-        if self.case.calls or (keeps_meaning and "memref<" in self._text):
+        if self.case.keeps_state or (keeps_meaning and "memref<" in self._text):
             return
         before = ""
         while before != self._text:
@@ -218,7 +223,7 @@ class Reducer:
                 self._drop_results()
             for operand in (None,) if keeps_meaning else (None, 0, 1):
                 self._drop_operations(operand, keeps_meaning)
-            if before == self._text and not keeps_meaning and not self.case.inputs:
+            if before == self._text and not keeps_meaning and not self.case.calls[0].inputs:
                 self._cut_an_operation()
         self._drop_arguments()
 
@@ -262,12 +267,14 @@ class Reducer:
                 return
 
     def _drop_arguments(self) -> None:
-        text, entry, inputs = self._text, self.case.entry, self.case.tensors
+        text, entry, inputs = self._text, self.case.entry, self.case.calls[0].tensors
         count = len(found.arguments) if (found := header(text, entry)) else 0
         shrink_list(
             range(count),
             lambda kept: self.adopt(
                 source=ir_edits.keeping_arguments(text, entry, kept),
-                inputs=tuple(tensor for at, tensor in enumerate(inputs) if at in kept),
+                calls=self.case.calls_with(
+                    inputs=tuple(tensor for at, tensor in enumerate(inputs) if at in kept)
+                ),
             ),
         )

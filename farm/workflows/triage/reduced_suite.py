@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from farm.jobs.host import Host
 from farm.reports import wording
 from farm.runs.results import Result
 from farm.suite.case import Case
-from farm.suite.schema import CaseSpec
+from farm.suite.spelling import spelling_of
 from farm.support.files import shown
 from farm.support.text import printable
 from farm.support.yaml12 import to_yaml
@@ -23,8 +24,7 @@ _LONGEST_INLINE = 100_000  # characters of a program
 
 def write_suite(case: Case, result: Result, host: Host, out: Path, how: str = "Reduced") -> str:
     """Returns the command that runs it."""
-    keys = CaseSpec.model_fields.keys() - {"files", "description", "tags"}
-    written = case.model_dump(mode="json", include=keys, exclude_defaults=True)
+    written = {key: x for key, x in spelling_of(case).items() if key not in ("files", "tags")}
     for step in written.get("passes", []):
         tool, toolchain = step["tool"], host.toolchain
         # One that --tool named, or that lay beside the old suite, would not be found from `out`.
@@ -38,11 +38,6 @@ def write_suite(case: Case, result: Result, host: Host, out: Path, how: str = "R
         out.mkdir(parents=True, exist_ok=True)
         written["file"] = Path(case.program).name
         (out / written["file"]).write_text(_escaped(written.pop("source")), encoding="utf-8")
-    for at, call in enumerate(written.get("calls", [])):
-        if len(call.get("tolerance", ())) == 1 and at not in case.calls_list_tolerances:
-            (call["tolerance"],) = call["tolerance"]
-    if len(case.tolerance) == 1 and not case.lists_tolerances:
-        (written["tolerance"],) = written["tolerance"]
     if case.targets == (PASSES,):
         written["targets"] = []
     mentioned = json.dumps(written, ensure_ascii=False)
@@ -61,7 +56,7 @@ def write_suite(case: Case, result: Result, host: Host, out: Path, how: str = "R
     note = printable(wording.headline(result)).replace("\n", " ")
     (out / "suite.yaml").write_text(f"# {note}\n{to_yaml(suite)}", encoding="utf-8")
     # The tools of the passes are written by their paths.
-    tools = case.model_copy(update={"passes": ()}).tools_under(host.catalog)
+    tools = replace(case, passes=()).tools_under(host.catalog)
     return shlex.join(["farm", "run", shown(out / "suite.yaml"), *host.config.as_flags(tools)])
 
 

@@ -1,27 +1,35 @@
 """Reads a failure's folder back as a case that needs nothing else."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from farm.config import Config
+from farm.runs import migrations
+from farm.runs.folder import FAILURE_FORMAT
 from farm.runs.results import Result
 from farm.suite.case import Case
-from farm.suite.schema import Inputs, Reference
+from farm.suite.catalog import reference_of
+from farm.suite.spelling import from_stored
 from farm.suite.tensors import Tensor
 from farm.support.exits import Mistake
 from farm.support.files import shown
+from farm.targets import Reference
 from farm_runners.protocol import weights
-from farm_runners.protocol.actions import EXPECTED, INPUTS, SOURCE, of_call
+from farm_runners.protocol.actions import INPUTS, SOURCE
 
 
 def read_failure(folder: Path) -> tuple[Case, Result, Config]:
     try:
-        record = json.loads((folder / "failure.json").read_bytes())
-        case = Case.model_validate(record["case"])
+        record = migrations.failure_record(json.loads((folder / "failure.json").read_bytes()))
+        if record["format"] > FAILURE_FORMAT:
+            raise Mistake(f"{shown(folder)} was written by a later farm than this one")
+        case = from_stored(record["case"])
         result = Result.from_line(json.dumps(record["result"]))
         config = Config.model_validate(record["config"])
         if case.source is None and Path(case.program).name not in case.attachments:
-            case = case.model_copy(update={"source": text_at(folder / case.program)})
+            case = replace(case, source=text_at(folder / case.program))
     except (OSError, ValueError, KeyError, TypeError):
         raise Mistake(
             f"{shown(folder)} is not a failure's folder: it has no whole failure.json"
@@ -40,29 +48,20 @@ def with_weights(case: Case, folder: Path) -> Case:
     lean = (case.source or "").encode()
     if not weights.bytes_in(lean):
         return case
-    return case.model_copy(update={"source": b"".join(weights.with_weights(lean, folder)).decode()})
+    return replace(case, source=b"".join(weights.with_weights(lean, folder)).decode())
 
 
 def standalone(case: Case, folder: Path) -> Case:
-    """With its files from the folder, and the very inputs that it failed on."""
+    """The case with its files from the folder, and the very inputs that it failed on."""
     files = {name: folder / SOURCE / name for name in case.attachments}
-
-    def as_drawn(inputs: Inputs, call: int | None) -> Inputs:
-        if not isinstance(inputs, tuple):
-            return inputs
-        stored = saved(folder, of_call(INPUTS, call), files)
-        return tuple(
-            stored[at].model_copy(update=x.model_dump(include={"shape", "dtype", "dynamic"}))
-            if x.is_random
-            else x
-            for at, x in enumerate(inputs)
-        )
-
-    calls = [
-        c.model_copy(update={"inputs": as_drawn(c.inputs, n)}) for n, c in enumerate(case.calls)
-    ]
-    changes = {"inputs": as_drawn(case.inputs, None), "calls": tuple(calls), "attachments": files}
-    return case.model_copy(update=changes | {"known": ()})
+    calls = []
+    for call, invocation in zip(case.calls, case.invocations, strict=True):
+        if isinstance(call.inputs, tuple):
+            stored = saved(folder, invocation.folder(INPUTS), files)
+            drawn = (_as_drawn(tensor, stored, at) for at, tensor in enumerate(call.inputs))
+            call = replace(call, inputs=tuple(drawn))
+        calls.append(call)
+    return replace(case, calls=tuple(calls), attachments=files, known=())
 
 
 def saved(folder: Path, part: str, files: dict[str, Path]) -> tuple[Tensor, ...]:
@@ -73,5 +72,13 @@ def saved(folder: Path, part: str, files: dict[str, Path]) -> tuple[Tensor, ...]
     return tuple(Tensor(file=f"{SOURCE}/{name}") for name in names)
 
 
-def expected_outputs(folder: Path, files: dict[str, Path], call: int | None = None) -> Reference:
-    return Reference(outputs=saved(folder, of_call(EXPECTED, call), files))
+def expecting(outputs: Iterable[Tensor]) -> Reference:
+    """The reference that gives these tensors."""
+    described = [tensor.model_dump(mode="json", exclude_defaults=True) for tensor in outputs]
+    return reference_of("outputs", described)
+
+
+def _as_drawn(tensor: Tensor, stored: tuple[Tensor, ...], at: int) -> Tensor:
+    if not tensor.is_random:
+        return tensor
+    return stored[at].model_copy(update=tensor.model_dump(include={"shape", "dtype", "dynamic"}))

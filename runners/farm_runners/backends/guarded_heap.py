@@ -16,7 +16,7 @@ ALIGNMENT = 64
 class GuardedHeap:
     def __init__(self) -> None:
         self._live: dict[int, tuple[str, Array]] = {}  # each with its margins, by its address
-        self._faults: list[str] = []
+        self._faults: list[tuple[str, str]] = []  # each a signature, and where it happened
         self._stray_bytes = 0
         self._functions = {
             "alloc": ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(self._allocate),
@@ -37,11 +37,12 @@ class GuardedHeap:
         for address in self._live:
             self._check_margins(address)
         if self._faults:
-            signature = self._faults[0].partition(" at offset")[0]
+            signature, _ = self._faults[0]
+            message = "\n".join(what + where for what, where in self._faults[:20])
             size = None
             if self._stray_bytes:
                 size = Difference(amounts={"bytes written outside": self._stray_bytes})
-            raise Stop(Outcome("crash", signature, "\n".join(self._faults[:20]), difference=size))
+            raise Stop(Outcome("crash", signature, message, difference=size))
 
     def _new(self, size: int, name: str) -> Array:
         block = np.full(size + 2 * _MARGIN + ALIGNMENT, poison.BYTE, np.uint8)
@@ -61,7 +62,7 @@ class GuardedHeap:
             self._check_margins(address)
             self._live.pop(address)[1].fill(poison.BYTE)
         elif address:
-            self._faults.append("a free of memory that is not allocated")
+            self._faults.append(("a free of memory that is not allocated", ""))
 
     def _check_margins(self, address: int) -> None:
         name, block = self._live[address]
@@ -71,4 +72,6 @@ class GuardedHeap:
             if (written := np.flatnonzero(margin != poison.BYTE)).size:
                 offset = start + written[0]
                 self._stray_bytes += written.size
-                self._faults.append(f"a write outside {name} at offset {offset} of {size} bytes")
+                self._faults.append(
+                    (f"a write outside {name}", f" at offset {offset} of {size} bytes")
+                )

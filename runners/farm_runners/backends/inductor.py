@@ -18,7 +18,7 @@ from torch._inductor import codecache, compile_fx, config, cpp_builder, exc
 from torch._inductor.runtime.cache_dir_utils import temporary_cache_dir
 
 from farm_runners import tensors
-from farm_runners.invocations import Invocation
+from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken, Skipped
 from farm_runners.torch_programs import Flat, load_calls, to_numpy
 
@@ -71,10 +71,9 @@ def _calls(
     program: str,
     entry: str,
     seed: int,
-    dynamic: list[Any],
+    calls: InvocationData,
     device: str,
     training: bool = False,
-    calls: list[str] | None = None,
 ) -> list[tuple[Invocation, Callable[[], list[Any]]]]:
     connect(device)
     traced = set[str]()
@@ -88,9 +87,9 @@ def _calls(
         # Without `fullgraph`, what cannot be traced would run eagerly, and agree with eager mode.
         return torch.compile(function, backend=noting, fullgraph=True)
 
-    def make_call(module: Flat, unknown: list[list[int]]) -> list[Any]:
+    def make_call(module: Flat) -> list[Any]:
         inputs = [tensor.to(device) for tensor in module.inputs()]
-        for tensor, dims in zip(inputs, unknown, strict=False):
+        for tensor, dims in zip(inputs, module.call.dynamic, strict=False):
             for dim in dims:
                 torch._dynamo.mark_dynamic(tensor, dim)
         module.function = partial(compiled(module.call.entry, module.function.func))
@@ -99,9 +98,8 @@ def _calls(
             raise Broken("torch.compile gave Inductor nothing to compile, so nothing was tested")
         return [*(value for _, value in outputs), *changed.values()]
 
-    modules = load_calls(program, entry, seed, training, calls)
-    each = zip(modules, dynamic if calls else [dynamic], strict=True)
-    return [(module.call, partial(make_call, module, unknown)) for module, unknown in each]
+    modules = load_calls(program, entry, seed, Invocation.all_from(calls), training)
+    return [(module.call, partial(make_call, module)) for module in modules]
 
 
 @contextmanager

@@ -18,8 +18,8 @@ from farm_runners import checks, fit, tensors, timing
 from farm_runners.backends.iree_checks import Recorder
 from farm_runners.backends.iree_poison import Poisoner
 from farm_runners.backends.iree_tensors import host_buffer, read, upload
-from farm_runners.invocations import Invocation, invocations
 from farm_runners.protocol import mlir_text
+from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken, Skipped, Stop, under_test
 from farm_runners.software_cuda import library
 from farm_runners.tensors import Array
@@ -86,17 +86,16 @@ def _software_driver() -> library.Driver:
 def execute(
     built: str,
     declared: str,
-    entry: str,
     device: str,
+    parameters: dict[str, str],
+    calls: InvocationData,
     output: str,
-    parameters: dict[str, str] | None = None,
-    calls: list[str] | None = None,
 ) -> None:
     hal = _open(device)
     try:
-        module = _Loaded(hal, device, built, parameters or {}, poisons=True)
+        module = _Loaded(hal, device, built, parameters, poisons=True)
         program = Path(declared).read_text(errors="replace")
-        for call in invocations(entry, calls):
+        for call in Invocation.all_from(calls):
             module.invoke(call, mlir_text.declared_types(program, call.entry), call.folder(output))
     except Stop:
         raise
@@ -110,7 +109,7 @@ def execute(
 
 
 def time_runs(
-    built: str, declared: str, entry: str, device: str, parameters: dict[str, str], calls: list[str]
+    built: str, declared: str, device: str, parameters: dict[str, str], calls: InvocationData
 ) -> float:
     module = _Loaded(_open(device), device, built, parameters, poisons=False)
     if module.has_checks:
@@ -118,7 +117,7 @@ def time_runs(
     program = Path(declared).read_text(errors="replace")
     prepared = [
         module.prepare(call, mlir_text.declared_types(program, call.entry))
-        for call in invocations(entry, calls)
+        for call in Invocation.all_from(calls)
     ]
     return timing.seconds_of(lambda: [module.run(*each[:2]) for each in prepared])
 

@@ -20,7 +20,7 @@ _TO_BUFFERS = (
 )
 
 
-def build(ir: str, entry: str, device: str, output: str, calls: list[str] | None = None) -> None:
+def build(ir: str, entries: list[str], output: str) -> None:
     module = parse(ir)
     run_passes(module, _TO_BUFFERS)
-    mlir.compile_module(module, calls or [entry], output)
+    mlir.compile_module(module, entries, output)

@@ -12,9 +12,9 @@ from torch_mlir.execution_engine import ExecutionEngine
 
 from farm_runners import fit, tensors
 from farm_runners.backends.guarded_heap import ALIGNMENT, GuardedHeap
-from farm_runners.invocations import Invocation, invocations
 from farm_runners.passes.mlir import parse, run_passes
 from farm_runners.protocol import mlir_text
+from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
@@ -26,8 +26,8 @@ _TO_LLVM = (
 )
 
 
-def build(ir: str, entry: str, device: str, output: str, calls: list[str] | None = None) -> None:
-    compile_module(parse(ir), calls or [entry], output)
+def build(ir: str, entries: list[str], output: str) -> None:
+    compile_module(parse(ir), entries, output)
 
 
 def compile_module(module: Any, entries: list[str], output: str) -> None:
@@ -110,13 +110,11 @@ def _check_layout(kind: Any) -> None:
         raise Broken(f"mlir-cpu passes dense row-major buffers, which do not fit {kind}")
 
 
-def execute(
-    built: str, declared: str, entry: str, device: str, output: str, calls: list[str] | None = None
-) -> None:
+def execute(built: str, declared: str, calls: InvocationData, output: str) -> None:
     buffers, heap = json.loads(Path(built, "buffers.json").read_text()), GuardedHeap()
     engine = _engine(parse(f"{built}/llvm.mlir"), heap)
     program = Path(declared).read_text(errors="replace")
-    for call in invocations(entry, calls):
+    for call in Invocation.all_from(calls):
         types = mlir_text.declared_types(program, call.entry)
         outputs = _invoke(engine, heap, call, buffers[call.entry], types[1] if types else [])
         tensors.save_all(call.folder(output), outputs)
@@ -127,7 +125,8 @@ def _invoke(
 ) -> list[Array]:
     # The JIT checks nothing, and would read past a buffer's end.
     fit.check(buffers["takes"], folder=call.folder())
-    inputs = [heap.copy(x, f"input {at}") for at, x in enumerate(call.inputs(mapped=True))]
+    stored = tensors.load_inputs(mapped=True, folder=call.folder())
+    inputs = [heap.copy(x, f"input {at}") for at, x in enumerate(stored)]
     # A descriptor is two pointers, an offset, the sizes and the strides: all of them 64 bits.
     returned = np.zeros(sum(3 + 2 * len(shape) for shape, _ in buffers["gives"]), np.int64)
     given = [(x, "<" in kind) for x, kind in zip(inputs, buffers["takes"], strict=True)]

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jax._src.sharding_impls import GSPMDSharding
 
-from farm_runners.compare import Tolerance, differences
+from farm_runners.elements import Bounds, differences
 from farm_runners.protocol.outcomes import Difference, Mismatch
 from farm_runners.tensors import Array
 
@@ -44,7 +44,7 @@ def _disagreement(whole: Array, parts: list[tuple[Any, Array]]) -> Difference:
     """Measure how far the devices' copies are from the one that was kept, bit for bit."""
     kept = np.concatenate([np.ravel(whole[place]) for place, _ in parts])
     copies = np.concatenate([part.ravel() for _, part in parts])
-    wrong, errors = differences(copies, kept, Tolerance(exact=True))
+    wrong, errors = differences(copies, kept, Bounds(exact=True))
     finite = np.isfinite(errors)
     largest = float(errors[finite].max(initial=0))
     # Copies that differ only in the bits of a NaN still count as one wrong element.

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from farm_runners import arguments, inputs, programs, stablehlo, tensors, warmup
-from farm_runners.invocations import Invocation
 from farm_runners.nesting import Named, leaves
+from farm_runners.outputs import save_reference
 from farm_runners.protocol import mlir_text
+from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken
 
 
@@ -28,7 +29,13 @@ def warm() -> None:
 
 
 def write_inputs(
-    program: str, seed: int, given: Any, key: str, x64: bool | None = None, devices: int = 1
+    program: str,
+    seed: int,
+    calls: InvocationData,
+    given: list[Any],
+    key: str,
+    x64: bool | None = None,
+    devices: int = 1,
 ) -> None:
     _configure(x64, devices)
     namespace = programs.load(program, seed)
@@ -38,7 +45,7 @@ def write_inputs(
         made = programs.function(namespace, name)()
         arguments.save(made, name, call, (jax.Array, np.ndarray), jnp.asarray)
 
-    inputs.write_given(given, key, from_function)
+    inputs.write_inputs(calls, given, key, from_function)
 
 
 def lower(
@@ -95,7 +102,7 @@ def eager(
     with jax.disable_jit():
         written = programs.load_entry(program, entry, seed)
         named = _named_outputs(written, list(map(jax.device_put, tensors.load_inputs())))
-    tensors.save_reference(output, [x for _, x in named], [name for name, _ in named])
+    save_reference(output, [x for _, x in named], [name for name, _ in named])
 
 
 def _configure(x64: bool | None, devices: int) -> None:

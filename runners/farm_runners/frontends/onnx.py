@@ -9,8 +9,9 @@ from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.extras import onnx_importer
 from torch_mlir.passmanager import PassManager
 
-from farm_runners import onnx_models, tensors
+from farm_runners import onnx_models
 from farm_runners.nesting import leaves
+from farm_runners.outputs import save_reference
 from farm_runners.protocol.outcomes import under_test
 
 _TO_LINALG = (
@@ -50,4 +51,4 @@ def eager(program: str, entry: str, seed: int, output: str, opset: int | None = 
     outputs = ReferenceEvaluator(model).run(None, onnx_models.feeds(model))
     named = zip(model.graph.output, outputs, strict=True)
     parts = [part for value, x in named for part in leaves(x, f"`{value.name}`")]
-    tensors.save_reference(output, [x for _, x in parts], [name for name, _ in parts])
+    save_reference(output, [x for _, x in parts], [name for name, _ in parts])

@@ -12,7 +12,8 @@ from torch_mlir.extras.fx_importer import FxImporter
 
 from farm_runners import arguments, inputs, programs, tensors, warmup
 from farm_runners.frontends.torch_state import with_globals
-from farm_runners.invocations import Invocation
+from farm_runners.outputs import save_reference
+from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.torch_export import export, export_alone, keeping_sizes_unknown
 from farm_runners.torch_programs import Flat, Returning, label, load_calls, to_numpy
@@ -29,7 +30,14 @@ def warm() -> None:
     warmup.load("torch_mlir.dialects.builtin")
 
 
-def write_inputs(program: str, seed: int, given: Any, key: str, training: bool = False) -> None:
+def write_inputs(
+    program: str,
+    seed: int,
+    calls: InvocationData,
+    given: list[Any],
+    key: str,
+    training: bool = False,
+) -> None:
     torch.manual_seed(seed)
     namespace = programs.load(program, seed)
     programs.reseed(seed := inputs.seed_for(key))
@@ -39,35 +47,32 @@ def write_inputs(program: str, seed: int, given: Any, key: str, training: bool =
         made = programs.function(namespace, name)()
         arguments.save(made, name, call, (torch.Tensor,), to_numpy)
 
-    inputs.write_given(given, key, from_function)
+    inputs.write_inputs(calls, given, key, from_function)
 
 
 def lower(
     program: str,
     entry: str,
     seed: int,
-    dynamic: list[Any],
+    calls: InvocationData,
+    keeps_state: bool,
     form: str,
     output: str,
     training: bool = False,
-    calls: list[str] | None = None,
-    functions: list[str] | None = None,
 ) -> None:
-    """With `calls`, `dynamic` and `functions` have an item for each."""
+    invocations = Invocation.all_from(calls)
 
     def load() -> list[Flat]:
-        return load_calls(program, entry, seed, training, calls)
+        return load_calls(program, entry, seed, invocations, training)
 
     # torch-mlir makes nested lists of each weight, and searching those for cycles takes minutes.
     gc.disable()
     kind = _OUTPUT_TYPES.get(form, form)
-    if functions:
-        with keeping_sizes_unknown(any(map(any, dynamic))):
-            text = _import_calls(load(), load(), functions, dynamic, kind)
-    else:
-        with keeping_sizes_unknown(any(dynamic)):
-            exported = export_alone(lambda: load()[0], dynamic)
-            text = str(_import(exported, kind))
+    with keeping_sizes_unknown(any(any(call.dynamic) for call in invocations)):
+        if keeps_state:
+            text = _import_with_state(load(), load(), kind)
+        else:
+            text = str(_import(export_alone(lambda: load()[0], invocations[0].dynamic), kind))
     Path(output).write_text(_with_weights_inline(text) if form == "stablehlo" else text)
 
 
@@ -75,18 +80,18 @@ def eager(
     program: str,
     entry: str,
     seed: int,
+    calls: InvocationData,
+    judged: list[int | None],
     output: str,
     training: bool = False,
-    calls: list[str] | None = None,
-    judged: list[int] | None = None,
 ) -> None:
-    """Every call is made, for its state. Only those `judged` by this reference are written."""
-    for module in load_calls(program, entry, seed, training, calls):
+    """Make every call, for its state, and write the outputs of those whose numbers are `judged`."""
+    for module in load_calls(program, entry, seed, Invocation.all_from(calls), training):
         outputs, changed = module.watched(module.inputs())
         outputs += [(f"{label(key)}, as it is changed in place", x) for key, x in changed.items()]
-        if judged is None or module.call.number in judged:
+        if module.call.number in judged:
             names, values = [name for name, _ in outputs], [to_numpy(x) for _, x in outputs]
-            tensors.save_reference(module.call.folder(output), values, names)
+            save_reference(module.call.folder(output), values, names)
 
 
 def _import(exported: Any, kind: str, **options: Any) -> Any:
@@ -96,9 +101,12 @@ def _import(exported: Any, kind: str, **options: Any) -> Any:
     return fx.export_and_import(exported, output_type=kind, **options)
 
 
-def _import_calls(
-    modules: list[Flat], trials: list[Flat], functions: list[str], dynamic: list[Any], kind: str
-) -> str:
+def _import_with_state(modules: list[Flat], trials: list[Flat], kind: str) -> str:
+    """Import each distinct call as a function, with the state that they change in globals.
+
+    `trials` are a second copy of the modules, which is run to find what each call changes.
+    """
+    functions = [module.call.imported_as for module in modules]
     changes = [list(trial.watched(trial.inputs())[1]) for trial in trials]
     changed = {key for keys in changes for key in keys if isinstance(key, str)}
     state = {str(key): x for key, x in modules[0].held().items() if key in changed}
@@ -116,7 +124,7 @@ def _import_calls(
         taken = (*modules[first].inputs(), *(x.detach().clone() for x in state.values()))
         returning = Returning(modules[first], changes[first], list(state))
         imported = _import(
-            export(returning, taken, dynamic[first]),
+            export(returning, taken, modules[first].call.dynamic),
             kind if function == unique[-1] else "raw",  # lowered once, all together
             fx_importer=importer,
             func_name=function,
@@ -127,7 +135,10 @@ def _import_calls(
 
 def _form(module: Flat) -> object:
     layout = module.call.layout
-    return layout.exists() and (layout.read_bytes(), [*map(tensors.describe, module.call.inputs())])
+    return layout.exists() and (
+        layout.read_bytes(),
+        [*map(tensors.describe, tensors.load_inputs(True, module.call.folder()))],
+    )
 
 
 def _with_weights_inline(text: str) -> str:

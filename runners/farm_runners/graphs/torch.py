@@ -16,6 +16,7 @@ from torch.fx.proxy import TracerBase
 from farm_runners.graphs.steps import Steps, Trace, Values
 from farm_runners.protocol.actions import SOURCE
 from farm_runners.protocol.graph import CUT, Graph, Operation
+from farm_runners.protocol.invocations import Invocation
 from farm_runners.torch_export import export_alone, keeping_sizes_unknown
 from farm_runners.torch_programs import load_calls, to_numpy, to_torch
 
@@ -30,10 +31,13 @@ _PLUMBING = tuple(
 def _traced(
     program: str, entry: str, seed: int, dynamic: list[list[int]], training: bool = False
 ) -> Trace:
+    calls = [Invocation(entry)]
     # torch would keep only the frames of functions that are called `forward`.
     all_frames = patch.object(TracerBase, "_filter_traceback_frames", lambda _, frames: frames)
     with keeping_sizes_unknown(any(dynamic)), all_frames:
-        exported = export_alone(lambda: load_calls(program, entry, seed, training)[0], dynamic)
+        exported = export_alone(
+            lambda: load_calls(program, entry, seed, calls, training)[0], dynamic
+        )
         exported = exported.run_decompositions({})  # which only makes it change nothing in place
     held = exported.state_dict | exported.constants
     specs = exported.graph_signature.input_specs

@@ -20,11 +20,6 @@ INPUT_TYPES = "input-types.txt"  # the MLIR type of each input, one a line
 MLIR_BYTECODE = b"ML\xefR"  # begins a file of it, whatever its suffix
 
 
-def of_call(folder: str, number: int | None) -> str:
-    """Where the tensors of one of a case's `calls` lie, within the folder for those of all."""
-    return folder if number is None else f"{folder}/call-{number}"
-
-
 @dataclass(frozen=True)
 class Action:
     tool: str  # as signatures and messages name it

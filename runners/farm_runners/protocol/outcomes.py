@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, get_args
 
+from farm_runners.protocol.mismatches import WrongOutput, WrongValues
+
 Stage = Literal["reference", "import", "passes", "compile", "execute", "compare"]
 Failure = Literal["mismatch", "error", "crash", "timeout", "oom"]
 Status = Literal["pass", "compiled", Failure, "skipped", "broken"]
@@ -16,15 +18,6 @@ FAILURES: tuple[Failure, ...] = get_args(Failure)
 FAULT_LASTS = 10
 
 RAISED_UNDER_TEST = "The compiler or its runtime raised this."
-
-
-@dataclass(frozen=True, slots=True)
-class WrongValues:
-    """How many elements are wrong, and by how much."""
-
-    elements: int = 0
-    max_abs: float = 0  # where both values are finite
-    nonfinite: int = 0  # how many of the elements are NaN or infinite, on either side
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,12 +45,15 @@ class Outcome:
     signal: str | None = None
     value: Any = None
     difference: Difference | None = None
+    wrong_outputs: tuple[WrongOutput, ...] = ()
     weak: tuple[str, ...] = ()  # why a comparison says little
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         difference = data["difference"] and Difference.from_json(data["difference"])
-        return replace(cls(**data), difference=difference, weak=tuple(data["weak"]))
+        wrong = tuple(map(WrongOutput.from_json, data["wrong_outputs"]))
+        weak = tuple(data["weak"])
+        return replace(cls(**data), difference=difference, wrong_outputs=wrong, weak=weak)
 
     @property
     def failed(self) -> bool:

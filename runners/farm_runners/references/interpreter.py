@@ -11,17 +11,16 @@ from jaxlib.mlir.dialects import func
 from jaxlib.mlir.dialects import stablehlo as ops
 
 from farm_runners import fit, stablehlo, tensors
-from farm_runners.invocations import Invocation
+from farm_runners.outputs import save_reference
 from farm_runners.tensors import Array
 
 
-def evaluate(program: str, entry: str, seed: int, output: str, call: int | None = None) -> None:
-    invocation = Invocation(entry, call)
-    inputs = invocation.inputs()
-    module = stablehlo.load_for_inputs(program, entry, list(map(tensors.mlir_type, inputs)))
+def evaluate(program: str, entry: str, inputs: str, output: str) -> None:
+    arrays = list(tensors.load_inputs(folder=inputs))
+    module = stablehlo.load_for_inputs(program, entry, list(map(tensors.mlir_type, arrays)))
     takes = ir.SymbolTable(module.operation)["main"].type.inputs
-    fit.check(list(map(str, takes)), False, invocation.folder())
-    tensors.save_reference(invocation.folder(output), interpret(module, inputs))
+    fit.check(list(map(str, takes)), signless=False, folder=inputs)
+    save_reference(output, interpret(module, arrays))
 
 
 def interpret(module: Any, inputs: list[Array]) -> list[Array]:

@@ -1,0 +1,148 @@
+"""What can be checked of a case only against the targets, front ends and references there are."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from farm.suite.case import Case
+from farm.suite.catalog import Catalog, UnloadableFrontend, frontend_of
+from farm.suite.matrix import Complain
+from farm.suite.schema import CaseSpec, ExpectedError, ReferenceSpec
+from farm.support.documents import Keys
+from farm.support.exits import suggest
+from farm.targets.registry import FRONTENDS, PASSES, REFERENCES, Unloadable
+from farm_runners.protocol.metrics import COSTS
+
+
+def check_names(case: dict[str, Any], catalog: Catalog, complain: Complain) -> bool:
+    """Whether all that a written case names exists.
+
+    This comes before validation, so that the case's other mistakes are told in the same go.
+    """
+    unknown = [*_unknown_names(case, catalog), *_unknown_references(case)]
+    for keys, problem in unknown:
+        complain(keys, problem)
+    for key, words in _part(case, "flags", dict).items():
+        if isinstance(words, list) and (key in catalog.families() or key in catalog):
+            for at, word in enumerate(words):
+                if objection := catalog.flag_objection(key, str(word)):
+                    complain(["flags", key, at], objection)
+    return not unknown
+
+
+def _unknown_names(case: dict[str, Any], catalog: Catalog) -> Iterator[tuple[Keys, str]]:
+    frontend = case.get("frontend")
+    if isinstance(frontend, str) and not (frontend in catalog.frontends or frontend in FRONTENDS):
+        yield ["frontend"], _not_allowed(frontend, [*FRONTENDS, *catalog.frontends])
+    for at, name in enumerate(_part(case, "targets", list)):
+        if isinstance(name, str) and name not in catalog:
+            yield ["targets", at], _not_allowed(name, list(catalog))
+        elif isinstance(name, str):
+            catalog[name]  # this loads a plug-in, whose family `flags` may name
+    for key in _part(case, "flags", dict):
+        if key not in catalog.families() and key not in catalog:
+            yield ["flags", key], _not_allowed(key, [*catalog.families(), *catalog])
+
+
+def _unknown_references(case: dict[str, Any]) -> Iterator[tuple[Keys, str]]:
+    parts: list[tuple[Keys, Any]] = [([], case)]
+    parts += [(["calls", at], call) for at, call in enumerate(_part(case, "calls", list))]
+    for place, part in parts:
+        written = part.get("reference") if isinstance(part, dict) else None
+        if isinstance(written, str) and not _is_reference(written, with_setting=False):
+            words = [name for name in REFERENCES if _is_reference(name, with_setting=False)]
+            yield [*place, "reference"], _not_allowed(written, words)
+        elif isinstance(written, dict) and len(written) == 1:
+            ((name, setting),) = written.items()
+            if name in ReferenceSpec.model_fields:
+                continue
+            if not _is_reference(name, with_setting=True):
+                keys = [name for name in REFERENCES if _is_reference(name, with_setting=True)]
+                yield [*place, "reference", name], f"unknown key; {suggest(name, [*keys, 'file'])}"
+            elif setting is None:
+                yield [*place, "reference", name], "must not be empty"
+
+
+def _is_reference(name: str, with_setting: bool) -> bool:
+    try:
+        return name in REFERENCES and REFERENCES[name].takes_setting == with_setting
+    except Unloadable:  # its jobs will be broken, and will say why
+        return True
+
+
+def _part(case: dict[str, Any], key: str, kind: type) -> Any:
+    """The value of a key if it is of this kind, and else an empty one. Validation names others."""
+    return case[key] if isinstance(case.get(key), kind) else kind()
+
+
+def _not_allowed(name: str, choices: list[str]) -> str:
+    return f"`{name}` is not allowed here; {suggest(name, choices)}"
+
+
+def check_options(case: Case, complain: Complain) -> None:
+    frontend = frontend_of(case.frontend)
+    for name, value in () if isinstance(frontend, UnloadableFrontend) else case.options.items():
+        if not (kind := frontend.options.get(name)):
+            advice = suggest(name, frontend.options)
+            complain(["options", name], f"this front end has no such option; {advice}")
+        elif type(value) is not kind or (kind is int and value not in range(1, 1025)):
+            words = {bool: "true or false", int: "a whole number from 1 to 1,024"}
+            complain(["options", name], f"must be {words.get(kind, kind.__name__)}")
+
+
+def check_requirements(case: Case, complain: Complain) -> None:
+    """One that could never be met would have its case skipped for ever."""
+    for at, written in enumerate(case.requires):
+        with suppress(InvalidRequirement):
+            if not Requirement(written).url:
+                continue
+        complain(["requires", at], "write a package or a module, such as `scipy` or `scipy>=1.15`")
+
+
+def check_budgets(case: Case, catalog: Catalog, complain: Complain) -> None:
+    """A budget holds on the targets that have its metric, and there must be one."""
+    backends = [catalog[name].backend for name in case.targets if name != PASSES and case.budgets]
+    for metric in case.budgets:
+        if not any(backend.measures(metric) for backend in backends):
+            names = (*COSTS, "module_bytes", "dispatches", "registers", "spill_bytes")
+            known = [name for name in names if any(each.measures(name) for each in backends)]
+            complain(
+                ["budgets", metric], f"no target of the case measures it; {suggest(metric, known)}"
+            )
+        elif isinstance(case.expect, ExpectedError):
+            complain(["budgets", metric], "a program that is refused has nothing to measure")
+
+
+def chosen_targets(
+    case: Case, spec: CaseSpec, catalog: Catalog, complain: Complain
+) -> tuple[str, ...]:
+    """The targets that the case names, or else those of its front end's that can take it."""
+    frontend = frontend_of(case.frontend)
+    if spec.ends_after_passes:
+        if not case.passes and not frontend.imports:
+            complain(["targets"], "must not be empty, as the case has no `passes` to end after")
+        return (PASSES,)
+    usual = catalog.default_targets(frontend)
+    able = tuple(name for name in usual if not case.unmet_need(catalog[name]))
+    if not (targets := case.targets or able or usual):
+        complain(["frontend"], f"no target accepts `{frontend.emits[0]}`; a config can define one")
+    for at, name in enumerate(targets):
+        target = catalog[name]
+        keys: Keys = ["targets", at] if case.targets else ["frontend"]
+        has_passes = bool(case.passes or target.passes)
+        form = frontend.form_for(target.backend.accepts, has_passes)
+        if name in targets[:at]:
+            complain(keys, f"`{name}` is named twice")
+        elif form is None:
+            accepted = f"`{name}` accepts {' or '.join(target.backend.accepts)}"
+            given = f"the front end gives {' or '.join(frontend.emits)}"
+            complain(keys, f"{target.backend.accepts_in_words or accepted}, and {given}")
+        elif need := case.unmet_need(target):
+            complain(keys, f"`{name}` cannot {need}")
+        elif has_passes and form == frontend.native:
+            complain(
+                keys, f"`{name}` takes the program as it is written, so no pass can be applied"
+            )
+    return targets

@@ -1,0 +1,101 @@
+"""The built-in references."""
+
+from dataclasses import replace
+
+from farm.targets import packages
+from farm.targets.protocol.frontend import Frontend
+from farm.targets.protocol.reference import Reference, ReferenceJob
+from farm.targets.protocol.software import Runner
+from farm.targets.tensor_steps import cached_if_small
+from farm_runners.protocol.actions import EXPECTED, INPUTS, SOURCE, Call, Step
+from farm_runners.protocol.invocations import Invocation, as_data
+
+_FUNCTION = Runner("the reference step", ".references.function", template=())
+_INTERPRETER = Runner(
+    "the reference", ".references.interpreter", packages.JAX, packages.JAX_TEMPLATE
+)
+
+
+class Eager(Reference):
+    """The program's own framework, one operation at a time."""
+
+    keeps_state = True
+
+    def objection(self, frontend: Frontend, keeps_state: bool) -> str | None:
+        if frontend.reference != self.name or not frontend.runner:
+            return "has no eager mode"
+        return None
+
+    def steps(self, job: ReferenceJob) -> list[Step]:
+        assert job.frontend.runner
+        args = job.source.args()
+        if job.frontend.takes_calls:
+            args["calls"] = as_data(job.source.invocations)
+            args["judged"] = [call.number for call in job.calls]
+        call = job.frontend.runner.recorded("eager", **args, output=EXPECTED)
+        return [job.step(replace(call, tool="the reference"))]
+
+
+class Interpreter(Reference):
+    """StableHLO's reference interpreter."""
+
+    packages = _INTERPRETER.packages
+    follows_ir = True
+
+    def objection(self, frontend: Frontend, keeps_state: bool) -> str | None:
+        if not {"stablehlo", "mlir"} & set(frontend.emits):
+            return "does not give StableHLO, which the interpreter reads"
+        if keeps_state and frontend.imports:
+            return "has a state from call to call, which the interpreter does not keep"
+        return None
+
+    def steps(self, job: ReferenceJob) -> list[Step]:
+        program, entry, steps = job.source.program, job.entry, []
+        reads: tuple[str, ...] = (f"{SOURCE}/", f"{INPUTS}/")
+        ir = f"{job.name}.mlir"
+        if lower := job.frontend.lower(job.source, "stablehlo", ir):
+            steps.append(replace(job.step(lower), name=f"{job.name}-import", writes=(ir,)))
+            program, entry, reads = ir, job.frontend.entry_in("stablehlo", entry), (ir, *reads)
+        folders = {"inputs": job.inputs, "output": job.outputs}
+        call = _INTERPRETER.recorded("evaluate", program=program, entry=entry, **folders)
+        return [*steps, job.step(call, reads)]
+
+
+class Function(Reference):
+    """A NumPy function. The setting is its source."""
+
+    takes_setting = keeps_state = True
+    reads_program = False
+
+    def python_files(self, first: Invocation) -> dict[str, str]:
+        suffix = f"_{first.number}" if first.number else ""
+        return {f"{SOURCE}/reference{suffix}.py": self.setting}
+
+    def steps(self, job: ReferenceJob) -> list[Step]:
+        (program,) = self.python_files(job.calls[0])
+        calls = job.calls
+        if not job.source.keeps_state:  # only calls that share a state choose their function
+            calls = tuple(replace(call, entry="main") for call in calls)
+        args = {"program": program, "seed": job.source.seed, "calls": as_data(calls)}
+        return [job.step(_FUNCTION.recorded("evaluate", **args, output=EXPECTED))]
+
+
+class Outputs(Reference):
+    """Tensors that the suite gives. The setting lists their descriptions."""
+
+    takes_setting = True
+    reads_program = False
+
+    def steps(self, job: ReferenceJob) -> list[Step]:
+        args = {"specs": self.setting, "key": "", "output": job.outputs}
+        call = cached_if_small(Call("the reference step", ".inputs:write", args), self.setting)
+        return [job.step(call, reads=()) if call.hermetic else job.step(call)]
+
+
+class Checks(Reference):
+    """The program's own `check.*` operations, which the target records as it executes."""
+
+    is_in_program = True
+
+    def steps(self, job: ReferenceJob) -> list[Step]:
+        return []

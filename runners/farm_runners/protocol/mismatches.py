@@ -1,0 +1,116 @@
+"""What is wrong with a job's outputs, as data, and the words that are made from that data.
+
+The words are made here, since `repro.sh` and known entries need them as well as reports do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+MOST_EXPLAINED = 20  # outputs, in one message
+
+
+@dataclass(frozen=True, slots=True)
+class WrongValues:
+    """How many elements are wrong, and by how much."""
+
+    elements: int = 0
+    max_abs: float = 0  # where both values are finite
+    nonfinite: int = 0  # how many of the elements are NaN or infinite, on either side
+
+    @classmethod
+    def total(cls, parts: Sequence["WrongValues"]) -> "WrongValues":
+        return WrongValues(
+            sum(part.elements for part in parts),
+            max((part.max_abs for part in parts), default=0),
+            sum(part.nonfinite for part in parts),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class WrongElement:
+    """Its values are text, since JSON has no NaN and would widen a float's digits."""
+
+    place: list[int]
+    actual: str
+    expected: str
+    is_poison: bool = False  # nothing wrote it
+
+    def __str__(self) -> str:
+        note = " (poison: nothing wrote it)" if self.is_poison else ""
+        return f"at {self.place}: {self.actual}{note}, expected {self.expected}"
+
+
+@dataclass(frozen=True, slots=True)
+class WrongOutput:
+    """One output that differs from the reference's, or one call with too many or too few."""
+
+    kind: Literal["value", "shape", "dtype", "file", "count"]
+    index: int = 0
+    call: int | None = None  # among calls that share a state
+    is_check: bool = False  # it is one of the program's own `check.*` operations
+    leaf: str = ""  # where it lies in what the program gave, as in `result['loss']`
+    # The two types, or the two counts of outputs. For `file`, `actual` is why it cannot be read.
+    actual: str = ""
+    expected: str = ""
+    # For `value`:
+    size: int = 0  # how many elements the output has
+    values: WrongValues | None = None
+    tolerance: str = ""
+    first: WrongElement | None = None
+    last: WrongElement | None = None
+    largest_error: str = ""
+    is_all_zero: bool = False  # and so is wrong, though it is within a default tolerance
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        parts = {"first": WrongElement, "last": WrongElement, "values": WrongValues}
+        nested = {key: kind(**data[key]) for key, kind in parts.items() if data.get(key)}
+        return cls(**data | nested)
+
+    @property
+    def name(self) -> str:
+        """As in `output 0`, `call 1, check 2`, or `outputs` for their count."""
+        if self.kind == "count":
+            return f"{call_prefix(self.call)}outputs"
+        return f"{call_prefix(self.call)}{'check' if self.is_check else 'output'} {self.index}"
+
+    @property
+    def headline(self) -> str:
+        if self.kind == "count":
+            return f"{call_prefix(self.call)}wrong output count"
+        return f"{self.name}: wrong {self.kind}"
+
+    @property
+    def explanation(self) -> str:
+        if self.kind == "count":
+            return f"{call_prefix(self.call)}{self.actual} outputs, expected {self.expected}"
+        lines = [f"{self.name}: {self._what_is_wrong()}"]
+        if self.first and not self.is_all_zero:
+            lines += [f"first {self.first}", f"last {self.last}"]
+            lines.append(f"largest error: {self.largest_error}")
+        if self.leaf:
+            lines.append(f"it is {self.leaf}")
+        return "\n  ".join(lines)
+
+    def _what_is_wrong(self) -> str:
+        if self.kind == "file":
+            return f"{self.index}.npy is no .npy file of numbers: {self.actual}"
+        if self.is_all_zero:
+            return f"all {self.size} elements are zero, and none of the reference's is"
+        if self.values:
+            share = f"{self.values.elements} of {self.size} elements"
+            return f"{share} of {self.expected} differ ({self.tolerance})"
+        return f"wrong {self.kind}: {self.actual}, expected {self.expected}"
+
+
+def call_prefix(call: int | None) -> str:
+    return "" if call is None else f"call {call}, "
+
+
+def signature_of(wrong: Sequence[WrongOutput]) -> str:
+    return "; ".join(output.headline for output in wrong)
+
+
+def message_of(wrong: Sequence[WrongOutput]) -> str:
+    return "\n".join(output.explanation for output in wrong[:MOST_EXPLAINED])
