@@ -18,7 +18,7 @@ from benchmarks import faults
 from farm import SHIPPED
 from farm.config import Config, load_config
 from farm.execution.toolchains.toolchain import open_toolchain
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.jobs.workspace import Workspace
 from farm.suite.case import Case
 from farm.suite.loader import load
@@ -26,7 +26,7 @@ from farm.suite.schema import InputsFrom
 from farm.suite.tensors import Tensor
 from farm.workflows.triage.stored_failure import expecting
 from farm_runners import tensors
-from farm_runners.elements import Bounds, differences
+from farm_runners.comparison.elements import Bounds, differences
 from farm_runners.protocol.actions import MLIR_BYTECODE
 
 _TARGETS = ("mlir-cpu", "xla-cpu", "iree-cpu")  # a case's first of these, as the quickest
@@ -49,7 +49,7 @@ def measure(folder: Path, workers: int) -> None:
     programs = _programs(config)
     config = config.overridden(targets=_variants(programs, folder))
     counts = defaultdict[str, Counter[str]](Counter)
-    with Host(config, open_toolchain(config)) as host, ThreadPoolExecutor(workers) as pool:
+    with LocalHost(config, open_toolchain(config)) as host, ThreadPoolExecutor(workers) as pool:
         tried = pool.map(lambda program: _try(host, program), programs)
         for program, outcomes in zip(programs, tried, strict=True):
             for name, outcome in outcomes.items():
@@ -74,7 +74,7 @@ def _programs(config: Config) -> list[Program]:
         and (target := next(filter(case.targets.__contains__, _TARGETS), ""))
     ]
     programs: dict[tuple[str, str], Program] = {}
-    with Host(config, open_toolchain(config)) as host:
+    with LocalHost(config, open_toolchain(config)) as host:
 
         def given_ir(case: Case) -> Iterator[tuple[Case, str]]:
             with Workspace(host.executor, case, triage=False) as workspace:
@@ -108,7 +108,7 @@ def _variants(programs: list[Program], folder: Path) -> dict[str, object]:
     return variants
 
 
-def _try(host: Host, program: Program) -> dict[str, str]:
+def _try(host: LocalHost, program: Program) -> dict[str, str]:
     outcomes = dict.fromkeys(program.mutants, "same meaning")
 
     def green() -> list[str]:
@@ -163,7 +163,7 @@ def _drawn(like: Tensor, is_large: bool, is_past_half_its_width: bool) -> Tensor
     return Tensor(shape=like.shape, dtype=like.dtype, dynamic=like.dynamic, range=ends)
 
 
-def _outputs(host: Host, workspace: Workspace, target: str) -> list[tensors.Array] | None:
+def _outputs(host: LocalHost, workspace: Workspace, target: str) -> list[tensors.Array] | None:
     if host.runner.run_job(workspace, target, None).result.stage != "compare":
         return None
     return list(map(tensors.load, tensors.paths(workspace.folder / target / "actual")))

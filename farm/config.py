@@ -53,7 +53,7 @@ def _tool_name(name: str) -> str:
     return name
 
 
-class Limits(Model):
+class LimitSettings(Model):
     timeout: Seconds
     memory: Size | None
     gpu_memory: Size | None
@@ -100,7 +100,7 @@ class Config(Model):
     allow_flaky: bool
     require: str | tuple[str, ...] | None
     results: Path | None
-    limits: Limits
+    limits: LimitSettings
     tolerances: dict[Dtype, Tolerance]
     flags: dict[str, tuple[Word, ...]]
     devices: DeviceSettings

@@ -11,7 +11,7 @@ import pytest
 from farm.config import Config, load_config, parse_tools
 from farm.execution.toolchains.toolchain import open_toolchain
 from farm.jobs.builds import Uses
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.jobs.workspace import Workspace
 from farm.reports import wording
 from farm.runs import folder
@@ -24,7 +24,7 @@ from farm.support.exits import Exit, Mistake, NoAnswer
 from farm.support.files import locked, shown
 from farm.support.text import for_log
 from farm.workflows.run.recorder import (
-    Recorder,
+    RunRecorder,
     describe_run,
     finish,
     note_changes,
@@ -96,10 +96,10 @@ class Suite(pytest.Collector):
         for case in with_targets(cases, config.also, config.catalog()):
             for target in case.targets:
                 name = case.job_id(target).removeprefix(f"{self.name}::")
-                yield Job.from_parent(self, name=name, case=case, target=target)
+                yield JobItem.from_parent(self, name=name, case=case, target=target)
 
 
-class Job(pytest.Item):
+class JobItem(pytest.Item):
     def __init__(self, *, case: Case, target: str, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.case, self.target = case, target
@@ -142,16 +142,16 @@ class Farm:
     def __init__(self, session: pytest.Session) -> None:
         option, here = session.config.option, session.config.invocation_params.dir
         config, tools = _settings(session.config), parse_tools(option.farm_tool or [])
-        chosen = [job.case.on(job.target) for job in session.items if isinstance(job, Job)]
+        chosen = [job.case.on(job.target) for job in session.items if isinstance(job, JobItem)]
         check_tool_use(chosen, config, tools)
         baseline = option.farm_baseline and here / option.farm_baseline
         default = config.results_dir / session.config.option.farm_run
         self.out = Path(os.path.abspath(here / (option.farm_out or default)))
         earlier = read_baseline(baseline)
-        self._recorder = Recorder(self.out, earlier, config, also=option.farm_also or ())
+        self._recorder = RunRecorder(self.out, earlier, config, also=option.farm_also or ())
         self._workspace: Workspace | None = None
         self._open = ExitStack()
-        self.host = Host(config, open_toolchain(config))
+        self.host = LocalHost(config, open_toolchain(config))
         session.config.add_cleanup(self.host.close)
         devices = self.host.prepare(case.targets[0] for case in chosen)
 

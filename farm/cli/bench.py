@@ -58,5 +58,5 @@ def bench(
     theirs = command.other_side(config, against)
     cases = load_suites(options.select(paths, keyword, tags, targets, ids, also=also), ours)
     check_tool_use(cases, ours, parse_tools(tools or []))
-    request = command.Request(tuple(dict.fromkeys(metrics or command.METRICS)), time_all, file)
+    request = command.BenchRequest(tuple(dict.fromkeys(metrics or command.METRICS)), time_all, file)
     raise typer.Exit(command.bench(cases, ours, theirs, request))

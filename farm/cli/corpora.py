@@ -37,7 +37,7 @@ def import_(
 ) -> None:
     """Write another project's tests as suites."""
     from farm.execution.toolchains.toolchain import open_toolchain
-    from farm.jobs.host import Host
+    from farm.jobs.host import LocalHost
     from farm.reports.console import say
     from farm.runs.folder import require_empty
     from farm.support.keywords import matcher
@@ -62,7 +62,7 @@ def import_(
     wanted = matcher(keyword)
     config = options.configure(None, config_file, releases, workers=workers, toolchain=toolchain)
     require_empty(out)
-    with Host(config, open_toolchain(config)) as host:
+    with LocalHost(config, open_toolchain(config)) as host:
         corpus = importer.find(ImportRequest(host.view(None), source, wanted, out.absolute()))
         if not corpus.pieces:
             raise Mistake("-k selects nothing to import")

@@ -18,13 +18,13 @@ def doctor(
 ) -> None:
     """Show what is installed, which targets can run here, and how to get the rest."""
     from farm.execution.toolchains.toolchain import open_toolchain
-    from farm.jobs.host import Host
+    from farm.jobs.host import LocalHost
     from farm.workflows.doctor import examine
 
     config = options.configure(
         profile, config_file, releases, tools, cache_dir, toolchain=toolchain
     )
-    with Host(config, open_toolchain(config)) as host:
+    with LocalHost(config, open_toolchain(config)) as host:
         examine(host)
 
 

@@ -94,7 +94,7 @@ def run(
         require=require[0] if require and len(require) == 1 else require or None,
         toolchain=toolchain,
     )
-    request = session.Request(
+    request = session.RunRequest(
         config,
         start.selection,
         Path(os.path.abspath(resume or out or config.results_dir / new_run_name())),

@@ -12,7 +12,7 @@ from pathlib import Path
 from farm.execution.cache.dependencies import Unknowable
 from farm.execution.cache.store import Cache
 from farm.execution.devices.pool import Placement, Pool, Task
-from farm.execution.isolation.child import Limits, Log, TemplateLost
+from farm.execution.isolation.child import Log, ProcessLimits, TemplateLost
 from farm.execution.isolation.comparers import Comparers
 from farm.execution.isolation.templates import Recipe, Templates
 from farm.execution.toolchains.toolchain import Toolchains
@@ -249,13 +249,13 @@ class Executor:
         )
         return result, seen.reply.reads if seen.reply else None
 
-    def _limits(self, step: Step, seconds: float | None) -> Limits:
+    def _limits(self, step: Step, seconds: float | None) -> ProcessLimits:
         usual = self.limits
         seconds, memory = seconds or usual.seconds, step.memory or usual.memory
         if step.under_test or step.stage == "reference":
-            return Limits(seconds, memory if step.under_test else max(memory, usual.memory))
+            return ProcessLimits(seconds, memory if step.under_test else max(memory, usual.memory))
         # A case's tight limits are for what it tests, not for the farm's own work.
-        return Limits(max(seconds, usual.seconds), max(memory, usual.memory))
+        return ProcessLimits(max(seconds, usual.seconds), max(memory, usual.memory))
 
     def _request(
         self, step: Step, executable: str | None, folder: Path, paths: dict[str, str]

@@ -26,7 +26,7 @@ from farm.support import machine
 T = TypeVar("T")
 
 
-class Host:
+class LocalHost:
     def __init__(self, config: Config, toolchain: Toolchain, scratch: Path | None = None) -> None:
         self.config, self.toolchain, self.catalog = config, toolchain, config.catalog()
         self.workers = config.workers or machine.default_workers()

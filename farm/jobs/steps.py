@@ -36,7 +36,9 @@ def inputs(case: Case, seed: int) -> Step:
         if not any(tensor.is_random for call in case.calls for tensor in call.tensors):
             args["key"] = ""  # so that cases with the same inputs share an entry of the cache
         tensors = [tensor for each in given if isinstance(each, list) for tensor in each]
-        action = cached_if_small(Call("the inputs step", ".inputs:write_inputs", args), tensors)
+        action = cached_if_small(
+            Call("the inputs step", ".calls.inputs:write_inputs", args), tensors
+        )
     action = replace(action, packages=(*action.packages, *case.requires))
     reads = () if action.hermetic else (f"{SOURCE}/",)
     return _own("inputs", "reference", action, reads, (f"{INPUTS}/", INPUT_TYPES))
@@ -90,7 +92,7 @@ def comparison(case: Case, target: str, actual: str, defaults: Mapping[str, Tole
             }
         )
     args = {"calls": calls, "defaults": {dtype: _as_data(t) for dtype, t in defaults.items()}}
-    action = Call("the compare step", ".compare:compare", args)
+    action = Call("the compare step", ".comparison.compare:compare", args)
     return _own(f"{target}/compare", "compare", action, (f"{actual}/", f"{EXPECTED}/"), ())
 
 

@@ -35,7 +35,12 @@ ENZYME = Package(
 NUMPY = (Package("numpy"), Package("ml-dtypes"))
 
 # Every step that imports JAX is forked from one process, which has imported these.
-JAX_TEMPLATE = (".jax_plugins", ".frontends.jax", ".backends.xla", ".references.interpreter")
+JAX_TEMPLATE = (
+    ".frameworks.jax_plugins",
+    ".frontends.jax",
+    ".backends.xla",
+    ".references.interpreter",
+)
 MLIR_TEMPLATE = (".passes.mlir", ".backends.linalg")
 
 TORCH_MLIR_OPT = Tool("torch-mlir-opt", TORCH_MLIR.name, "torch_mlir/_mlir_libs")

@@ -88,7 +88,9 @@ class Outputs(Reference):
 
     def steps(self, job: ReferenceJob) -> list[Step]:
         args = {"specs": self.setting, "key": "", "output": job.outputs}
-        call = cached_if_small(Call("the reference step", ".inputs:write", args), self.setting)
+        call = cached_if_small(
+            Call("the reference step", ".calls.inputs:write", args), self.setting
+        )
         return [job.step(call, reads=()) if call.hermetic else job.step(call)]
 
 

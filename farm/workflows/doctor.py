@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from farm import __version__
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.reports.console import say
 from farm.suite.schema import CaseSpec, FrontendSpec
 from farm.suite.spelling import case_from
@@ -23,7 +23,7 @@ from farm.targets.registry import (
 )
 
 
-def examine(host: Host) -> None:
+def examine(host: LocalHost) -> None:
     toolchain = host.toolchain
     targets = {name: _target(host, name) for name in host.catalog}  # which loads the plug-ins
     problems = _problems(host)
@@ -52,7 +52,7 @@ def examine(host: Host) -> None:
         say(f"Problem: {problem}", "red")
 
 
-def _cards(host: Host) -> dict[str, str]:
+def _cards(host: LocalHost) -> dict[str, str]:
     driver = host.inventory.driver
     rows = {"NVIDIA driver": "; ".join(filter(None, [driver.version, driver.trouble])) or "unknown"}
     for card in driver.cards:
@@ -70,7 +70,7 @@ def _cards(host: Host) -> dict[str, str]:
     return rows
 
 
-def _other_devices(host: Host) -> dict[str, str]:
+def _other_devices(host: LocalHost) -> dict[str, str]:
     rows = {}
     for name, kind in host.catalog.device_kinds().items():
         if kind not in (CPU, CUDA):
@@ -79,7 +79,7 @@ def _other_devices(host: Host) -> dict[str, str]:
     return rows
 
 
-def _target(host: Host, name: str) -> str:
+def _target(host: LocalHost, name: str) -> str:
     """Plans a job for it, and opens its device as the job would."""
     frontend = FrontendSpec(emits="mlir").model_copy(
         update={"emits": host.catalog[name].backend.accepts[0]}
@@ -109,7 +109,7 @@ def _target(host: Host, name: str) -> str:
     return f"runs bundles only: {lacks_to_build.message}" if lacks_to_build else "runs"
 
 
-def _problems(host: Host) -> list[str]:
+def _problems(host: LocalHost) -> list[str]:
     view = host.view(None)
     problems = [
         problem for name in host.catalog for problem in host.catalog[name].backend.problems(view)

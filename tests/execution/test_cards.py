@@ -28,7 +28,9 @@ def drive(project, *steps):
 )
 def test_gpus_are_found_within_the_users_mask(project, gpus, mask, visible):
     gpus(A, B, C)
-    script = "from farm.execution.devices.nvml import *; print(*(c.uuid for c in Driver().cards))"
+    script = (
+        "from farm.execution.devices.nvml import *; print(*(c.uuid for c in NvmlDriver().cards))"
+    )
     env = {} if mask is None else {"CUDA_VISIBLE_DEVICES": mask}
     assert project.call(sys.executable, "-c", script, env=env).out.split() == visible
 

@@ -94,7 +94,7 @@ def test_a_process_that_serves_several_cases_gives_each_its_own_helpers(project)
         project.write(f"{amount}/program.py", "from amounts import A\nfrom loose.inner import B")
         project.write(f"{amount}/amounts.py", f"A = {amount}")
         project.write(f"{amount}/loose/inner.py", f"B = {amount}")
-    script = """from farm_runners.programs import load
+    script = """from farm_runners.calls.programs import load
 for case in "12": print((module := load(f"{case}/program.py", 0)).A, module.B)"""
     assert project.call(sys.executable, "-c", script).out == "1 1\n2 2\n"
 

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.config import load_config
-from farm_runners import inputs, tensors
-from farm_runners.compare import compare
+from farm_runners import tensors
+from farm_runners.calls import inputs
+from farm_runners.calls.nesting import leaves
+from farm_runners.comparison.compare import compare
 from farm_runners.protocol.dtypes import DTYPES
 from farm_runners.protocol.outcomes import Broken, Difference, Mismatch, WrongValues
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from farm_runners.software_cuda.library import Driver
+from farm_runners.software_cuda.library import SoftwareDriver
 
 PTXAS = Path(sysconfig.get_path("purelib"), "nvidia/cuda_nvcc/bin/ptxas")
 HEADER = ".version 8.7\n.target sm_90\n.address_size 64\n"
@@ -38,7 +38,7 @@ def combinations(*columns):
     return [list(column) for column in zip(*itertools.product(*columns), strict=True)]
 
 
-class Device(Driver):
+class Device(SoftwareDriver):
     def __init__(self, path):
         super().__init__(path)
         self._lookup = ctypes.CDLL(str(path)).cuGetProcAddress

@@ -9,8 +9,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-
 from farm_runners.protocol.steps import Broken
+
 from farm_runners.software_cuda import library
 
 RUNNERS = Path(library.__file__).parents[1]
@@ -98,7 +98,7 @@ def test_it_builds_from_a_zip_and_anew_when_a_source_changes(tmp_path, compiler,
 
 def test_it_refuses_to_stand_behind_another_libcuda(tmp_path, built_library):
     program = """import ctypes, sys, pathlib; from farm_runners.software_cuda import library
-ctypes.CDLL(sys.argv[1]); library.Driver(pathlib.Path(sys.argv[2]))"""
+ctypes.CDLL(sys.argv[1]); library.SoftwareDriver(pathlib.Path(sys.argv[2]))"""
     other = shutil.copy(built_library, tmp_path)
     assert "Broken" in start(program, other, built_library).communicate()[0]
     assert start(program, built_library, built_library).communicate()[0] == ""

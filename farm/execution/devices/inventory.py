@@ -14,11 +14,11 @@ from farm.targets import CPU, DeviceKind
 from farm_runners.protocol.outcomes import Outcome, Stop
 
 if TYPE_CHECKING:
-    from farm.execution.devices.nvml import Card, Driver
+    from farm.execution.devices.nvml import Card, NvmlDriver
 
 
 @dataclass(frozen=True)
-class Device:
+class FoundDevice:
     kind: str
     uuid: str
     name: str
@@ -48,11 +48,11 @@ class Inventory:
         self._kinds, self._host = kinds, host
         self._lock = threading.Lock()
         self._known: dict[str, DeviceKind] = {}
-        self._found: dict[str, list[Device]] = {}
+        self._found: dict[str, list[FoundDevice]] = {}
         self._troubles: dict[str, Outcome] = {}
 
     @cached_property
-    def driver(self) -> "Driver":
+    def driver(self) -> "NvmlDriver":
         from farm.execution.devices.nvml import shared_driver
 
         return shared_driver()
@@ -62,7 +62,7 @@ class Inventory:
             self._known = self._kinds()
         return self._known[name]
 
-    def of(self, kind: str) -> list[Device]:
+    def of(self, kind: str) -> list[FoundDevice]:
         """Quarantined ones too: a host whose cards are all sick is not a host without any."""
         with self._lock if kind not in self._found else nullcontext():
             if kind not in self._found:
@@ -77,7 +77,7 @@ class Inventory:
         self.of(kind)
         return self._troubles.get(kind)
 
-    def _find(self, kind: DeviceKind) -> list[Device]:
+    def _find(self, kind: DeviceKind) -> list[FoundDevice]:
         found = kind.find(self._host())
         cards = {_digits(card.uuid): card for card in self.driver.cards}
         hidden = set(map(_digits, self.driver.hidden))
@@ -85,7 +85,7 @@ class Inventory:
         for device in (device for device in found if _digits(device.id) not in hidden):
             card = cards.get(_digits(device.id))
             uuid = card.uuid if card else device.id
-            devices[uuid] = Device(kind.name, uuid, device.name, card, device.is_software)
+            devices[uuid] = FoundDevice(kind.name, uuid, device.name, card, device.is_software)
         return list(devices.values())
 
     def describe(self, kinds: Iterable[str]) -> list[str]:

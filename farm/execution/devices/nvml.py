@@ -116,7 +116,7 @@ class Card:
         return {reason for bit, reason in _THROTTLES.items() if bits & bit}
 
 
-class Driver:
+class NvmlDriver:
     """`cards` are those within the user's CUDA_VISIBLE_DEVICES, which NVML itself ignores."""
 
     def __init__(self) -> None:
@@ -149,9 +149,9 @@ class Driver:
 
 
 @cache
-def shared_driver() -> Driver:
+def shared_driver() -> NvmlDriver:
     """One for the process, so that a quarantine lasts for as long as a cluster's worker does."""
-    return Driver()
+    return NvmlDriver()
 
 
 def _call(function: str, *arguments: Any) -> Any:

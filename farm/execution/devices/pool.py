@@ -7,11 +7,11 @@ from functools import partial
 
 from farm.config import DeviceSettings
 from farm.execution.devices import xids
-from farm.execution.devices.inventory import Device, Inventory
+from farm.execution.devices.inventory import FoundDevice, Inventory
 from farm.execution.devices.leases import Leases
 from farm.execution.devices.watch import Watch
 from farm.execution.devices.workers import IdleWorkers, Worker
-from farm.execution.isolation.child import Limits
+from farm.execution.isolation.child import ProcessLimits
 from farm.execution.isolation.templates import Recipe, Templates
 from farm.runs.results import GpuUse
 from farm.targets import DeviceKind
@@ -42,7 +42,7 @@ class Task:
     step: Step
     request: Request
     recipe: Recipe  # of the plain template, which a worker starts from
-    limits: Limits
+    limits: ProcessLimits
     log: CappedLog
     judge: Callable[[Ending], Outcome]
     afresh: bool  # it is to have a new worker, and the whole device
@@ -111,7 +111,7 @@ class Pool:
                 yield [lease[0]] if lease else []
 
     def _attempt(
-        self, task: Task, kind: DeviceKind, devices: list[Device], alone: bool
+        self, task: Task, kind: DeviceKind, devices: list[FoundDevice], alone: bool
     ) -> tuple[Outcome | None, Placement | None]:
         """With no placement, a device would not open. With no outcome either, one was at fault."""
         device, cards = devices[0], [device.card for device in devices if device.card]
@@ -155,7 +155,7 @@ class Pool:
             return outcome, replace(placement, in_doubt=placement.in_doubt or is_used)
 
     def _idle_worker(
-        self, task: Task, device: Device, module: str, env: dict[str, str]
+        self, task: Task, device: FoundDevice, module: str, env: dict[str, str]
     ) -> Worker | None:
         if worker := self._idle.take(device, module):
             if (
@@ -176,10 +176,10 @@ class Pool:
     def _watched(
         self,
         task: Task,
-        devices: list[Device],
+        devices: list[FoundDevice],
         alone: bool,
         pid: int,
-        perform: Callable[[Limits, CappedLog], Ending],
+        perform: Callable[[ProcessLimits, CappedLog], Ending],
     ) -> tuple[Outcome | None, Placement | None]:
         label = devices[0].label + f" x{len(devices)}" * (len(devices) > 1)
         if not (card := devices[0].card):

@@ -6,8 +6,8 @@ import threading
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from farm.execution.devices.inventory import Device
-from farm.execution.isolation.child import Limits, Log
+from farm.execution.devices.inventory import FoundDevice
+from farm.execution.isolation.child import Log, ProcessLimits
 from farm.execution.isolation.template import launcher
 from farm.execution.isolation.templates import Recipe, Templates
 from farm.support import machine
@@ -22,7 +22,12 @@ _MOST_KEPT_BYTES = 1 << 30  # of a card's memory, beyond what the worker started
 
 class Worker:
     def __init__(
-        self, templates: Templates, recipe: Recipe, device: Device, module: str, env: dict[str, str]
+        self,
+        templates: Templates,
+        recipe: Recipe,
+        device: FoundDevice,
+        module: str,
+        env: dict[str, str],
     ) -> None:
         self.recipe, self.device, self.module, self.env = recipe, device, module, env
         self.served = self._card_bytes_at_start = 0
@@ -31,8 +36,8 @@ class Worker:
 
     def start(self, log: Log) -> Ending:
         """Become a new interpreter and open the device. Neither counts against a step's limits."""
-        limits = Limits(_SECONDS_TO_START, machine.memory())
-        argv = launcher(self.recipe.python, "serving")
+        limits = ProcessLimits(_SECONDS_TO_START, machine.memory())
+        argv = launcher(self.recipe.python, "process.serving")
         become = ExecRequest(os.getcwd(), poison.ENV | self.env, argv, serves=True)
         ending = self.child.perform(become, limits, log, stay=True)
         if not self.child.alive:
@@ -42,7 +47,7 @@ class Worker:
         self._card_bytes_at_start = self._card_bytes()
         return ending
 
-    def perform(self, request: Request, limits: Limits, log: Log) -> Ending:
+    def perform(self, request: Request, limits: ProcessLimits, log: Log) -> Ending:
         self.served += 1
         # CUDA's libraries map gigabytes, which are neither the job's doing nor a cost to the host.
         before = private_bytes(self.child.pid)
@@ -83,7 +88,7 @@ class IdleWorkers:
             if worker.device.card:
                 timer.start()
 
-    def take(self, device: Device, module: str) -> Worker | None:
+    def take(self, device: FoundDevice, module: str) -> Worker | None:
         with self._lock:
             worker = next(
                 (w for w in self._timers if (w.device, w.module) == (device, module)), None

@@ -1,1 +1,1 @@
-"""Processes that may die: the supervisor's side of farm_runners.template."""
+"""Processes that may die: the supervisor's side of farm_runners.process.template."""

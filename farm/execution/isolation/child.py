@@ -27,7 +27,7 @@ class TemplateLost(Exception):
 
 
 @dataclass(frozen=True)
-class Limits:
+class ProcessLimits:
     seconds: float
     memory: int
     # Called as the step runs. It returns words for what was exceeded, if anything was.
@@ -36,7 +36,7 @@ class Limits:
 
 
 class Child:
-    """Forked by the template at the other end of `control`. See farm_runners.template."""
+    """Forked by the template at the other end of `control`. See farm_runners.process.template."""
 
     def __init__(self, control: socket.socket, preload: str) -> None:
         self._channel, far_channel = socket.socketpair()
@@ -70,7 +70,9 @@ class Child:
         poll.register(self._line, select.POLLIN)
         return bool(poll.poll(seconds * 1000))
 
-    def perform(self, request: Request, limits: Limits, log: Log, stay: bool = False) -> Ending:
+    def perform(
+        self, request: Request, limits: ProcessLimits, log: Log, stay: bool = False
+    ) -> Ending:
         """Wait for the process's end or, if it is to `stay` for more, for its reply."""
         started, seconds = time.monotonic(), 0.0
         with suppress(ConnectionError):
@@ -102,7 +104,7 @@ class Child:
                     self._drain(log)
                     return replace(ending, seconds=now - started)
 
-    def _exceeded(self, limits: Limits, late: bool) -> Ending | None:
+    def _exceeded(self, limits: ProcessLimits, late: bool) -> Ending | None:
         if limits.memory_of(self.pid) > limits.memory:
             return Ending(limit="oom", limit_text=f"took more than {limits.memory >> 20} MiB")
         if words := limits.device_memory():

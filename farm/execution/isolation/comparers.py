@@ -8,7 +8,7 @@ from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
 
-from farm.execution.isolation.child import Child, Limits, Log
+from farm.execution.isolation.child import Child, Log, ProcessLimits
 from farm.execution.isolation.templates import Recipe, Templates
 from farm_runners.protocol.messages import CallRequest, Ending
 
@@ -18,7 +18,9 @@ class Comparers:
         self._templates, self._lock = templates, threading.Lock()
         self._idle = defaultdict[Recipe, list[tuple[Child, ExitStack]]](list)
 
-    def perform(self, recipe: Recipe, request: CallRequest, limits: Limits, log: Log) -> Ending:
+    def perform(
+        self, recipe: Recipe, request: CallRequest, limits: ProcessLimits, log: Log
+    ) -> Ending:
         child, held = self._take(recipe)
         with held:
             ending = child.perform(replace(request, stays=True), limits, log, stay=True)

@@ -21,7 +21,7 @@ def launcher(python: str, module: str) -> list[str]:
     return [python, "-P", str(RUNNERS / "launch.py"), module]
 
 
-class Template:
+class TemplateProcess:
     def __init__(self, python: str, modules: tuple[str, ...], env: dict[str, str]) -> None:
         self.users = 0
         self.preloads: set[str] = set()  # what its children have found slow to import
@@ -29,7 +29,7 @@ class Template:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (open for as long as the template)
         with far:
             self._process = subprocess.Popen(
-                [*launcher(python, "template"), str(far.fileno()), *modules],
+                [*launcher(python, "process.template"), str(far.fileno()), *modules],
                 env=os.environ | BASE_ENV | env,
                 stdin=subprocess.PIPE,
                 stdout=self._log,
@@ -68,12 +68,12 @@ class Template:
         self._log.close()
 
 
-_ahead: list[Template] = []
+_ahead: list[TemplateProcess] = []
 
 
 def start_ahead() -> None:
     """The template that nearly every run needs first warms up while the supervisor loads."""
-    _ahead.append(Template(sys.executable, (), {}))
+    _ahead.append(TemplateProcess(sys.executable, (), {}))
 
 
 @atexit.register
@@ -82,7 +82,7 @@ def _close_unused() -> None:
         template.close()
 
 
-def start(python: str, modules: tuple[str, ...], env: dict[str, str]) -> Template:
+def start(python: str, modules: tuple[str, ...], env: dict[str, str]) -> TemplateProcess:
     if _ahead and (python, modules, env) == (sys.executable, (), {}):
         return _ahead.pop()
-    return Template(python, modules, env)
+    return TemplateProcess(python, modules, env)

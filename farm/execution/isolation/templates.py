@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from farm.execution.isolation.child import Child, TemplateLost
-from farm.execution.isolation.template import Template, start
+from farm.execution.isolation.template import TemplateProcess, start
 from farm.execution.toolchains.toolchain import Toolchain
 from farm.targets.environment import FLAG_VARIABLES
 
@@ -38,8 +38,8 @@ class Recipe:
 class Templates:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._running: dict[Recipe, Template] = {}
-        self._lost: list[Template] = []
+        self._running: dict[Recipe, TemplateProcess] = {}
+        self._lost: list[TemplateProcess] = []
         self.cancelled = threading.Event()
         threading.Thread(target=self._keep_awake, daemon=True).start()
 
@@ -74,7 +74,7 @@ class Templates:
                 ) from None
 
     @contextmanager
-    def _use(self, recipe: Recipe) -> Iterator[Template]:
+    def _use(self, recipe: Recipe) -> Iterator[TemplateProcess]:
         with self._lock:
             if self.cancelled.is_set():
                 raise Cancelled
@@ -96,7 +96,7 @@ class Templates:
                     self._lost.remove(template)
                     template.close()
 
-    def _forget(self, template: Template) -> None:
+    def _forget(self, template: TemplateProcess) -> None:
         with self._lock:
             for key in [key for key, other in self._running.items() if other is template]:
                 self._lost.append(self._running.pop(key))

@@ -103,7 +103,7 @@ def _replayer() -> bytes:
     """The runners as one file that Python runs, so that reproducing needs no farm."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        main = "import sys\nfrom farm_runners.replay import main\nmain(*sys.argv[1:])\n"
+        main = "import sys\nfrom farm_runners.process.replay import main\nmain(*sys.argv[1:])\n"
         archive.writestr(_undated("__main__.py"), main)
         for path in sorted(RUNNERS.rglob("*")):
             if not path.is_file() or "__pycache__" in path.parts:

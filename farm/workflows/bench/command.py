@@ -10,7 +10,7 @@ from pathlib import Path
 from farm.config import Config
 from farm.execution.toolchains.toolchain import open_toolchain
 from farm.jobs.builds import OWN_BUILD
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.reports import wording
 from farm.reports.console import say
 from farm.runs.folder import read_info
@@ -28,7 +28,7 @@ INSTALLED = "installed"
 
 
 @dataclass(frozen=True)
-class Request:
+class BenchRequest:
     metrics: tuple[str, ...]
     time_all: bool  # also what is known to be the same
     file: Path | None
@@ -67,10 +67,10 @@ def other_side(config: Config, against: str) -> Config:
     return installed.with_toolchain(releases, {})
 
 
-def bench(cases: list[Case], ours: Config, theirs: Config, request: Request) -> Exit:
+def bench(cases: list[Case], ours: Config, theirs: Config, request: BenchRequest) -> Exit:
     jobs, rows = [(case, target) for case in cases for target in case.targets], list[Row]()
     with ExitStack() as stack:
-        hosts = [stack.enter_context(Host(c, open_toolchain(c))) for c in (ours, theirs)]
+        hosts = [stack.enter_context(LocalHost(c, open_toolchain(c))) for c in (ours, theirs)]
         for host in hosts:
             host.prepare(target for _, target in jobs)
         # One job at a time, so that nothing of the farm's runs beside what is timed.
@@ -86,7 +86,7 @@ def bench(cases: list[Case], ours: Config, theirs: Config, request: Request) -> 
     return _conclude(rows)
 
 
-def _measure(sides: list[Side], request: Request, comparisons: int) -> Iterator[Row]:
+def _measure(sides: list[Side], request: BenchRequest, comparisons: int) -> Iterator[Row]:
     id = sides[0].result.id
     for side, whose in zip(sides, ("the toolchain in use", "the other toolchain"), strict=True):
         if (result := side.result).status not in ("pass", "compiled"):

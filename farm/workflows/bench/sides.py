@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.jobs.verdicts import judge
 from farm.jobs.workspace import Workspace
 from farm.suite.case import Case
@@ -12,7 +12,7 @@ from farm_runners.protocol.outcomes import Stop
 
 
 class Side:
-    def __init__(self, host: Host, case: Case, target: str, held: ExitStack) -> None:
+    def __init__(self, host: LocalHost, case: Case, target: str, held: ExitStack) -> None:
         self._host, self._case, self._target = host, case, host.catalog[target]
         self._workspace = held.enter_context(Workspace(host.executor, case, triage=False))
         self.result = judge(host.runner.run_job(self._workspace, target, None))

@@ -15,7 +15,7 @@ from typing import IO, Any
 from farm.config import Config, load_config
 from farm.execution.toolchains.toolchain import Toolchain
 from farm.jobs.builds import ambient_flags
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.jobs.workspace import Prebuilt
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog, NamedTarget
@@ -128,7 +128,7 @@ class Bundle:
         here = {name: version for name in sorted(runtimes) if (version := toolchain.version(name))}
         return self._manifest.versions | here
 
-    def check_runs_on(self, host: Host, cases: list[Case]) -> None:
+    def check_runs_on(self, host: LocalHost, cases: list[Case]) -> None:
         compiles: dict[str, list[Step]] = {}
         for case in cases:
             for name in case.targets:
@@ -144,7 +144,7 @@ class Bundle:
             for arch in {step.arch for step in steps} - {""}:
                 self._check_arch(host, host.catalog[name], arch)
 
-    def _check_releases(self, host: Host, target: NamedTarget) -> None:
+    def _check_releases(self, host: LocalHost, target: NamedTarget) -> None:
         """A target that compiles as it runs would test this host's release, in place of theirs."""
         runner = None if target.toolchain else target.backend.runner
         for package in (p for p in runner.packages if not p.runs_modules_of) if runner else ():
@@ -164,7 +164,7 @@ class Bundle:
                     " give that by --with here too"
                 )
 
-    def _check_runtime(self, host: Host, target: NamedTarget) -> None:
+    def _check_runtime(self, host: LocalHost, target: NamedTarget) -> None:
         packed = self._manifest.versions_by_toolchain.get(
             target.toolchain or "", self._manifest.versions
         )
@@ -177,7 +177,7 @@ class Bundle:
                     f" {runtime} here; try --with '{package.name}=={series(compiler)}.*'"
                 )
 
-    def _check_arch(self, host: Host, target: NamedTarget, arch: str) -> None:
+    def _check_arch(self, host: LocalHost, target: NamedTarget, arch: str) -> None:
         if why := target.backend.device.why_not(host.view(target.toolchain), arch):
             raise self._refusal(why)
         usable = filter(_INSTRUCTIONS.match, self._manifest.cpu_features)

@@ -18,7 +18,7 @@ def _as_case(value: Case | dict[str, Any]) -> Case:
     return value if isinstance(value, Case) else from_stored(value)
 
 
-class Entry(BaseModel):
+class PackedCase(BaseModel):
     """One case of a bundle."""
 
     case: Annotated[Case, PlainValidator(_as_case), PlainSerializer(to_stored)]
@@ -34,7 +34,7 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     cpu: str
     cpu_features: tuple[str, ...]
-    entries: list[Entry]
+    entries: list[PackedCase]
     # Of the config that it was packed under: the targets that it uses, and their toolchains.
     targets: dict[str, Any] = {}
     toolchains: dict[str, Any] = {}

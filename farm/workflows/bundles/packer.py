@@ -8,31 +8,31 @@ from pathlib import Path
 from typing import IO, Self
 
 from farm.jobs.builds import ambient_flags
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.jobs.workspace import Workspace
 from farm.suite.case import Case, packages_of
 from farm.support import machine
 from farm.support.exits import Mistake
 from farm.support.files import file_digest
 from farm.workflows.bundles import manifest
-from farm.workflows.bundles.manifest import Entry, Manifest
+from farm.workflows.bundles.manifest import Manifest, PackedCase
 from farm_runners.protocol import redaction
 from farm_runners.protocol.actions import SOURCE, files_at
 
 
 class Packer:
-    def __init__(self, file: Path | IO[bytes], host: Host) -> None:
+    def __init__(self, file: Path | IO[bytes], host: LocalHost) -> None:
         self._host = host
         # A file is made to be handed on. A cluster's bundle is only ever in its workers' memory.
         self._hides_secrets = isinstance(file, Path)
         self._archive = zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False)
         self._lock = threading.Lock()
-        self._entries: list[Entry] = []
+        self._entries: list[PackedCase] = []
 
     def __enter__(self) -> Self:
         return self
 
-    def add(self, case: Case) -> Entry:
+    def add(self, case: Case) -> PackedCase:
         """Build a case, and put in what its steps wrote. Threads may call this at once."""
         host = self._host
         with Workspace(host.executor, case) as workspace:
@@ -57,7 +57,7 @@ class Packer:
                 if self._hides_secrets and redaction.holds_secret(paths[name]):
                     raise Mistake(f"cannot pack {case.key}: its `{name}` has a secret in it")
             with self._lock:
-                entry = Entry(
+                entry = PackedCase(
                     case=case, built=built, folder=f"cases/{len(self._entries)}", files=files
                 )
                 for name in files:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from farm.config import Config
 from farm.execution.toolchains.toolchain import open_toolchain
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.reports.console import say
 from farm.suite.case import Case
 from farm.support.exits import Exit
@@ -19,7 +19,7 @@ from farm_runners.protocol.outcomes import Outcome
 def pack_cases(cases: list[Case], config: Config, output: Path) -> Exit:
     counts = Counter[str]()
     output.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(output) as draft, Host(config, open_toolchain(config)) as host:
+    with replacing(output) as draft, LocalHost(config, open_toolchain(config)) as host:
         host.open_toolchains({target for case in cases for target in case.targets})
         with Packer(draft, host) as packer:
 

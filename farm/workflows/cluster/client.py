@@ -67,7 +67,7 @@ class ClusterEngine:
         # A tool that lies beside a suite goes out with its case.
         tools = (use for use in self._uses.tools if toolchain.find(use[0]) or use[0][0] == "/")
         theirs = replace(self._uses, tools=frozenset(tools))
-        surveying = tasks.Run(
+        surveying = tasks.ClusterRun(
             f"{self._token}-survey", config.as_data(), tuple(targets), tuple(packages), theirs
         )
         self._roster = Roster(self._client, surveying, toolchain.versions(packages), self.builds())
@@ -78,7 +78,7 @@ class ClusterEngine:
         archs = [survey.cuda_arch for survey in self._roster.members.values() if survey.cuda_arch]
         if archs and not config.devices.cuda_arch:
             config = config.overridden(devices={"cuda_arch": f"sm_{min(archs)}"})
-        self._run = tasks.Run(self._token, config.as_data())
+        self._run = tasks.ClusterRun(self._token, config.as_data())
 
     def builds(self) -> dict[str, str]:
         return self._builds.digests(self._uses)

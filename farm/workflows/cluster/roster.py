@@ -18,7 +18,7 @@ class Roster:
     def __init__(
         self,
         client: Any,
-        run: tasks.Run,
+        run: tasks.ClusterRun,
         versions: dict[str, str],
         builds: dict[str, str] | None = None,
     ) -> None:

@@ -18,7 +18,7 @@ from farm.config import Config
 from farm.execution.identity import runners_digest
 from farm.execution.toolchains.toolchain import Toolchain, open_toolchain
 from farm.jobs.builds import Uses
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.jobs.verdicts import Finding
 from farm.jobs.workspace import Prebuilt
 from farm.suite.case import Case
@@ -31,7 +31,7 @@ _IDLE_SECONDS = 60  # after which a host is closed, since a killed client cannot
 
 
 @dataclass(frozen=True)
-class Run:
+class ClusterRun:
     token: str
     config: dict[str, Any]
     targets: tuple[str, ...] = ()
@@ -96,7 +96,7 @@ def farm_build() -> str:
     return f"{__version__}+{runners_digest()[:8]}"
 
 
-def survey(run: Run) -> Survey:
+def survey(run: ClusterRun) -> Survey:
     with _hosts.use(run) as host:
         kinds = {host.catalog[target].backend.device.name for target in run.targets}
         kinds = {*kinds, *host.config.required} - {CPU.name}
@@ -113,12 +113,12 @@ def survey(run: Run) -> Survey:
         )
 
 
-def run_parcel(run: Run, parcel: Parcel) -> Answer:
+def run_parcel(run: ClusterRun, parcel: Parcel) -> Answer:
     with _hosts.use(run) as host, parcel.opened(host.scratch) as case:
         return _answer(case, host)
 
 
-def build_parcel(run: Run, parcel: Parcel) -> bytes:
+def build_parcel(run: ClusterRun, parcel: Parcel) -> bytes:
     with (
         _hosts.use(run) as host,
         parcel.opened(host.scratch) as case,
@@ -128,7 +128,7 @@ def build_parcel(run: Run, parcel: Parcel) -> bytes:
     return bundle.getvalue()
 
 
-def run_bundle(run: Run, content: bytes) -> Answer:
+def run_bundle(run: ClusterRun, content: bytes) -> Answer:
     bundle = Bundle(Path("the cluster's bundle"), io.BytesIO(content))
     (case,) = bundle.cases
     with _hosts.use(run) as host, bundle.unpacked(case, host.scratch) as built:
@@ -140,7 +140,7 @@ def finish(token: str) -> None:
     _hosts.close(f"{token}-survey")
 
 
-def _answer(case: Case, host: Host, built: Prebuilt | None = None) -> Answer:
+def _answer(case: Case, host: LocalHost, built: Prebuilt | None = None) -> Answer:
     with tempfile.TemporaryDirectory(dir=host.scratch) as out:
         findings = list(host.runner.run_case(case, Path(out), built))
         with tarfile.open(fileobj=(failures := io.BytesIO()), mode="w") as archive:
@@ -156,7 +156,7 @@ def _answer(case: Case, host: Host, built: Prebuilt | None = None) -> Answer:
     )
 
 
-def _healthy(host: Host, kinds: set[str]) -> frozenset[str]:
+def _healthy(host: LocalHost, kinds: set[str]) -> frozenset[str]:
     return frozenset(kind for kind in kinds if not all(d.fault for d in host.inventory.of(kind)))
 
 
@@ -165,19 +165,19 @@ class _Hosts:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._open: dict[str, Host] = {}
+        self._open: dict[str, LocalHost] = {}
         self._users = Counter[str]()
         self._timers: dict[str, threading.Timer] = {}
 
     @contextmanager
-    def use(self, run: Run) -> Iterator[Host]:
+    def use(self, run: ClusterRun) -> Iterator[LocalHost]:
         with self._lock:
             if timer := self._timers.pop(run.token, None):
                 timer.cancel()
             if run.token not in self._open:
                 config = Config.model_validate(run.config)
                 scratch = Path(get_worker().local_directory)  # Dask clears a dead worker's
-                self._open[run.token] = Host(config, open_toolchain(config), scratch)
+                self._open[run.token] = LocalHost(config, open_toolchain(config), scratch)
             host = self._open[run.token]
             self._users[run.token] += 1
         try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.support.exits import NoAnswer
 from farm.support.text import printable
 from farm.support.yaml12 import to_yaml
@@ -24,7 +24,7 @@ class Imported:
     refused: dict[str, list[str]]  # the tests' names, by reason
 
 
-def import_corpus(host: Host, corpus: Corpus, home: Path) -> Imported:
+def import_corpus(host: LocalHost, corpus: Corpus, home: Path) -> Imported:
     """`home` is new or empty, and is left empty unless the import ends."""
     for piece in corpus.pieces[:1]:
         if outcome := host.executor.precheck(piece.step):
@@ -40,7 +40,7 @@ def import_corpus(host: Host, corpus: Corpus, home: Path) -> Imported:
     return imported
 
 
-def _convert_all(host: Host, pieces: list[Piece]) -> Imported:
+def _convert_all(host: LocalHost, pieces: list[Piece]) -> Imported:
     imported = Imported(defaultdict(list), defaultdict(list))
     with ThreadPoolExecutor(host.workers) as pool:
         try:
@@ -57,7 +57,7 @@ def _convert_all(host: Host, pieces: list[Piece]) -> Imported:
     return imported
 
 
-def _convert(host: Host, piece: Piece) -> list[Entry]:
+def _convert(host: LocalHost, piece: Piece) -> list[Entry]:
     outcome = host.executor.call(piece.step)
     if outcome.status == "broken":
         raise NoAnswer(f"{piece.name} cannot be imported: {outcome.message}")

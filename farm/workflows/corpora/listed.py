@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.runs.results import Result
 from farm.suite import loader
 from farm.suite.known_editor import new_file
@@ -12,13 +12,13 @@ from farm.workflows.accept import entry_for
 
 
 @dataclass(frozen=True)
-class Known:
+class ListedFailures:
     file: Path
     failing: int
     others: list[Result]  # of the tests that are listed, and do not fail here
 
 
-def write_known(host: Host, listed: Listed, home: Path) -> Known:
+def write_known(host: LocalHost, listed: Listed, home: Path) -> ListedFailures:
     cases = [case for case in loader.load([home], host.catalog) if case.name in listed.reasons]
     cases = [case.on(listed.target) for case in cases]
     findings = host.map(lambda case: host.runner.run_case(case, None), cases)
@@ -26,4 +26,4 @@ def write_known(host: Host, listed: Listed, home: Path) -> Known:
     entries = [entry_for(r, listed.reasons[r.case]) for r in results if r.failed]
     file = home / f"{listed.target}{loader.KNOWN_SUFFIX}"
     file.write_bytes(new_file(entries))
-    return Known(file, len(entries), [result for result in results if not result.failed])
+    return ListedFailures(file, len(entries), [result for result in results if not result.failed])

@@ -6,7 +6,7 @@ from farm.reports.console import say
 from farm.support.files import shown
 from farm.support.text import counted
 from farm.workflows.corpora.importing import REFUSED, Imported
-from farm.workflows.corpora.listed import Known
+from farm.workflows.corpora.listed import ListedFailures
 
 _NAMES_OF_ONE_REASON = 3
 
@@ -21,7 +21,7 @@ def show(imported: Imported, home: Path) -> None:
     say(f"Imported {cases} in {counted(len(imported.suites), 'suite')} to {shown(home)}", "bold")
 
 
-def show_known(known: Known, target: str) -> None:
+def show_known(known: ListedFailures, target: str) -> None:
     if known.others:
         say(f"Listed as failing, and given no entry, since on {target} they do not:", "yellow")
     for result in known.others:

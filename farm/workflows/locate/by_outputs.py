@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.reports import wording
 from farm.runs.results import Result
 from farm.suite.case import Case
@@ -22,7 +22,7 @@ _NAME = re.compile(r'(?:.*?= )?\s*"?([\w.]+)')
 
 
 class OutputSearch:
-    def __init__(self, case: Case, result: Result, host: Host, folder: Path) -> None:
+    def __init__(self, case: Case, result: Result, host: LocalHost, folder: Path) -> None:
         files = dict(case.attachments)
         self._expected = saved(folder, EXPECTED, files)
         self._written = self.smallest = replace(case, attachments=files)

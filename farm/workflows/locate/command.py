@@ -7,7 +7,7 @@ from pathlib import Path
 
 from farm.config import Config
 from farm.execution.toolchains.toolchain import open_toolchain
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.reports import wording
 from farm.reports.console import say
 from farm.runs.folder import require_empty
@@ -43,7 +43,7 @@ def locate_failure(
     _refuse_the_unsuited(case, result)
     require_empty(out)
     case, places = standalone(case, folder), _Places(case, folder)
-    with Host(config, open_toolchain(config)) as host:
+    with LocalHost(config, open_toolchain(config)) as host:
         if runner := frontend_of(case.frontend).graph:
             whole = with_weights(case, folder)
             small, compiles = _by_operations(whole, result, host, runner, places, budget)
@@ -89,7 +89,7 @@ class _Places:
 
 
 def _by_operations(
-    case: Case, result: Result, host: Host, runner: Runner, places: _Places, budget: float
+    case: Case, result: Result, host: LocalHost, runner: Runner, places: _Places, budget: float
 ) -> tuple[Case, int]:
     search, is_whole = None, False
     with suppress(OutOfTime), budget_of(budget):
@@ -148,7 +148,7 @@ def _show_growth(search: Search, found: Located, operations: list[Operation]) ->
 
 
 def _by_outputs(
-    case: Case, result: Result, host: Host, places: _Places, budget: float
+    case: Case, result: Result, host: LocalHost, places: _Places, budget: float
 ) -> tuple[Case, int]:
     search = OutputSearch(case, result, host, places.folder)
     with suppress(OutOfTime), budget_of(budget):

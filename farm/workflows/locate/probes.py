@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.jobs.steps import source_of
 from farm.jobs.workspace import Workspace
 from farm.runs.results import Result
@@ -32,7 +32,7 @@ class Probe:
 
 class Prober:
     def __init__(
-        self, case: Case, result: Result, host: Host, runner: Runner, folder: Path
+        self, case: Case, result: Result, host: LocalHost, runner: Runner, folder: Path
     ) -> None:
         self._case, self._host, self._runner = case, host, runner
         self._work = host.scratch / "locate"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 from farm.config import Config
 from farm.execution.toolchains.toolchain import Toolchain
 from farm.jobs.builds import Uses
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.jobs.verdicts import Finding
 from farm.jobs.workspace import Echo
 from farm.suite.case import Case
@@ -45,7 +45,7 @@ class LocalEngine:
         echo: Echo | None = None,
     ) -> None:
         self._uses, self._echo = uses or Uses(), echo
-        self.host, self._bundle = Host(config, toolchain, scratch), bundle
+        self.host, self._bundle = LocalHost(config, toolchain, scratch), bundle
         self.versions = bundle.versions_with(toolchain) if bundle else toolchain.versions(packages)
 
     def builds(self) -> dict[str, str]:

@@ -92,7 +92,7 @@ def vanished_jobs(
     ]
 
 
-class Recorder:
+class RunRecorder:
     def __init__(
         self,
         path: Path,

@@ -20,7 +20,7 @@ from farm.support.files import is_draft, locked
 from farm.workflows.loading import Loaded, load_jobs
 from farm.workflows.run.engines import Engine, LocalEngine
 from farm.workflows.run.recorder import (
-    Recorder,
+    RunRecorder,
     describe_run,
     finish,
     note_changes,
@@ -32,7 +32,7 @@ from farm.workflows.tool_use import check_tool_use, mention_unused_devices
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     config: Config
     selection: Selection
     out: Path
@@ -44,7 +44,7 @@ class Request:
     shows_output: bool = False
 
 
-def conduct(request: Request) -> Exit:
+def conduct(request: RunRequest) -> Exit:
     selection, out = request.selection, request.out
     loaded = load_jobs(selection, request.config)
     config, cases, chosen, bundle = loaded.config, loaded.cases, loaded.chosen, loaded.bundle
@@ -75,7 +75,9 @@ def conduct(request: Request) -> Exit:
         folder.drop_torn_line(out)
         folder.drop_broken(out)
         done = set(folder.read_results(out))
-        recorder = Recorder(out, baseline, config, bundle.path if bundle else None, selection.also)
+        recorder = RunRecorder(
+            out, baseline, config, bundle.path if bundle else None, selection.also
+        )
         findings = engine.findings(_rest(selection.in_shard(chosen), done), out, _seconds(config))
         del loaded, cases, chosen  # a large run's reports need their memory
         finished = False
@@ -99,7 +101,7 @@ def conduct(request: Request) -> Exit:
     return run.exit_status
 
 
-def _engine(request: Request, loaded: Loaded, toolchain: Toolchain) -> Engine:
+def _engine(request: RunRequest, loaded: Loaded, toolchain: Toolchain) -> Engine:
     config, packages = loaded.config, packages_of(loaded.chosen, loaded.config.catalog())
     uses = Uses.of(loaded.chosen, config, packages)
     if not request.scheduler:

@@ -20,14 +20,14 @@ _FUNCTION = re.compile(r"\s*\w+\.func\s+(?:\w+\s+)?(@[\w.$-]+)")
 
 
 @dataclass(frozen=True)
-class Operation:
+class OperationText:
     lines: range
     scope: range  # the lines that may use what it defines
     defines: tuple[str, ...]  # values, or a function's or an alias's name
     depth: int
 
 
-def operations(text: str, entry: str) -> list[Operation]:
+def operations(text: str, entry: str) -> list[OperationText]:
     """All that could be taken out, nested ones too, in the order of the text."""
     lines, depths, fresh = text.split("\n"), dict[int, int](), 0
     for _, token, depth in scan(text):
@@ -47,13 +47,13 @@ def operations(text: str, entry: str) -> list[Operation]:
             len(lines),
         )
         if named := (function and function[1]) or start[2]:
-            found.append(Operation(range(at, end), range(len(lines)), (named,), depth))
+            found.append(OperationText(range(at, end), range(len(lines)), (named,), depth))
         else:
             close = next(
                 (n for n in range(end, len(lines)) if depths.get(n, depth) < depth), len(lines)
             )
             values = tuple(_VALUE.findall(start[1] or ""))
-            found.append(Operation(range(at, end), range(end, close), values, depth))
+            found.append(OperationText(range(at, end), range(end, close), values, depth))
     return found
 
 
@@ -65,7 +65,7 @@ def _mention(name: str) -> re.Pattern[str]:
     return re.compile(re.escape(name) + r"(?![\w.$-])")
 
 
-def without(text: str, doomed: Iterable[Operation], operand: int | None) -> str:
+def without(text: str, doomed: Iterable[OperationText], operand: int | None) -> str:
     """Take operations out. The users of one take its `operand` instead; with None, it stays."""
     lines = text.split("\n")
     for operation in sorted(doomed, key=lambda op: -op.lines.start):
@@ -123,7 +123,7 @@ def keeping_arguments(text: str, entry: str, kept: list[int]) -> str:
     return _with_header(text, old, [old.arguments[at] for at in kept], old.results) if old else text
 
 
-def as_argument(text: str, entry: str, operation: Operation) -> str:
+def as_argument(text: str, entry: str, operation: OperationText) -> str:
     """Have the entry take what an operation computed, which frees all that led up to it."""
     lines = text.split("\n")
     body = " ".join(lines[operation.lines.start : operation.lines.stop])

@@ -7,7 +7,7 @@ from typing import Any
 
 from farm.config import Config
 from farm.execution.toolchains.toolchain import open_toolchain
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.reports import wording
 from farm.reports.console import say
 from farm.runs.folder import require_empty
@@ -38,7 +38,7 @@ def reduce_failure(
     case: Case, result: Result, config: Config, folder: Path, out: Path, budget: float
 ) -> None:
     require_empty(out)
-    with Host(config, open_toolchain(config)) as host:
+    with LocalHost(config, open_toolchain(config)) as host:
         reducer, ending = Reducer(standalone(case, folder), result, host, folder), ""
         try:
             with budget_of(budget):
@@ -77,7 +77,7 @@ def _frontend_for(form: str, accepts: tuple[str, ...]) -> str | FrontendSpec:
 class Reducer:
     """It works on lean IR, and gives that its weights only to run it."""
 
-    def __init__(self, case: Case, result: Result, host: Host, folder: Path) -> None:
+    def __init__(self, case: Case, result: Result, host: LocalHost, folder: Path) -> None:
         self.case, self.trials, self.is_confirmed = case, 0, False
         self._result, self._host, self._folder = result, host, folder
         self._refused: set[str] = set()
@@ -249,7 +249,7 @@ class Reducer:
             if op.defines or not keeps_meaning
         ]
 
-        def holds(kept: list[ir_edits.Operation]) -> bool:
+        def holds(kept: list[ir_edits.OperationText]) -> bool:
             smaller = ir_edits.without(text, set(found) - set(kept), operand)
             return self.adopt(source=ir_edits.without_unused_resources(smaller))
 

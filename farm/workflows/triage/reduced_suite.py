@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.reports import wording
 from farm.runs.results import Result
 from farm.suite.case import Case
@@ -22,7 +22,9 @@ from farm_runners.protocol.actions import SOURCE
 _LONGEST_INLINE = 100_000  # characters of a program
 
 
-def write_suite(case: Case, result: Result, host: Host, out: Path, how: str = "Reduced") -> str:
+def write_suite(
+    case: Case, result: Result, host: LocalHost, out: Path, how: str = "Reduced"
+) -> str:
     """Returns the command that runs it."""
     written = {key: x for key, x in spelling_of(case).items() if key not in ("files", "tags")}
     for step in written.get("passes", []):

@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 from farm.config import Config
 from farm.execution.toolchains.overlay import NotInstallable, releases_between
 from farm.execution.toolchains.toolchain import open_toolchain
-from farm.jobs.host import Host
+from farm.jobs.host import LocalHost
 from farm.reports.console import say
 from farm.suite.case import Case
 from farm.support.exits import Mistake
@@ -55,7 +55,7 @@ def sweep_releases(
         except NotInstallable as error:
             points += [Point(version, id, "skipped", None, error.args[0]) for id in ids]
             continue
-        with Host(laid, toolchain) as host:
+        with LocalHost(laid, toolchain) as host:
             work = partial(host.runner.run_case, out=None)
             found = {f.result.id: f.result for f in host.map(work, cases)}
         for result in (found[id] for id in ids):

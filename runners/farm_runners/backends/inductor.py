@@ -18,9 +18,9 @@ from torch._inductor import codecache, compile_fx, config, cpp_builder, exc
 from torch._inductor.runtime.cache_dir_utils import temporary_cache_dir
 
 from farm_runners import tensors
+from farm_runners.frameworks.torch_programs import Flat, load_calls, to_numpy
 from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken, Skipped
-from farm_runners.torch_programs import Flat, load_calls, to_numpy
 
 
 class _Compiled(Exception):

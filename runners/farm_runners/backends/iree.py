@@ -14,10 +14,12 @@ from typing import Any
 import numpy as np
 from iree._runtime.libs import _runtime as rt
 
-from farm_runners import checks, fit, tensors, timing
-from farm_runners.backends.iree_checks import Recorder
+from farm_runners import tensors
+from farm_runners.backends.iree_checks import CheckRecorder
 from farm_runners.backends.iree_poison import Poisoner
 from farm_runners.backends.iree_tensors import host_buffer, read, upload
+from farm_runners.calls import fit, timing
+from farm_runners.comparison import checks
 from farm_runners.protocol import mlir_text
 from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken, Skipped, Stop, under_test
@@ -77,10 +79,12 @@ def _digits(uuid: str) -> str:
 
 
 @cache
-def _software_driver() -> library.Driver:
+def _software_driver() -> library.SoftwareDriver:
     cache = Path(os.environ["FARM_SOFTWARE_CUDA"])
     # A reproducer may be on another machine, and then builds the device in its own folder.
-    return library.Driver(library.build(cache if cache.is_dir() else Path.cwd() / cache.name))
+    return library.SoftwareDriver(
+        library.build(cache if cache.is_dir() else Path.cwd() / cache.name)
+    )
 
 
 def execute(
@@ -131,7 +135,7 @@ def _lasting_fault(hal: Any) -> str | None:
     return None
 
 
-def _raise_what_it_saw(driver: library.Driver) -> None:
+def _raise_what_it_saw(driver: library.SoftwareDriver) -> None:
     """The software device knows more than IREE passes on, and is believed first."""
     if driver.unsupported:
         raise Broken(driver.unsupported)
@@ -151,7 +155,7 @@ class _Loaded:
         if poisons:
             imports.append(Poisoner(instance, imports[0], hal).redirect(compiled))
         self._module = rt.VmModule.copy_buffer(instance, compiled)
-        self._recorder = Recorder(lambda view: read(hal, device, view, None))
+        self._recorder = CheckRecorder(lambda view: read(hal, device, view, None))
         self.has_checks = b"check.expect_" in compiled
         imports += [self._recorder.module(compiled)] if self.has_checks else []
         imports += [_parameter_module(instance, parameters)] if parameters else []

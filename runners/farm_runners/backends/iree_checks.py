@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from iree._runtime.libs import _runtime as rt
 
-from farm_runners.checks import Check
+from farm_runners.comparison.checks import Check
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
@@ -14,7 +14,7 @@ _MOST_CHECKS = 10_000
 _FIXED_ATOL = 1e-4  # of the releases whose `expect_almost_eq` takes no tolerance
 
 
-class Recorder:
+class CheckRecorder:
     """Its methods are the module's functions."""
 
     def __init__(self, read: Callable[[Any], Array]) -> None:
@@ -37,7 +37,7 @@ class Recorder:
             "expect_eq": "0rrr_v",
             "expect_almost_eq": "0rrrff_v" if b"0rrrff_v" in compiled else "0rrr_v",
         }.items():
-            interface.export(name, signature, getattr(Recorder, name))
+            interface.export(name, signature, getattr(CheckRecorder, name))
         return interface.create()
 
     def expect_true(self, value: int) -> None:

@@ -1,7 +1,7 @@
 """Linalg on tensors, bufferized by upstream passes and then given to MLIR's JIT."""
 
 from farm_runners.backends import mlir
-from farm_runners.passes.mlir import parse, run_passes
+from farm_runners.frameworks.mlir import parse, run_passes
 
 # torch-mlir's own passes deal only with what it adds to linalg: tm_tensor, and the random seed.
 _TO_BUFFERS = (

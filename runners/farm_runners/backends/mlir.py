@@ -10,9 +10,10 @@ import numpy as np
 from torch_mlir import ir as mlir
 from torch_mlir.execution_engine import ExecutionEngine
 
-from farm_runners import fit, tensors
+from farm_runners import tensors
 from farm_runners.backends.guarded_heap import ALIGNMENT, GuardedHeap
-from farm_runners.passes.mlir import parse, run_passes
+from farm_runners.calls import fit
+from farm_runners.frameworks.mlir import parse, run_passes
 from farm_runners.protocol import mlir_text
 from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken

@@ -7,7 +7,9 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
-from farm_runners import onnx_models, tensors, timing
+from farm_runners import tensors
+from farm_runners.calls import timing
+from farm_runners.frameworks import onnx_models
 from farm_runners.protocol.dtypes import DTYPE_NAMES, EXTENDED, FOUR_BIT
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array

@@ -13,8 +13,10 @@ from jax._src.lib import lapack, xla_client
 from jax.experimental import topologies
 from jaxlib.mlir import ir as mlir
 
-from farm_runners import fit, jax_plugins, stablehlo, tensors, timing
+from farm_runners import tensors
 from farm_runners.backends import xla_shards
+from farm_runners.calls import fit, timing
+from farm_runners.frameworks import jax_plugins, stablehlo
 from farm_runners.protocol import metrics, mlir_text
 from farm_runners.protocol.outcomes import Broken, Skipped
 

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jax._src.sharding_impls import GSPMDSharding
 
-from farm_runners.elements import Bounds, differences
+from farm_runners.comparison.elements import Bounds, differences
 from farm_runners.protocol.outcomes import Difference, Mismatch
 from farm_runners.tensors import Array
 

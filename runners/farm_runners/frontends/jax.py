@@ -11,9 +11,12 @@ import jax.export
 import jax.numpy as jnp
 import numpy as np
 
-from farm_runners import arguments, inputs, programs, stablehlo, tensors, warmup
-from farm_runners.nesting import Named, leaves
-from farm_runners.outputs import save_reference
+from farm_runners import tensors
+from farm_runners.calls import arguments, inputs, programs
+from farm_runners.calls.nesting import Named, leaves
+from farm_runners.calls.outputs import save_reference
+from farm_runners.frameworks import stablehlo
+from farm_runners.process import warmup
 from farm_runners.protocol import mlir_text
 from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken

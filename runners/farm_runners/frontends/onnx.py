@@ -9,9 +9,9 @@ from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.extras import onnx_importer
 from torch_mlir.passmanager import PassManager
 
-from farm_runners import onnx_models
-from farm_runners.nesting import leaves
-from farm_runners.outputs import save_reference
+from farm_runners.calls.nesting import leaves
+from farm_runners.calls.outputs import save_reference
+from farm_runners.frameworks import onnx_models
 from farm_runners.protocol.outcomes import under_test
 
 _TO_LINALG = (

@@ -10,13 +10,15 @@ from torch_mlir import fx, ir
 from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.extras.fx_importer import FxImporter
 
-from farm_runners import arguments, inputs, programs, tensors, warmup
+from farm_runners import tensors
+from farm_runners.calls import arguments, inputs, programs
+from farm_runners.calls.outputs import save_reference
+from farm_runners.frameworks.torch_export import export, export_alone, keeping_sizes_unknown
+from farm_runners.frameworks.torch_programs import Flat, Returning, label, load_calls, to_numpy
 from farm_runners.frontends.torch_state import with_globals
-from farm_runners.outputs import save_reference
+from farm_runners.process import warmup
 from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken
-from farm_runners.torch_export import export, export_alone, keeping_sizes_unknown
-from farm_runners.torch_programs import Flat, Returning, label, load_calls, to_numpy
 
 _OUTPUT_TYPES = {"linalg": "linalg-on-tensors"}
 

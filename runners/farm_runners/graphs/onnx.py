@@ -7,7 +7,7 @@ import onnx
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
-from farm_runners import onnx_models
+from farm_runners.frameworks import onnx_models
 from farm_runners.graphs.steps import Steps, Trace, Values
 from farm_runners.protocol.graph import CUT, Graph, Operation
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from jaxlib.mlir import ir
 
-from farm_runners import stablehlo
 from farm_runners.backends import xla
+from farm_runners.frameworks import stablehlo
 from farm_runners.frontends import jax as jax_frontend
 from farm_runners.graphs.steps import Steps, Trace, Values
 from farm_runners.protocol.actions import SOURCE

@@ -13,12 +13,12 @@ import torch
 from torch.fx import Node
 from torch.fx.proxy import TracerBase
 
+from farm_runners.frameworks.torch_export import export_alone, keeping_sizes_unknown
+from farm_runners.frameworks.torch_programs import load_calls, to_numpy, to_torch
 from farm_runners.graphs.steps import Steps, Trace, Values
 from farm_runners.protocol.actions import SOURCE
 from farm_runners.protocol.graph import CUT, Graph, Operation
 from farm_runners.protocol.invocations import Invocation
-from farm_runners.torch_export import export_alone, keeping_sizes_unknown
-from farm_runners.torch_programs import load_calls, to_numpy, to_torch
 
 _WEIGHTS = "weights.pt"
 _IMPORTS = "import math\nimport operator\nfrom math import inf, nan\n\nimport torch\n"

@@ -12,7 +12,7 @@ from typing import Any, cast
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 
-from farm_runners import stablehlo
+from farm_runners.frameworks import stablehlo
 from farm_runners.importers import cases
 from farm_runners.importers.cases import Entry, Refused, Tolerance
 from farm_runners.protocol.dtypes import DTYPE_NAMES

@@ -21,14 +21,14 @@ import numpy as np
 import torch
 from torch.torch_version import TorchVersion
 
+from farm_runners.calls.nesting import leaves
+from farm_runners.frameworks.torch_export import keeping_sizes_unknown
+from farm_runners.frameworks.torch_programs import Flat, to_numpy
 from farm_runners.importers import cases
 from farm_runners.importers.cases import Entry, Refused
 from farm_runners.importers.slices import Slicer, name_of
-from farm_runners.nesting import leaves
 from farm_runners.protocol.dtypes import DTYPE_NAMES
 from farm_runners.protocol.invocations import Invocation
-from farm_runners.torch_export import keeping_sizes_unknown
-from farm_runners.torch_programs import Flat, to_numpy
 
 _REGISTERS = "register_test_case"
 _ANNOTATIONS = ("export", "annotate_args")

@@ -1,7 +1,8 @@
 """The reference that a suite writes as a NumPy function."""
 
-from farm_runners import arguments, programs, tensors
-from farm_runners.outputs import save_result
+from farm_runners import tensors
+from farm_runners.calls import arguments, programs
+from farm_runners.calls.outputs import save_result
 from farm_runners.protocol.invocations import Invocation, InvocationData
 
 

@@ -10,8 +10,10 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 from jaxlib.mlir.dialects import stablehlo as ops
 
-from farm_runners import fit, stablehlo, tensors
-from farm_runners.outputs import save_reference
+from farm_runners import tensors
+from farm_runners.calls import fit
+from farm_runners.calls.outputs import save_reference
+from farm_runners.frameworks import stablehlo
 from farm_runners.tensors import Array
 
 

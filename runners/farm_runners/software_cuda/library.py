@@ -56,7 +56,7 @@ def build(cache: Path) -> Path:
     return library
 
 
-class Driver:
+class SoftwareDriver:
     """The loaded library. From now on, this process gets it when it opens libcuda.so."""
 
     def __init__(self, path: Path) -> None:

@@ -21,7 +21,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from farm_runners import serving
+from farm_runners.process import serving
 from farm_runners.protocol import metrics, poison, redaction, signatures, weights
 from farm_runners.protocol.actions import Call, Step, make_way
 from farm_runners.protocol.blame import host_trouble, judge_step

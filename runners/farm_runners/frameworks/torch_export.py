@@ -8,7 +8,7 @@ import torch
 import torch.fx.experimental._config as shape_config
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
-from farm_runners.torch_programs import Flat, Returning
+from farm_runners.frameworks.torch_programs import Flat, Returning
 
 
 def keeping_sizes_unknown(is_dynamic: bool) -> AbstractContextManager[None]:

@@ -7,8 +7,14 @@ import importlib
 import traceback
 from functools import cache
 
-_EVERYWHERE = (".tensors", ".programs")
-_PLAIN = (".inputs", ".compare", ".references.function", ".passes.patterns", ".protocol.metrics")
+_EVERYWHERE = (".tensors", ".calls.programs")
+_PLAIN = (
+    ".calls.inputs",
+    ".comparison.compare",
+    ".references.function",
+    ".passes.patterns",
+    ".protocol.metrics",
+)
 
 
 def warm(*modules: str) -> None:

@@ -19,7 +19,7 @@ import signal
 import socket
 from contextlib import suppress
 
-from farm_runners import serving, warmup
+from farm_runners.process import serving, warmup
 from farm_runners.protocol.processes import children
 
 _PR_SET_PDEATHSIG = 1
@@ -39,11 +39,11 @@ def main(control_fd: str, *modules: str) -> None:
     gc.enable()
     fcntl.fcntl(0, fcntl.F_SETFL, 0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    Template(socket.socket(fileno=int(control_fd))).serve()
+    TemplateServer(socket.socket(fileno=int(control_fd))).serve()
     os._exit(0)
 
 
-class Template:
+class TemplateServer:
     def __init__(self, control: socket.socket) -> None:
         self._control = control
         self._lines: dict[int, int] = {}  # by the child's pid

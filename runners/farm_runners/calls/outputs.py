@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from farm_runners.nesting import leaves
+from farm_runners.calls.nesting import leaves
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import save_all
 

@@ -13,8 +13,8 @@ from functools import partial, wraps
 from types import FrameType
 from typing import Any
 
+from farm_runners.process.telltales import why_unknowable
 from farm_runners.protocol.messages import Reads
-from farm_runners.telltales import why_unknowable
 
 _UNKNOWABLE_EVENTS = {
     **dict.fromkeys(

@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
-from farm_runners import arguments, programs, tensors
-from farm_runners.nesting import Named, leaves
+from farm_runners import tensors
+from farm_runners.calls import arguments, programs
+from farm_runners.calls.nesting import Named, leaves
 from farm_runners.protocol.dtypes import DTYPE_NAMES, EXTENDED, FOUR_BIT
 from farm_runners.protocol.invocations import Invocation
 from farm_runners.protocol.outcomes import Broken

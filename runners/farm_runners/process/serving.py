@@ -9,6 +9,7 @@ import sys
 import tempfile
 import traceback
 
+from farm_runners.process.recording import Recording
 from farm_runners.protocol import poison
 from farm_runners.protocol.actions import SOURCE
 from farm_runners.protocol.messages import (
@@ -21,8 +22,8 @@ from farm_runners.protocol.messages import (
     encode,
 )
 from farm_runners.protocol.outcomes import RAISED_UNDER_TEST, Broken, Outcome, Stop
-from farm_runners.recording import Recording
 
+_RUNNERS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _SLOW_AND_SAFE_TO_FORK = ("ml_dtypes",)
 
 
@@ -93,7 +94,7 @@ def _describe(error: BaseException) -> Raised:
     files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
     raiser = next(file for file in reversed(files) if f"{os.sep}numpy{os.sep}" not in file)
     is_declared = RAISED_UNDER_TEST in getattr(error, "__notes__", ())
-    if is_declared or not raiser.startswith(os.path.dirname(__file__)):
+    if is_declared or not raiser.startswith(_RUNNERS):
         return Raised(text, classes, "elsewhere")
     return Raised(text, classes, "farm" if raiser == files[-1] else "numpy under farm")
 

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from farm_runners import checks, outputs, tensors
-from farm_runners.elements import Bounds, differences
-from farm_runners.error_maps import ErrorMap
+from farm_runners import tensors
+from farm_runners.calls import outputs
+from farm_runners.comparison import checks
+from farm_runners.comparison.elements import Bounds, differences
+from farm_runners.comparison.error_maps import ErrorMap
 from farm_runners.protocol import mismatches, poison
 from farm_runners.protocol.mismatches import WrongElement, WrongOutput, WrongValues
 from farm_runners.protocol.outcomes import Broken, Difference, Outcome, Stop

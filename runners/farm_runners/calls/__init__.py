@@ -1,0 +1,1 @@
+"""Calling a suite's program: its inputs, its arguments and its nested outputs."""

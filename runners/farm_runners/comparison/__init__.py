@@ -1,0 +1,1 @@
+"""Holds a job's outputs to what is expected of them."""

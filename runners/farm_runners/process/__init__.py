@@ -1,0 +1,1 @@
+"""The isolated process itself: its warm template, serving requests, recording and replay."""
