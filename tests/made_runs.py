@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from farm.runs import folder
+from farm.runs.migrations import device_kind_by_name
 from farm.runs.results import GpuUse, Result, Timing
 from farm.suite.selection import Selection
 
@@ -14,6 +15,7 @@ TARGETS = ("xla-cpu", "iree-cpu", "xla-cuda", "iree-cuda")
 def job(case, target="iree-cpu", suite="s", **fields):
     """A pass, unless `fields` say otherwise."""
     usual = {"status": "pass", "stage": "compare", "verdict": "ok", "device": "cpu: Test"}
+    usual["device_kind"] = device_kind_by_name(target)
     names = {"id": f"{suite}::{case}@{target}", "suite": suite, "case": case, "target": target}
     return Result(**{"params": {}, "seconds": 0.5, **names, **usual, **fields})
 
@@ -33,12 +35,14 @@ def crash(case, target="iree-cpu", **fields):
 
 def compiled(case, target="iree-cuda", **fields):
     usual = {"status": "compiled", "stage": "compile", "message": "not run: no GPU", "device": None}
-    return job(case, target, **usual | fields)
+    fields = usual | fields
+    return job(case, target, **{"why_unrun": fields["message"]} | fields)
 
 
 def skipped(case, target="xla-cuda"):
+    why = "jax is not installed"
     fields = {"status": "skipped", "stage": None, "verdict": "none", "device": None}
-    return job(case, target, message="jax is not installed", **fields)
+    return job(case, target, message=why, why_unrun=why, **fields)
 
 
 def make_run(path, results, **info):

@@ -2,6 +2,7 @@
 block is run: each line that it shows must be in the output, with `...` standing for anything.
 """
 
+import importlib
 import os
 import re
 import sys
@@ -49,3 +50,13 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings
             ]
+
+
+def test_every_public_name_can_be_imported():
+    table = (ROOT / "docs/compilers.md").read_text().partition("## The public Python names")[2]
+    rows = re.findall(r"(?m)^\|(?: `([\w.]+)`)? \| (`.*?) \|", table.partition("\n## ")[0])
+    assert len(rows) > 10
+    for name, listed in rows:
+        if name:
+            module = importlib.import_module(name)
+        assert [n for n in re.findall(r"`(\w+)`", listed) if not hasattr(module, n)] == []

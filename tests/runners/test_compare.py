@@ -12,7 +12,8 @@ from farm_runners.calls import inputs
 from farm_runners.calls.nesting import leaves
 from farm_runners.comparison.compare import compare
 from farm_runners.protocol.dtypes import DTYPES
-from farm_runners.protocol.outcomes import Broken, Difference, Mismatch, WrongValues
+from farm_runners.protocol.mismatches import WrongElement, WrongValues
+from farm_runners.protocol.outcomes import Broken, Difference, Stop
 
 DEFAULTS = {name: t.model_dump(exclude_none=True) for name, t in load_config().tolerances.items()}
 FLOATS = list(DEFAULTS)
@@ -20,15 +21,33 @@ shapes = st.lists(st.integers(1, 4), max_size=3)
 seeds = st.integers(0, 10**6)
 
 
+def compare_one(actual, expected, tolerance):
+    call = {"number": None, "actual": actual, "expected": expected, "tolerance": tolerance or {}}
+    return compare([call], DEFAULTS)
+
+
 def fault(actual, expected, tolerance=None):
     with tempfile.TemporaryDirectory() as folder:
         tensors.save_all(f"{folder}/a", actual)
         tensors.save_all(f"{folder}/e", expected)
         try:
-            compare(f"{folder}/a", f"{folder}/e", DEFAULTS, tolerance or {})
-        except Mismatch as mismatch:
+            compare_one(f"{folder}/a", f"{folder}/e", tolerance)
+        except Broken:
+            raise
+        except Stop as mismatch:
+            assert mismatch.outcome.status == "mismatch"
             return mismatch.outcome
     return None
+
+
+def test_a_mismatch_is_data():
+    right = np.arange(6, dtype="i4").reshape(2, 3)
+    outcome = fault([right, right * [1, 1, -1], right.T], [right, right.astype("i8"), right])
+    value, shape = outcome.wrong_outputs
+    assert (value.index, value.kind, value.size, value.values.elements) == (1, "value", 6, 2)
+    assert value.last == WrongElement([1, 2], "-5", "5")
+    assert (shape.index, shape.kind, shape.actual) == (2, "shape", "3x2xi32")
+    assert outcome.signature == "output 1: wrong value; output 2: wrong shape"
 
 
 def random(shape, dtype, seed, **keys):
@@ -151,7 +170,7 @@ def test_a_range_of_integers_has_both_its_ends():
 def weak(expected, tolerance=None):
     with tempfile.TemporaryDirectory() as folder:
         tensors.save_all(f"{folder}/e", expected)
-        return compare(f"{folder}/e", f"{folder}/e", DEFAULTS, tolerance or {}).weak
+        return compare_one(f"{folder}/e", f"{folder}/e", tolerance).weak
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -9,8 +9,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from farm_runners.protocol.steps import Broken
 
+from farm_runners.protocol.outcomes import Broken
 from farm_runners.software_cuda import library
 
 RUNNERS = Path(library.__file__).parents[1]

@@ -54,7 +54,8 @@ def test_defaults_matrices_and_placeholders(project):
     case = cases[1]
     assert case.source.endswith('return x * 3 if True else "${literal}"\n')
     assert (case.tags, case.env) == (("loops", "small"), {"VERSION": "3.10", "BY": "3"})
-    assert (case.inputs[0].shape, case.inputs[0].dtype, case.tolerance[0].rtol) == (
+    (call,) = case.calls
+    assert (call.inputs[0].shape, call.inputs[0].dtype, call.tolerance.rtol) == (
         (3,),
         "f32",
         1e-5,
@@ -79,7 +80,7 @@ def test_a_file_as_editors_save_it_reads_the_same(project, saved):
     (folder := project.path / "my süites").mkdir()
     (folder / "s.yml").write_bytes(saved)
     clean = load([project.write("s.yaml", SUITE)])
-    assert [c.sealed().content for c in load([folder])] == [c.sealed().content for c in clean]
+    assert [c.content for c in load([folder])] == [c.content for c in clean]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +98,8 @@ def test_a_file_as_editors_save_it_reads_the_same(project, saved):
 )
 def test_tensors(project, written, expected):
     assert (
-        case_of(project, inputs=[written]).inputs[0].model_dump(exclude_defaults=True) == expected
+        case_of(project, inputs=[written]).calls[0].inputs[0].model_dump(exclude_defaults=True)
+        == expected
     )
 
 
@@ -200,10 +202,10 @@ def test_a_file_that_is_no_suite(project, text, words):
 
 def test_a_cases_content_follows_its_files_and_not_its_prose(project):
     project.write("suites/x.npy", "one")
-    before = case_of(project, inputs=["@x.npy"]).sealed().content
-    assert case_of(project, inputs=["@x.npy"], description="new").sealed().content == before
+    before = case_of(project, inputs=["@x.npy"]).content
+    assert case_of(project, inputs=["@x.npy"], description="new").content == before
     project.write("suites/x.npy", "two")
-    assert case_of(project, inputs=["@x.npy"]).sealed().content != before
+    assert case_of(project, inputs=["@x.npy"]).content != before
 
 
 def test_the_published_schema_is_current_and_fits_the_suites():

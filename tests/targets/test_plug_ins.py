@@ -145,6 +145,53 @@ def test_a_plug_in_adds_a_front_end_and_an_importer(project):
     assert statuses(project.run()) == {"add": "pass", "multiply": "mismatch"}
 
 
+REFERENCE = """
+from farm.targets import Reference, Runner
+
+class Scaled(Reference):
+    takes_setting = True
+
+    def objection(self, frontend, keeps_state):
+        return None if self.setting else "cannot be scaled by nothing"
+
+    def steps(self, job):
+        folders = {"inputs": job.inputs, "outputs": job.outputs}
+        return [job.step(Runner("vendor", "vendor").call("scale", by=self.setting, **folders))]
+
+class Faulty(Reference):
+    def steps(self, job):
+        return 1 / 0
+
+def scale(by, inputs, outputs):
+    from farm_runners.tensors import load_inputs, save_all
+    save_all(outputs, [x * by for x in load_inputs(folder=inputs)])
+"""
+
+
+def test_a_plug_in_adds_a_reference(project):
+    install(project, "vendor", REFERENCE, references="scaled = vendor:Scaled\nbad = vendor:Faulty")
+    calls = [{"inputs": DOUBLE["inputs"]}, {"inputs": ["3xi32=7"]}]
+    project.suite(
+        DOUBLE | {"name": "right", "reference": {"scaled": 2}},
+        DOUBLE | {"name": "calls", "reference": {"scaled": 2}, "inputs": [], "calls": calls},
+        DOUBLE | {"name": "wrong", "reference": {"scaled": 3}},
+        DOUBLE | {"name": "faulty", "reference": "bad"},
+    )
+    run = project.run()
+    expected = {"right": "pass", "calls": "pass", "wrong": "mismatch", "faulty": "broken"}
+    assert statuses(run) == expected and run["right"]["versions"]["vendor"] == "1.0"
+    assert "the plug-in `bad` of vendor failed: ZeroDivisionError" in run["faulty"]["message"]
+    project.farm("pack", "-k", "not faulty", "-o", "s.farm")
+    elsewhere = project.run("s.farm", env={"PYTHONPATH": ""})
+    assert statuses(elsewhere).items() <= expected.items() and len(elsewhere.results) == 3
+
+    written = [{"scaled": 0}, {"scale": 2}, "scaled"]
+    project.suite(*(DOUBLE | {"name": f"c{at}", "reference": x} for at, x in enumerate(written)))
+    mistakes = project.farm("check").err
+    assert "cannot be scaled by nothing" in mistakes and "did you mean `scaled`?" in mistakes
+    assert "`scaled` is not allowed here" in mistakes
+
+
 def test_listing_imports_no_compiler(project):
     done = project.call(
         sys.executable, "-X", "importtime", "-m", "farm", "list", "--also", "ort-cpu"
