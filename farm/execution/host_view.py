@@ -21,7 +21,7 @@ from farm_runners.protocol.outcomes import Outcome
 
 
 class HostView:
-    """As it is under one toolchain. Planning asks for every job, so the answers are kept."""
+    """This host under one toolchain. Planning asks for every job, so the answers are kept."""
 
     def __init__(
         self,
@@ -54,7 +54,9 @@ class HostView:
 
     def requirements(self, package: str) -> list[str]:
         found = self._toolchain.distributions.get(canonicalize_name(package))
-        return found.requires or [] if found else []
+        if not found:
+            return []
+        return found.requires or []
 
     def find(self, tool: str) -> str | None:
         if tool not in self._found:
@@ -62,8 +64,9 @@ class HostView:
         return self._found[tool]
 
     def probe(self, step: Step, files: Mapping[str, str] | None = None) -> Outcome:
+        key = repr([step, files])
         with self._lock:
-            if (key := repr([step, files])) not in self._probed:
+            if key not in self._probed:
                 self._probed[key] = self._executor.call(replace(step, toolchain=self._name), files)
             return self._probed[key]
 
@@ -74,7 +77,8 @@ class HostView:
                 mark(folder)
             if os.access(folder, os.W_OK):
                 return folder
-        (folder := self._executor.scratch / name).mkdir(exist_ok=True)
+        folder = self._executor.scratch / name
+        folder.mkdir(exist_ok=True)
         return folder
 
     def notice(self, text: str) -> None:

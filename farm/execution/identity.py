@@ -6,6 +6,7 @@ An executable alone would not do, since it may be a stub over a library of 200 M
 import base64
 import hashlib
 import json
+import marshal
 import os
 import re
 import shutil
@@ -15,6 +16,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import xxhash
 from packaging.utils import canonicalize_name
@@ -31,6 +33,7 @@ from farm_runners.protocol.actions import Call, Command, Step
 _CODE = re.compile(
     r"^([^.,\n][^,\n]*?(?:\.py|\.so(?:\.\d+)*|\.bc|-info/METADATA)),sha256=([\w-]+),", re.MULTILINE
 )
+_CHANGE_TIME = 2  # its place in a file's stamp
 _LIBRARY = re.compile(r"\.so(?:\.\d+)*$")
 _MODULE = re.compile(r"\.(?:py|so(?:\.\d+)*)$")
 _FINDS_CODE = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
@@ -64,13 +67,13 @@ class Identities:
         return None
 
     def of_command(self, command: Command, executable: str) -> str:
-        """Leaves out the system's libraries, which differ between hosts that have one build."""
+        """Digest a command's files but for the system's libraries, which differ between hosts."""
         executable, *others = _files_of(command, executable, os.environ)
         own = [path for path in others if not path.startswith(_SYSTEM)]
         return digest(sorted(map(self.of_file, [executable, *own])))
 
     def of_package(self, name: str) -> str | None:
-        """None for an editable install, and for one that another copy on the path hides."""
+        """Digest a package's code, unless it is editable or another copy on the path hides it."""
         if name not in self._package_digests:
             return self._package_digests.setdefault(name, self._digest_package(name))
         return self._package_digests[name]
@@ -93,16 +96,20 @@ class Identities:
             # The installer has hashed what it wrote, so only files changed since then are read.
             record = next(path for path in listed if path.endswith("METADATA"))
             installed = os.stat(f"{home}/{record.removesuffix('METADATA')}RECORD").st_ctime_ns
-            changed = {p: now for p, now in stamps.items() if not now or now[2] > installed}
-            hashes = {path: now and _as_recorded(f"{home}/{path}") for path, now in changed.items()}
+            hashes: dict[str, str | None] = {}
+            for path, now in stamps.items():
+                if not now:
+                    hashes[path] = None
+                elif now[_CHANGE_TIME] > installed:
+                    hashes[path] = _as_recorded(f"{home}/{path}")
             return digest(listed | hashes)[:32]
 
-        return self._remembered(digest([home, stamps]), read)
+        return self._remembered(_digest_of_stamps(home, stamps), read)
 
     def as_released(self, name: str) -> str:
         """What `of_package` gives for a package that nobody has edited since it was installed."""
         found = self.toolchain.distributions[canonicalize_name(name)]
-        return digest(_listed(found.read_text("RECORD") or ""))[:32]
+        return _digest_of_listed(found.read_text("RECORD") or "")
 
     def files_of(self, package: str) -> list[str]:
         found = self.toolchain.distributions[package]
@@ -121,7 +128,7 @@ class Identities:
             ]
             return digest(contents)[:32]
 
-        identity = self._remembered(digest([locations, stamps]), read)
+        identity = self._remembered(_digest_of_stamps(locations, stamps), read)
         if not first:
             self._modules.setdefault(name, identity)
         return identity
@@ -204,7 +211,7 @@ class Software:
 
 @cache
 def runners_digest() -> str:
-    """Of the farm's own code that runs inside steps."""
+    """Digest the farm's own code that runs inside steps."""
     return digest([file_digest(path) for path in sorted(RUNNERS.rglob("*.py"))])
 
 
@@ -216,14 +223,16 @@ def code_at(location: str) -> list[str]:
 def _files_through_links(path: str) -> list[str]:
     if not os.path.isdir(path):
         return [path]
-    files, seen = [], set()
+    files: list[str] = []
+    seen = set()
     for parent, folders, names in os.walk(path, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
+        real = os.path.realpath(parent)
+        if real in seen:
             folders.clear()
             continue
         seen.add(real)
         folders.sort()
-        files += [file for name in sorted(names) if os.path.isfile(file := f"{parent}/{name}")]
+        files += filter(os.path.isfile, (f"{parent}/{name}" for name in sorted(names)))
     return files
 
 
@@ -232,18 +241,29 @@ def _listed(record: str) -> dict[str, str]:
     return dict(_CODE.findall(record))
 
 
+@lru_cache(maxsize=512)
+def _digest_of_listed(record: str) -> str:
+    return digest(_listed(record))[:32]
+
+
 def _stamp_or_none(path: str) -> tuple[int, ...] | None:
     with suppress(OSError):
         return stamp(path)
     return None
 
 
+def _digest_of_stamps(*stamps: Any) -> str:
+    # Version 2 of marshal writes equal values as equal bytes, and is far quicker than JSON.
+    return hashlib.sha256(marshal.dumps(stamps, 2)).hexdigest()
+
+
 def _as_recorded(path: str) -> str:
+    """Return a file's hash as a wheel's RECORD spells it."""
     return base64.urlsafe_b64encode(bytes.fromhex(file_digest(path))).decode().rstrip("=")
 
 
 def _quick_digest(path: str) -> str:
-    """SHA-256 of the compilers' libraries would cost a cold run seconds."""
+    """Digest a file by xxHash, since SHA-256 of the compilers' libraries would take seconds."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
@@ -261,7 +281,7 @@ def _files_of(command: Command, executable: str, env: Mapping[str, str]) -> list
 
 
 def _is_whole(command: Command, files: list[str]) -> bool:
-    """An executable under a known tool's name may be a launcher for anything."""
+    """Whether these are all of a command's files. A known tool's name may be a mere launcher's."""
     tool = known_tools().get(command.tool) or Tool(command.tool)
     has_its_library = bool(tool.library) and any(tool.library in path for path in files[1:])
     return not tool.package or is_in_its_wheel(tool, files[0]) or has_its_library
@@ -275,6 +295,7 @@ def is_in_its_wheel(tool: Tool, executable: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _linked(executable: str, _: object, loader: str) -> list[str]:
+    """List the libraries that an executable links. The unused stamp is for the memo's key."""
     if not is_binary(executable):
         return []
     listing = subprocess.run(

@@ -33,7 +33,7 @@ ToolUse = tuple[str, str | None, Path, tuple[str, ...]]
 
 @dataclass(frozen=True)
 class Uses:
-    """What is to be looked at. It is small, so a cluster's workers can be asked about it too."""
+    """The tools, packages and files that a run's jobs use. A cluster's workers are sent it."""
 
     tools: frozenset[ToolUse] = frozenset()
     packages: frozenset[tuple[str, str | None]] = frozenset()
@@ -70,10 +70,11 @@ class Uses:
 def _tools_of(case: Case, config: Config, catalog: Catalog) -> Iterator[ToolUse]:
     for target in map(catalog.__getitem__, case.targets):
         spec = config.targets.get(target.lineage[0])
-        parts = (spec and spec.compiler_files) or ()
+        parts = spec.compiler_files if spec and spec.compiler_files else ()
         yield from ((t.name, target.toolchain, case.path, parts) for t in target.backend.tools)
         names = [step.tool for step in case.passes + target.passes]
-        names += case.frontend.command[:1] if isinstance(case.frontend, FrontendSpec) else ()
+        if isinstance(case.frontend, FrontendSpec):
+            names += case.frontend.command[:1]
         yield from ((name, target.toolchain, case.path, ()) for name in names)
 
 
@@ -88,7 +89,8 @@ def _words_of(case: Case) -> Iterator[str]:
     yield from case.env.values()
     yield from (flag for flags in case.flags.values() for flag in flags)
     yield from (word for step in case.passes for word in (*step.args, step.pipeline or ""))
-    yield from case.frontend.command[1:] if isinstance(case.frontend, FrontendSpec) else ()
+    if isinstance(case.frontend, FrontendSpec):
+        yield from case.frontend.command[1:]
 
 
 class Builds:
@@ -98,7 +100,7 @@ class Builds:
         self._software = software
 
     def digests(self, uses: Uses) -> dict[str, str]:
-        """By names that a message can use, and that are the same in another checkout."""
+        """Digest each build, under a name that suits a message and is the same on any host."""
         self._software.look_again()
         found = defaultdict(set)
         for name, executable, toolchain, command in self._executables(uses):
@@ -152,7 +154,9 @@ class Builds:
                 return None
             executable = identities.toolchain.find(step.action.tool, home)
         identity = identities.of(step, executable)
-        return identity and digest([identity, os.path.realpath(identities.toolchain.python)])
+        if not identity:
+            return None
+        return digest([identity, os.path.realpath(identities.toolchain.python)])
 
     def _libraries(self, uses: Uses) -> Iterator[tuple[str, str]]:
         """The name and the digest of each library, and of each package that one depends on."""

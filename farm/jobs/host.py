@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -16,7 +16,7 @@ from farm.execution.host_view import HostView
 from farm.execution.identity import Software
 from farm.execution.isolation.templates import Templates
 from farm.execution.toolchains.toolchain import Toolchain, Toolchains
-from farm.jobs.backlog import Backlog, Part, run_in_threads
+from farm.jobs.backlog import Backlog, Part, TemplateNeeds, run_in_threads
 from farm.jobs.builds import Builds
 from farm.jobs.plan import Planner
 from farm.jobs.runner import CaseRunner
@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 
 class LocalHost:
+    """This machine, ready to run jobs under one config and toolchain."""
+
     def __init__(self, config: Config, toolchain: Toolchain, scratch: Path | None = None) -> None:
         self.config, self.toolchain, self.catalog = config, toolchain, config.catalog()
         self.workers = config.workers or machine.default_workers()
@@ -46,6 +48,7 @@ class LocalHost:
         )
         self.builds = Builds(software)
         self.planner = Planner(config, self.catalog, self.inventory, self.view)
+        self._needs = cache(partial(TemplateNeeds, self.planner, self.executor))
         self.runner = CaseRunner(config, self.catalog, self.planner, self.executor)
 
     def _view(self, toolchain: str | None) -> HostView:
@@ -68,16 +71,22 @@ class LocalHost:
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def open_toolchains(self, targets: Iterable[str]) -> None:
-        """Before any job, so that a release which cannot be installed is a mistake of the run's."""
+        """Install the targets' releases now, so that one which cannot be is the run's mistake."""
         for name in targets:
             self.view(self.catalog[name].toolchain)
 
     def prepare(self, targets: Iterable[str]) -> list[str]:
-        """Describes the devices of these targets. Raises NoAnswer if a required one is missing."""
-        self.open_toolchains(targets := set(targets))
+        """Describe the devices of these targets. Raises NoAnswer if a required one is missing."""
+        targets = set(targets)
+        self.open_toolchains(targets)
         kinds = {self.catalog[name].backend.device.name for name in targets}
         self.inventory.require(self.config.required)
         return self.inventory.describe(kinds)
+
+    def warm_up(self, cases: list[Case], only: Part | None = None) -> None:
+        """Start the templates that these cases need, so that they load while the run starts."""
+        for recipe in {recipe for case in cases for recipe in self._needs(only).of(case)}:
+            self.templates.is_warm(recipe)
 
     def map(
         self,
@@ -86,6 +95,6 @@ class LocalHost:
         seconds: Mapping[str, float] | None = None,
         only: Part | None = None,
     ) -> Generator[T, None, None]:
-        """On all the workers. `seconds`, by job, lets the longest cases go first."""
-        backlog = Backlog(cases, self.planner, self.executor, self.templates, seconds or {}, only)
+        """Run `work` on all the workers. `seconds`, by job, lets the longest cases go first."""
+        backlog = Backlog(cases, self._needs(only), self.templates, seconds or {})
         return run_in_threads(self.workers, backlog, work, self.templates.cancel)

@@ -32,16 +32,16 @@ class Safekeeping:
         self._closed_folders: set[str] = set()
 
     def keep(self, names: Iterable[str], closed: bool = False) -> None:
-        """Files, or folders of them. Nothing may be added to a `closed` folder."""
+        """Copy these files or folders. `restore` also removes what is added to a `closed` one."""
         for name in names:
             if closed and name.endswith("/"):
                 inner = (path.name for path in (self._folder / name).glob("*/"))
                 self._closed_folders |= {name, *(f"{name}{part}/" for part in inner)}
             for path in files_at(self._folder / name):
-                self._keep(str(path.relative_to(self._folder)), path)
+                self._keep(str(path).removeprefix(f"{self._folder}/"), path)
 
     def forget(self, names: Iterable[str]) -> None:
-        """For files that their step is about to write again."""
+        """Drop the copies of files that their step is about to write again."""
         starts = tuple(names)
         self._copies = {name: c for name, c in self._copies.items() if not name.startswith(starts)}
 
@@ -86,8 +86,10 @@ class Safekeeping:
         self._mark(name)
 
     def _mark(self, name: str) -> None:
+        """Note the file's stamp, by which a later change to it is seen."""
         # The clock of files ticks slowly, so a write just after this one could leave no trace.
-        earlier = os.stat(path := f"{self._folder}/{name}").st_mtime - 10
+        path = f"{self._folder}/{name}"
+        earlier = os.stat(path).st_mtime - 10
         os.utime(path, (earlier, earlier))
         self._stamps[name] = self._stamp(name)
 

@@ -33,6 +33,11 @@ class Prebuilt:
 
 
 class Workspace:
+    """The folder in which a case's steps run.
+
+    `afresh` takes nothing from the cache, and `triage` looks for the pass of each failure.
+    """
+
     def __init__(
         self,
         executor: Executor,
@@ -71,7 +76,7 @@ class Workspace:
 
     @property
     def steps(self) -> list[Step]:
-        """Of all its jobs so far."""
+        """The steps of all its jobs so far, wherever they were performed."""
         elsewhere = self.prebuilt.results.values() if self.prebuilt else ()
         results = [*self._results.values(), *(result for some in elsewhere for result in some)]
         return [result.step for result in results]
@@ -80,12 +85,12 @@ class Workspace:
         return self._advance((), plan, plan.building)
 
     def run_steps(self, plan: Plan, built: StepResults = (), afresh: bool = False) -> StepResults:
-        """Carries on from `built`, if given. `afresh` redoes the running steps in a new worker."""
-        for step in plan.running if afresh else ():
-            self._results.pop(step.name, None)
-        return self._advance(
-            built, plan, plan.running if built else plan.building + plan.running, afresh
-        )
+        """Perform a job's steps, or those after `built`. `afresh` redoes its running steps."""
+        if afresh:
+            for step in plan.running:
+                self._results.pop(step.name, None)
+        steps = plan.running if built else plan.building + plan.running
+        return self._advance(built, plan, steps, afresh)
 
     def _advance(
         self, results: StepResults, plan: Plan, steps: list[Step], afresh: bool = False
@@ -94,7 +99,7 @@ class Workspace:
             return results
         if trouble := self._trouble or plan.trouble:
             return (*results, StepResult(Step("plan", "compile", Call("the plan", "")), trouble))
-        # First, so that a job which cannot finish here does not take on a shared step's failure.
+        # All are checked first, or a job that cannot run here could get a shared step's failure.
         for step in steps:
             if outcome := self._executor.precheck(step, self.case.path.parent):
                 return (*results, StepResult(step, outcome))
@@ -111,7 +116,7 @@ class Workspace:
         home, seconds = self.case.path.parent, self.case.timeout
         self._shared.forget(step.writes)
         afresh, owner = afresh or self._afresh, self.case.content
-        echo = self.echo and partial(self.echo, f"{self.case.key} {step.name}")
+        echo = partial(self.echo, f"{self.case.key} {step.name}") if self.echo else None
         result = self._executor.perform(step, self.folder, home, seconds, afresh, owner, echo)
         if result.cost and self.case.budgets:
             make_way(self.folder, cost_file(step.name)).write_text(json.dumps(result.cost))

@@ -56,7 +56,7 @@ class Dependencies:
         raise Unknowable(f"it loads {file}, which is not on Python's path")
 
     def _look_up(self, thing: str) -> str:
-        """Empty if the thing's state cannot be told."""
+        """Return a digest of the thing's present state, or nothing if that cannot be told."""
         kind, _, name = thing.partition(" ")
         with suppress(OSError):
             if kind == "variable":

@@ -16,7 +16,7 @@ from farm.support.files import digest, locked, replacing, write_whole
 SALT = ".salt"
 _NOTE = ".note.json"
 _NAME = re.compile(r"(?:[0-9a-f]*-)?[0-9a-f]{64}\.zip")
-_DAMAGE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, KeyError)
+DAMAGE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, KeyError)
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Entry:
-    """An entry that was found whole. Its archive is open until `close`."""
+    """An open entry. Damage to a file of it shows once that file is read, by raising DAMAGE."""
 
     note: Note
     archive: zipfile.ZipFile
@@ -77,13 +77,13 @@ class Entries:
         return set()
 
     def open(self, key: str) -> Entry | None:
-        """None if there is no such entry, or it is damaged."""
+        """Return the entry with this key, unless there is none or its list of files is damaged."""
         try:
             archive = zipfile.ZipFile(self._folder / f"{key}.zip")
-        except _DAMAGE:
+        except DAMAGE:
             return None
-        with suppress(*_DAMAGE):
-            if archive.comment == _seal(key, archive.namelist()) and not archive.testzip():
+        with suppress(*DAMAGE):
+            if archive.comment == _seal(key, archive.namelist()):
                 return Entry(Note(**json.loads(archive.read(_NOTE))), archive)
         archive.close()
         return None
@@ -122,7 +122,7 @@ class Entries:
 def is_entry(path: Path) -> bool:
     """Whether the farm wrote this file, as its name and its seal show."""
     if _NAME.fullmatch(path.name):
-        with suppress(*_DAMAGE), zipfile.ZipFile(path) as archive:
+        with suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
             return archive.comment == _seal(path.stem, archive.namelist())
     return False
 

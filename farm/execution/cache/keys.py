@@ -30,13 +30,17 @@ class Keys:
 
     def __init__(self, identities: Identities, salt: str) -> None:
         self._identities, self._salt = identities, salt
+        self._variables_by_software: dict[object, dict[str, str]] = {}
 
     def of(self, step: Step, executable: str | None, folder: Path, owner: str) -> str:
-        """Raises Unknowable for a step whose output may depend on more than can be seen from here.
+        """Return the step's key. A recorded step's begins with `owner`, the digest of its case.
 
-        A recorded step's key begins with `owner`, the digest of its case.
+        Raises Unknowable if its output may depend on more than can be seen from here.
         """
-        variables = self._variables(step)
+        software_name = step.is_recorded, step.action.tool, step.action.packages
+        if software_name not in self._variables_by_software:
+            self._variables_by_software[software_name] = _variables_of(step)
+        variables = self._variables_by_software[software_name]
         files = [file for name in step.reads for file in files_at(folder / name)]
         if step.is_recorded:
             files = [file for file in files if file.parent.name != "__pycache__"]
@@ -49,7 +53,7 @@ class Keys:
         software = self._identities.of(step, executable)
         if not software:
             raise Unknowable("the content of its packages cannot be told")
-        contents = {str(file.relative_to(folder)): file_digest(file) for file in files}
+        contents = {str(file).removeprefix(str(folder)): file_digest(file) for file in files}
         try:  # a variable may name a linker, a plug-in or a preloaded library
             for path in files_named_by(variables.values()):
                 contents[path] = self._identities.of_file(path)
@@ -60,16 +64,6 @@ class Keys:
             return f"{owner}-{digest([parts, self._interpreter])}"
         return digest(parts)
 
-    def _variables(self, step: Step) -> dict[str, str]:
-        """The variables that the step's software may read unseen."""
-        if step.is_recorded:
-            return _relevant(compiler_variables(*_READ_EARLY))
-        if not isinstance(step.action, Call):
-            tool = known_tools().get(step.action.tool)
-            if not tool or not tool.package:  # nothing is known of what it reads
-                return _relevant(os.environ)
-        return compiler_variables("LD_", "PYTHONPATH")
-
     @cached_property
     def _interpreter(self) -> str:
         """Identify Python and what it can import, so that a newly installed module is a miss."""
@@ -78,6 +72,17 @@ class Keys:
         importable = [sorted(set(os.listdir(folder)) - {"__pycache__"}) for folder in folders]
         python = self._identities.of_file(os.path.realpath(toolchain.python))
         return digest([python, sys.version, sorted(toolchain.distributions), importable])
+
+
+def _variables_of(step: Step) -> dict[str, str]:
+    """The variables that the step's software may read unseen."""
+    if step.is_recorded:
+        return _relevant(compiler_variables(*_READ_EARLY))
+    if not isinstance(step.action, Call):
+        tool = known_tools().get(step.action.tool)
+        if not tool or not tool.package:  # nothing is known of what it reads
+            return _relevant(os.environ)
+    return compiler_variables("LD_", "PYTHONPATH")
 
 
 def _relevant(variables: Mapping[str, str]) -> dict[str, str]:

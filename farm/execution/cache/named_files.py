@@ -15,7 +15,7 @@ _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2})")
 
 
 def names_an_undeclared_file(step: Step, folder: Path, ambient: Iterable[str]) -> bool:
-    """`ambient` are flags that it takes from the environment."""
+    """Whether a step's arguments, variables, IR or `ambient` flags name an undeclared file."""
     action, words = step.action, [*step.env.values(), *ambient]
     declared = {*step.reads, *step.writes, *(name.rstrip("/") for name in step.writes)}
     if isinstance(action, Call):
@@ -33,7 +33,7 @@ def names_an_undeclared_file(step: Step, folder: Path, ambient: Iterable[str]) -
 
 
 def files_named_by(words: Iterable[str]) -> list[str]:
-    """Those that are there now, and are named by absolute paths."""
+    """List the existing files that these words name by absolute paths."""
     words = list(words)
     names = {*_pieces(words), *words, *(word.partition("=")[2] for word in words)}
     return sorted(name for name in names if os.path.isabs(name) and os.path.isfile(name))
@@ -45,7 +45,7 @@ def _pieces(words: Iterable[str]) -> set[str]:
 
 
 def _may_be_a_file(name: str, folder: Path) -> bool:
-    """One outside the folder may appear at any time, and a folder may be searched."""
+    """Whether a word names a path. One outside the folder counts even if nothing is there yet."""
     return name.startswith(("/", "../", "~")) or os.path.exists(os.path.join(folder, name))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from farm.config import STEPS, CacheSettings
 from farm.execution.cache.dependencies import Dependencies, Unknowable
-from farm.execution.cache.entries import Entries, Entry, Note
+from farm.execution.cache.entries import DAMAGE, Entries, Entry, Note
 from farm.execution.cache.keys import Keys, refuse_large
 from farm.execution.identity import Software
 from farm_runners.protocol import redaction
@@ -36,7 +36,7 @@ class Cache:
         return not self._settings.audit and owner in self._entries.owners
 
     def key(self, step: Step, executable: str | None, folder: Path, owner: str = "") -> str:
-        """Raises Unknowable if the step cannot be cached."""
+        """Return the step's key. Raises Unknowable if it cannot be cached."""
         keys, _ = self._lookups(step)
         return keys.of(step, executable, folder, owner)
 
@@ -46,9 +46,10 @@ class Cache:
             return self._locks.setdefault(key, threading.Lock())
 
     def restore(self, key: str, step: Step, folder: Path) -> Note | None:
-        """Write the entry's files into the folder. None is a miss."""
+        """Write the entry's files into the folder, and return its note. None is a miss."""
         if entry := self._valid_entry(key, step):
-            with closing(entry), suppress(OSError):
+            step.clear_outputs(folder)
+            with closing(entry), suppress(*DAMAGE):
                 entry.extract(folder)
                 return entry.note
         return None
@@ -56,14 +57,14 @@ class Cache:
     def differs(self, key: str, step: Step, folder: Path) -> bool:
         """Whether an entry would be a hit, and holds other files than the step has just made."""
         if entry := self._valid_entry(key, step):
-            with closing(entry):
+            with closing(entry), suppress(*DAMAGE):
                 return not entry.has_exactly(_written(step, folder))
         return False
 
     def store(
         self, key: str, step: Step, folder: Path, cost: dict[str, float], reads: Reads | None
     ) -> None:
-        """Raises Unknowable if what the step was seen to do keeps it from being cached."""
+        """Keep what a step wrote. Raises Unknowable if what it was seen to do forbids that."""
         files, used = _written(step, folder), {}
         if step.is_recorded:
             _, dependencies = self._lookups(step)

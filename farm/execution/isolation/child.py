@@ -36,7 +36,10 @@ class ProcessLimits:
 
 
 class Child:
-    """Forked by the template at the other end of `control`. See farm_runners.process.template."""
+    """A process that the template at the other end of `control` has forked.
+
+    See farm_runners.process.template.
+    """
 
     def __init__(self, control: socket.socket, preload: str) -> None:
         self._channel, far_channel = socket.socketpair()
@@ -96,9 +99,11 @@ class Child:
                 self.slow_imports.update(reply.slow_imports if reply else ())
                 seconds = time.monotonic() - started
                 return Ending(reply, self._returncode, seconds=seconds, peak_bytes=self._peak_bytes)
-            if (now := time.monotonic()) >= last_look + _POLL_SECONDS:
+            now = time.monotonic()
+            if now >= last_look + _POLL_SECONDS:
                 # After a longer gap the run itself was stopped, which is not the step's doing.
-                seconds, last_look = seconds + min(now - last_look, _LONGEST_GAP), now
+                seconds += min(now - last_look, _LONGEST_GAP)
+                last_look = now
                 if ending := self._exceeded(limits, seconds > limits.seconds):
                     self.kill()
                     self._drain(log)
@@ -114,7 +119,7 @@ class Child:
         return None
 
     def kill(self) -> None:
-        """Returns once the process, and all that it started, are gone."""
+        """End the process and all that it started, and wait until they are gone."""
         if self._returncode is None:
             self._line.settimeout(_SECONDS_TO_DIE)
             with suppress(OSError, TemplateLost):
@@ -137,14 +142,18 @@ class Child:
         raise TemplateLost
 
     def _receive(self, received: bytearray) -> bool:
+        """Read some of the reply. Returns whether more may come."""
         with suppress(ConnectionError):
-            received += (data := self._channel.recv(1 << 16))
+            data = self._channel.recv(1 << 16)
+            received += data
             return bool(data) and len(received) < _LONGEST_REPLY
         return False
 
     def _pump(self, log: Log) -> bool:
+        """Copy some of the process's output to the log. Returns whether there was any."""
         with suppress(BlockingIOError):
-            log.write(data := os.read(self._log, 1 << 16))
+            data = os.read(self._log, 1 << 16)
+            log.write(data)
             return bool(data)
         return False
 

@@ -39,7 +39,8 @@ class TemplateProcess:
             )
 
     def is_ready(self, seconds: float = 0) -> bool:
-        """Its greeting is never read, so it stays there to be seen."""
+        """Whether it has warmed up, or does within this time."""
+        # Its greeting is never read, so it stays there to be seen.
         poll = select.poll()
         poll.register(self.control, select.POLLIN)
         return bool(poll.poll(seconds * 1000))
@@ -48,11 +49,11 @@ class TemplateProcess:
         return os.pread(self._log.fileno(), 1 << 20, 0)[-2000:].decode(errors="replace")
 
     def wake(self) -> None:
-        """In case a step has stopped it, as its parent."""
+        """Resume the template, in case a step has sent SIGSTOP to its parent."""
         self._process.send_signal(signal.SIGCONT)
 
     def stop(self) -> None:
-        """It ends all its children, and then itself."""
+        """Tell the template to end all its children, and then itself."""
         assert self._process.stdin is not None
         self._process.stdin.close()
         self.control.shutdown(socket.SHUT_RDWR)
@@ -72,7 +73,7 @@ _ahead: list[TemplateProcess] = []
 
 
 def start_ahead() -> None:
-    """The template that nearly every run needs first warms up while the supervisor loads."""
+    """Start the plain template, which nearly every run needs, while the supervisor loads."""
     _ahead.append(TemplateProcess(sys.executable, (), {}))
 
 

@@ -50,13 +50,13 @@ class Templates:
                     template.wake()
 
     def is_warm(self, recipe: Recipe) -> bool:
-        """Starts it, if nothing has."""
+        """Whether a template is ready to fork. This starts it, if nothing has."""
         with self._use(recipe) as template:
             return template.is_ready()
 
     @contextmanager
     def fork(self, recipe: Recipe, *preload: str) -> Iterator[Child]:
-        """The template first imports `preload`, once for all its later children."""
+        """Fork a child. The template first imports `preload`, once for all its later children."""
         with self._use(recipe) as template:
             try:
                 if not template.is_ready(SECONDS_TO_WARM):
@@ -82,11 +82,8 @@ class Templates:
             template = template or start(recipe.python, recipe.modules, dict(recipe.env))
             self._running[recipe] = template  # so the least recently used comes first
             template.users += 1
-            idle = [
-                k for k, other in self._running.items() if (k.env or k.owner) and not other.users
-            ]
-            if idle and len(self._running) > _MOST_TEMPLATES:
-                self._running.pop(idle[0]).close()
+            if len(self._running) > _MOST_TEMPLATES:
+                self._close_an_idle_one()
         try:
             yield template
         finally:
@@ -95,6 +92,13 @@ class Templates:
                 if template in self._lost and not template.users:
                     self._lost.remove(template)
                     template.close()
+
+    def _close_an_idle_one(self) -> None:
+        """Close the least recently used template that was started for some case's own needs."""
+        for recipe, template in self._running.items():
+            if (recipe.env or recipe.owner) and not template.users:
+                self._running.pop(recipe).close()
+                return
 
     def _forget(self, template: TemplateProcess) -> None:
         with self._lock:

@@ -29,6 +29,8 @@ from farm.targets.registry import how_to_install, known_tools, standard_packages
 
 @dataclass(frozen=True)
 class Toolchain:
+    """A Python with its packages, and the executables that the user has named."""
+
     python: str
     sys_path: tuple[str, ...]  # the overlay first, if there is one
     overlay: Path | None = None
@@ -37,7 +39,7 @@ class Toolchain:
 
     @cached_property
     def distributions(self) -> dict[str, importlib.metadata.Distribution]:
-        """By name, which is read off the folder: opening every package's metadata is slow."""
+        """The installed packages. Names are read off their folders, since metadata is slow."""
         return {
             _package_of(info): importlib.metadata.Distribution.at(info)
             for folder in reversed(self.sys_path)
@@ -109,7 +111,10 @@ class Toolchain:
         """Whether a step would import another copy of an installed package."""
         found = self.distributions[canonicalize_name(package)]
         home = str(found.locate_file(""))
-        earlier = takewhile(lambda folder: os.path.abspath(folder) != home, self.sys_path)
+        before_it = takewhile(lambda folder: os.path.abspath(folder) != home, self.sys_path)
+        earlier = [folder for folder in before_it if _may_hold_packages(folder)]
+        if not earlier:
+            return False
         modules = re.findall(r"^([^.,\n][^,\n]*\.py),", found.read_text("RECORD") or "", re.M)
         # Only the outermost are looked for, since a namespace such as `iree` is shared.
         packages = [path for path in modules if path.endswith("/__init__.py")]
@@ -136,7 +141,7 @@ class Toolchain:
         return {}
 
     def versions(self, more: Iterable[str] = ()) -> dict[str, str]:
-        """Of the packages that every run records, those that `--with` brought, and `more`."""
+        """Return the versions of the standard packages, of those of `--with`, and of `more`."""
         standard = (package.name for package in standard_packages())
         names = dict.fromkeys([*standard, *self.laid_over(), *more])
         return {name: version for name in names if (version := self.version(name))}
@@ -149,27 +154,28 @@ class Toolchain:
         ]
         return {name: version for name in names if (version := self.version(name))}
 
-    @property
-    def env(self) -> dict[str, str]:
-        return self.env_with({})
-
     def env_with(self, env: dict[str, str]) -> dict[str, str]:
-        """The overlay stays first on the path, whatever PYTHONPATH a case sets."""
+        """Return a step's variables, with the overlay first on whatever PYTHONPATH it sets."""
+        if not self.overlay:
+            return env
         paths = [str(self.overlay), env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))]
-        return env | {"PYTHONPATH": os.pathsep.join(filter(None, paths))} if self.overlay else env
+        return env | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
     def find(self, tool: str, home: Path | None = None) -> str | None:
-        """By --tool, in the environment, on PATH, or else beside the suite at `home`."""
+        """Look for an executable: by --tool, in the environment, on PATH, then in `home`."""
         if tool in self.tools:
             return self.tools[tool]
-        if (found := self._found.get(tool)) and os.access(found, os.X_OK):
-            return found
-        candidates = [folder / tool for folder in self._folders(tool) if "/" not in tool]
-        if found := next((str(p.absolute()) for p in candidates if shutil.which(p)), None):
-            self._found[tool] = found
-            return found
+        if tool in self._found and os.access(self._found[tool], os.X_OK):
+            return self._found[tool]
+        if "/" not in tool:
+            for folder in self._folders(tool):
+                if shutil.which(folder / tool):
+                    self._found[tool] = str((folder / tool).absolute())
+                    return self._found[tool]
+        if home is None and not os.path.isabs(tool):
+            return None
         beside = ((home or Path("/")) / tool).absolute()
-        return str(beside) if (home or tool.startswith("/")) and shutil.which(beside) else None
+        return str(beside) if shutil.which(beside) else None
 
     @cached_property
     def _found(self) -> dict[str, str]:
@@ -203,7 +209,7 @@ class Toolchains:
 
 
 def open_toolchain(config: Config) -> Toolchain:
-    """The chosen toolchain, its releases installed if they are not yet."""
+    """Return the config's chosen toolchain, first installing its releases if need be."""
     settings = config.chosen_toolchain
     tools = {name: _executable(f"tool {name}", path) for name, path in settings.tools.items()}
     python = _executable("python", str(settings.python)) if settings.python else sys.executable
@@ -224,11 +230,19 @@ def open_toolchain(config: Config) -> Toolchain:
 
 
 def _own_path() -> list[str]:
-    """This process's path as a step has it: the current folder is on it only by PYTHONPATH."""
-    given = filter(None, [os.environ.get("PYTHONPATH")])
-    first = [os.path.abspath(entry) for path in given for entry in path.split(os.pathsep)]
-    rest = [entry for entry in sys.path if entry not in ("", os.getcwd())]
+    """Return the path that a step has: ours, without the script's folder and the current one."""
+    first = []
+    if pythonpath := os.environ.get("PYTHONPATH"):
+        first = [os.path.abspath(entry) for entry in pythonpath.split(os.pathsep)]
+    only_ours = ("", os.getcwd(), os.path.dirname(os.path.realpath(sys.argv[0])))
+    rest = [entry for entry in sys.path if entry not in only_ours]
     return list(dict.fromkeys([*first, *rest]))
+
+
+def _may_hold_packages(folder: str) -> bool:
+    """Whether an entry of Python's path is a folder, and is not one of the standard library's."""
+    is_standard = folder.endswith("lib-dynload") or os.path.isfile(f"{folder}/os.py")
+    return os.path.isdir(folder) and not is_standard
 
 
 def _modules_of(package: importlib.metadata.Distribution) -> set[str]:
@@ -245,7 +259,7 @@ def _modules_of(package: importlib.metadata.Distribution) -> set[str]:
 
 
 def is_binary(path: str) -> bool:
-    """Not a script, which might run anything."""
+    """Whether an executable is native code. A script might run anything."""
     with open(path, "rb") as file:
         return file.read(4) == b"\x7fELF"
 
@@ -255,7 +269,8 @@ def _package_of(info: Path) -> str:
 
 
 def _executable(what: str, path: str) -> str:
-    if not (found := shutil.which(path) or shutil.which(os.path.abspath(path))):
+    found = shutil.which(path) or shutil.which(os.path.abspath(path))
+    if not found:
         raise Mistake(f"{what}: `{path}` is not an executable file")
     return os.path.abspath(found)
 
@@ -269,6 +284,7 @@ def _path_of(python: str) -> list[str]:
 
 
 def _reported(tool: Tool, own_build: str) -> str | None:
+    """Return the version that a build of a tool says that it has."""
     if not is_binary(own_build):
         return None
     done = subprocess.run([own_build, "--version"], capture_output=True, errors="replace")

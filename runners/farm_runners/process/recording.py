@@ -41,7 +41,7 @@ _WRITES = os.O_WRONLY | os.O_RDWR
 
 
 class Recording:
-    """It cannot be undone, so it is for a process that performs one step."""
+    """Hooks on the process's access to the outside. They stay, so it can serve only one step."""
 
     def __init__(self, folder: str, declared: Iterable[str]) -> None:
         """`declared` are the files and folders in `folder` that the step reads and writes."""
@@ -56,7 +56,7 @@ class Recording:
         self._install_hooks()
 
     def finish(self, sources: str) -> Reads:
-        """`sources` is the folder of the suite's own Python."""
+        """Stop, and return what the step used. `sources` is the folder of the suite's Python."""
         self._is_on = False
         modules = _loaded_modules()
         to_search = [file for file, name in modules.items() if not self._is_framework(file, name)]

@@ -19,7 +19,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from farm_runners.process import serving
 from farm_runners.protocol import metrics, poison, redaction, signatures, weights
@@ -41,11 +41,8 @@ def main(role: str, name: str = "", *command: str) -> None:
         return
     record = json.loads(Path("steps.json").read_text())
     step = Step.from_json(record["steps"][name])
-    if role == "call" and isinstance(call := step.action, Call):
-        request = CallRequest(".", {}, call.function, call.args, step.executes)
-        _REPLY.write_bytes(encode(serving.perform(request)))
-        sys.stdout.flush()
-        os._exit(0)
+    if role == "call":
+        _call(step)
     wrapper = _wrapper() if name == record["wrapped"] else []
     try:
         argv = list(map(redaction.reveal, command)) or [sys.executable, sys.argv[0], "call", name]
@@ -53,22 +50,35 @@ def main(role: str, name: str = "", *command: str) -> None:
     except redaction.MissingSecret as missing:
         print(f"Cannot tell, as {missing}")
         sys.exit(CANNOT_TELL)
-    outcome, had_failed = _perform(step, argv, record, wrapper), record["status"] != "done"
+    outcome = _perform(step, argv, record, wrapper)
+    had_failed = record["status"] != "done"
     if outcome.status in ("done", "pass"):
         if role == "fault":
             print("The fault is gone." if had_failed else "It works, as it did.")
         sys.exit(GONE)
     # What a wrapper prints changes the signature, and on a terminal none of it is seen here.
     signature = outcome.signature if wrapper else record["signature"]
-    is_same = _is_same_fault(outcome, record["status"], signature)
-    lasts = role == "fault" and is_same if had_failed else outcome.failed
-    verdict = "The fault lasts" if lasts else "Cannot tell, as something else went wrong"
-    verdict = "It fails now" if lasts and not had_failed else verdict
+    if had_failed and role == "fault" and _is_same_fault(outcome, record["status"], signature):
+        verdict, status = "The fault lasts", FAULT_LASTS
+    elif not had_failed and outcome.failed:
+        verdict, status = "It fails now", FAULT_LASTS
+    else:
+        verdict, status = "Cannot tell, as something else went wrong", CANNOT_TELL
     print(f"{outcome.message}\n{verdict}: {outcome.status} at {step.stage}: {outcome.signature}")
-    sys.exit(FAULT_LASTS if lasts else CANNOT_TELL)
+    sys.exit(status)
+
+
+def _call(step: Step) -> NoReturn:
+    """Perform a step's Python function, in the process that `main` started for it."""
+    assert isinstance(step.action, Call)
+    request = CallRequest(".", {}, step.action.function, step.action.args, step.executes)
+    _REPLY.write_bytes(encode(serving.perform(request)))
+    sys.stdout.flush()
+    os._exit(0)
 
 
 def _wrapper() -> list[str]:
+    """Return the words of WRAP, such as a debugger's command."""
     try:
         words = shlex.split(os.environ.get("WRAP", ""))
     except ValueError as error:
@@ -104,11 +114,10 @@ def _perform(step: Step, command: list[str], record: dict[str, Any], wrapper: li
     with plain_paths(command[0], Path(tempfile.gettempdir())) as paths:
         env = os.environ | paths | (poison.ENV if step.executes else {}) | record["env"][step.name]
         streams: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        if wrapper and sys.stdout.isatty():
+            streams = {}  # a debugger needs the terminal
         try:
-            on_terminal = wrapper and sys.stdout.isatty()
-            process = subprocess.Popen(
-                [*wrapper, *command], env=env, **{} if on_terminal else streams
-            )
+            process = subprocess.Popen([*wrapper, *command], env=env, **streams)
         except OSError as error:
             return host_trouble(f"cannot start {[*wrapper, step.culprit][0]}", str(error))
         started = time.monotonic()
@@ -127,6 +136,7 @@ def _watch(
         process.wait()
         return _ending(process)
     deadline, pipe = time.monotonic() + seconds, process.stdout.fileno()
+    memory_of = private_bytes if on_device else resident_bytes
     while True:
         ended = process.poll() is not None
         data = os.read(pipe, 1 << 16) if select.select([pipe], [], [], 0.02)[0] else b""
@@ -134,7 +144,7 @@ def _watch(
         late = time.monotonic() > deadline
         if ended and (late or not data):
             return _ending(process)
-        if late or (private_bytes if on_device else resident_bytes)(process.pid) > memory:
+        if late or memory_of(process.pid) > memory:
             kill_tree(process.pid)
             return Ending(limit="timeout" if late else "oom", limit_text="went past its limit")
 

@@ -58,14 +58,15 @@ def perform(request: CallRequest) -> Reply:
             poison.poison_malloc()
         if request.declares is not None:
             recording = Recording(request.cwd, request.declares)
-        # A back end with no device to open need not have `connect`.
-        is_spared = function == "connect" and not hasattr(runner, function)
-        value = None if is_spared else getattr(runner, function)(**request.args)
+        if function == "connect" and not hasattr(runner, function):
+            value = None  # a back end with no device to open need not have it
+        else:
+            value = getattr(runner, function)(**request.args)
         outcome = value if isinstance(value, Outcome) else Outcome("done", value=value)
     except Stop as stop:
         outcome = stop.outcome
     except SystemExit as stop:
-        os._exit(stop.code if isinstance(stop.code, int) else int(stop.code is not None))
+        os._exit(_exit_status(stop))
     except BaseException as error:
         traceback.print_exc()
         return Reply(raised=_describe(error))
@@ -74,6 +75,12 @@ def perform(request: CallRequest) -> Reply:
             os._exit(0)
     reads = recording.finish(SOURCE) if recording and outcome.status == "done" else None
     return Reply(outcome, None, tuple(sys.modules.keys() & _SLOW_AND_SAFE_TO_FORK), reads)
+
+
+def _exit_status(stop: SystemExit) -> int:
+    if isinstance(stop.code, int):
+        return stop.code
+    return 0 if stop.code is None else 1
 
 
 def _open(channel_fd: int) -> socket.socket:
@@ -89,6 +96,7 @@ def _serve(channel: socket.socket, request: Request) -> None:
 
 
 def _describe(error: BaseException) -> Raised:
+    """Describe an exception, with whose code raised it, since that decides the blame."""
     text = f"{type(error).__name__}: {error}"[:100_000]
     classes = [kind.__name__ for kind in type(error).__mro__]
     files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
@@ -100,6 +108,7 @@ def _describe(error: BaseException) -> Raised:
 
 
 def _become(request: ExecRequest, channel: socket.socket) -> Reply:
+    """Replace this process by the program. It returns only if that fails."""
     argv = request.argv
     if request.serves:
         channel.set_inheritable(True)

@@ -18,7 +18,7 @@ _PLAIN = (
 
 
 def warm(*modules: str) -> None:
-    """The plain template, which has no modules of its own, serves the farm's own steps."""
+    """Load a template's modules. The plain template has none, and loads the farm's own steps."""
     load(*_EVERYWHERE, *(modules or _PLAIN))
 
 

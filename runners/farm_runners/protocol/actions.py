@@ -5,6 +5,7 @@ Paths are relative to the case's folder. One that ends in `/` is a folder.
 
 import os
 import shutil
+import stat
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -22,6 +23,8 @@ MLIR_BYTECODE = b"ML\xefR"  # begins a file of it, whatever its suffix
 
 @dataclass(frozen=True)
 class Action:
+    """What a step does: a Call or a Command."""
+
     tool: str  # as signatures and messages name it
     _: KW_ONLY
     packages: tuple[str, ...] = ()  # without one of these, the job is skipped
@@ -45,7 +48,7 @@ class Call(Action):
 
 @dataclass(frozen=True)
 class Command(Action):
-    """The executable `tool`, which no shell comes between."""
+    """The executable `tool`, run with no shell."""
 
     argv: tuple[str, ...]
     parts: tuple[str, ...] = ()  # other files that the tool is made of, for the cache's key
@@ -83,8 +86,8 @@ class Step:
 
     @property
     def label(self) -> str:
-        """For a signature with no words of the tool's, which must still tell its steps apart."""
-        return self.culprit + f" #{self.use}" * (self.use > 1)
+        """The tool's name, numbered after its first use, for a signature with no other words."""
+        return f"{self.culprit} #{self.use}" if self.use > 1 else self.culprit
 
     @property
     def is_recorded(self) -> bool:
@@ -97,19 +100,22 @@ class Step:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        action = (Call if "function" in data["action"] else Command)(**data["action"])
-        refusal = data["refusal"] and Refusal(**data["refusal"])
+        kind = Call if "function" in data["action"] else Command
+        action = kind(**data["action"])
+        refusal = Refusal(**data["refusal"]) if data["refusal"] else None
         return replace(cls(**data), action=action, refusal=refusal)
 
     def with_secrets(self) -> Self:
         """Put back the secrets that were hidden when the step was stored. Raises MissingSecret."""
         action = self.action
+        if not self.env and isinstance(action, Call):
+            return self
         if isinstance(action, Command):
             action = replace(action, argv=tuple(map(reveal, action.argv)))
         return replace(self, action=action, env={name: reveal(x) for name, x in self.env.items()})
 
     def clear_outputs(self, folder: Path) -> None:
-        """So that nothing of an earlier attempt can pass for this one's work."""
+        """Remove what an earlier attempt wrote, which could otherwise pass for this one's work."""
         for name in self.writes:
             path = make_way(folder, name)
             if name.endswith("/"):
@@ -120,23 +126,37 @@ class Step:
 
 
 def make_way(folder: Path, name: str) -> Path:
-    """A path with nothing at it, and with real folders above it, whatever a step has left there."""
+    """Return a path with nothing at it and real folders above it, whatever a step left there."""
+    above = str(folder)
+    for part in ("", *name.rstrip("/").split("/")[:-1]):
+        if part:
+            above = f"{above}/{part}"
+        mode = _mode_of(above)
+        if not stat.S_ISDIR(mode):
+            if mode:
+                os.unlink(above)
+            os.makedirs(above)
+        elif (mode & stat.S_IRWXU) != stat.S_IRWXU:
+            os.chmod(above, 0o700)
     path = folder / name
-    for parent in reversed(Path(name).parents):
-        if (above := folder / parent).is_symlink() or not above.is_dir():
-            above.unlink(missing_ok=True)
-            above.mkdir(parents=True)
-        elif not os.access(above, os.R_OK | os.W_OK | os.X_OK):
-            above.chmod(0o700)
-    if path.is_dir() and not path.is_symlink():
+    mode = _mode_of(path)
+    if stat.S_ISDIR(mode):
         shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+    elif mode:
+        path.unlink()
     return path
 
 
+def _mode_of(path: Path | str) -> int:
+    """Return the mode of a file or of a link itself, or 0 if nothing is there."""
+    try:
+        return os.lstat(path).st_mode
+    except FileNotFoundError:
+        return 0
+
+
 def files_at(path: Path) -> list[Path]:
-    """The file itself, or those in the folder."""
+    """List the files at a path: the file itself, or all those under a folder."""
     if os.path.isfile(path):
         return [path]
     found = (f"{parent}/{name}" for parent, _, names in os.walk(path) for name in names)

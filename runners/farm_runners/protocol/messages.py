@@ -9,6 +9,8 @@ from farm_runners.protocol.outcomes import Outcome
 
 @dataclass(frozen=True)
 class CallRequest:
+    """Asks a process to call a function."""
+
     cwd: str
     env: dict[str, str]
     function: str
@@ -52,6 +54,8 @@ class Reads:
 
 @dataclass(frozen=True)
 class Reply:
+    """A process's answer to a request."""
+
     outcome: Outcome | None = None
     raised: Raised | None = None
     slow_imports: tuple[str, ...] = ()  # which the template can spare later steps
@@ -75,7 +79,7 @@ def encode(message: Request | Reply) -> bytes:
 
 
 def as_fields(record: Any) -> dict[str, Any]:
-    """For `json.dumps`, which `asdict` would make wait for a deep copy."""
+    """Return a dataclass's fields for `json.dumps`, without the deep copy of `asdict`."""
     return {each.name: getattr(record, each.name) for each in fields(record)}
 
 
@@ -85,14 +89,14 @@ def decode_request(line: bytes) -> Request:
 
 
 def decode_reply(line: bytes | bytearray) -> Reply | None:
-    """None if the process died before it had answered, or garbled its answer."""
+    """Parse a reply. None means that the process died before it answered, or garbled it."""
     try:
         data = json.loads(line)
         return Reply(
-            data["outcome"] and Outcome.from_json(data["outcome"]),
-            data["raised"] and Raised(**data["raised"]),
+            Outcome.from_json(data["outcome"]) if data["outcome"] else None,
+            Raised(**data["raised"]) if data["raised"] else None,
             tuple(data["slow_imports"]),
-            data["reads"] and Reads(**data["reads"]),
+            Reads(**data["reads"]) if data["reads"] else None,
         )
     except (ValueError, TypeError, KeyError):
         return None

@@ -11,19 +11,20 @@ _LINKER = "IREE_LLVM_EMBEDDED_LINKER_PATH"
 
 @contextmanager
 def plain_paths(executable: str | None, temporary: Path) -> Iterator[dict[str, str]]:
-    """Variables that give a step its temporary folder and its linker by names safe in a shell."""
+    """Yield variables that name a step's temporary folder and linker in a way safe in a shell."""
     with ExitStack() as held:
 
         def plain(folder: Path) -> str:
             if shlex.quote(str(folder)) == str(folder):
                 return str(folder)
             # Unlike a symbolic link, this leaves nothing behind after a kill.
-            held.callback(os.close, descriptor := os.open(folder, os.O_PATH))
+            descriptor = os.open(folder, os.O_PATH)
+            held.callback(os.close, descriptor)
             return f"/proc/{os.getpid()}/fd/{descriptor}"
 
         env = {"TMPDIR": plain(temporary)}
         if executable and _LINKER not in os.environ:
             home = Path(executable).resolve().parent
-            if (home / "iree-lld").exists() and (alias := plain(home)) != str(home):
-                env[_LINKER] = f"{alias}/iree-lld"
+            if (home / "iree-lld").exists() and shlex.quote(str(home)) != str(home):
+                env[_LINKER] = f"{plain(home)}/iree-lld"
         yield env

@@ -11,7 +11,7 @@ _CACHED_SIZES, _CACHED_OF_EACH = range(24, 1033, 16), 7
 
 
 def poison_malloc() -> None:
-    """For a process that was forked, and so has read its variables already."""
+    """Have malloc poison new memory in a forked process, where setting ENV is too late."""
     libc = ctypes.CDLL(None)
     if hasattr(libc, "mallopt"):
         libc.mallopt(_M_PERTURB, BYTE ^ 0xFF)

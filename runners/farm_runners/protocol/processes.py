@@ -25,18 +25,21 @@ def tree(pid: int) -> list[int]:
 
 
 def kill_tree(pid: int) -> None:
-    for member in tree(pid) if pid else ():
+    if not pid:  # 0 would mean every process of this group
+        return
+    for member in tree(pid):
         with suppress(ProcessLookupError):
             os.kill(member, signal.SIGKILL)
 
 
 def resident_bytes(pid: int) -> int:
-    """Of a process and all below it. Address space is no guide: a small jit reserves gigabytes."""
+    """Add up the resident memory of a process and its descendants."""
+    # Address space is no guide, since a small jit reserves gigabytes.
     return sum(resident for resident, _ in _memory(pid))
 
 
 def private_bytes(pid: int) -> int:
-    """The same, without mapped files such as libraries."""
+    """Add up that memory without mapped files, such as libraries."""
     return sum(resident - shared for resident, shared in _memory(pid))
 
 
