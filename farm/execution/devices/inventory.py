@@ -1,8 +1,7 @@
-"""This host's devices of each kind, looked for when first asked about."""
+"""Finds this host's devices of each kind, on first use."""
 
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -19,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FoundDevice:
+    """A device of this host."""
+
     kind: str
     uuid: str
     name: str
@@ -27,7 +28,7 @@ class FoundDevice:
 
     @property
     def label(self) -> str:
-        """As results name it: `cuda: NVIDIA H100`."""
+        """The device's name in results, such as `cuda: NVIDIA H100`."""
         return self.description if self.name == self.kind else f"{self.kind}: {self.description}"
 
     @property
@@ -42,10 +43,13 @@ class FoundDevice:
 
 
 class Inventory:
+    """This host's devices, cached by kind."""
+
     def __init__(
         self, kinds: Callable[[], dict[str, DeviceKind]], host: Callable[[], targets.Host]
     ) -> None:
-        self._kinds, self._host = kinds, host
+        self._kinds = kinds
+        self._host = host
         self._lock = threading.Lock()
         self._known: dict[str, DeviceKind] = {}
         self._found: dict[str, list[FoundDevice]] = {}
@@ -63,17 +67,23 @@ class Inventory:
         return self._known[name]
 
     def of(self, kind: str) -> list[FoundDevice]:
-        """Quarantined ones too: a host whose cards are all sick is not a host without any."""
-        with self._lock if kind not in self._found else nullcontext():
-            if kind not in self._found:
+        """Return the devices of a kind, including quarantined ones.
+
+        A host whose cards are all faulty must not look like a host without any.
+        """
+        if kind in self._found:
+            return self._found[kind]
+        with self._lock:
+            if kind not in self._found:  # another thread may have looked meanwhile
                 try:
                     self._found[kind] = self._find(self.kind(kind))
                 except Stop as stop:
-                    self._troubles[kind], self._found[kind] = stop.outcome, []
+                    self._troubles[kind] = stop.outcome
+                    self._found[kind] = []
             return self._found[kind]
 
     def trouble(self, kind: str) -> Outcome | None:
-        """Why there is none, if that is something other than their absence."""
+        """Return the outcome that stopped the search for devices of a kind, if one did."""
         self.of(kind)
         return self._troubles.get(kind)
 
@@ -82,7 +92,9 @@ class Inventory:
         cards = {_digits(card.uuid): card for card in self.driver.cards}
         hidden = set(map(_digits, self.driver.hidden))
         devices = {}
-        for device in (device for device in found if _digits(device.id) not in hidden):
+        for device in found:
+            if _digits(device.id) in hidden:
+                continue
             card = cards.get(_digits(device.id))
             uuid = card.uuid if card else device.id
             devices[uuid] = FoundDevice(kind.name, uuid, device.name, card, device.is_software)
@@ -93,16 +105,21 @@ class Inventory:
         return [cpu_label(), *(f"{device.label} ({device.uuid})" for device in found)]
 
     def require(self, kinds: Iterable[str]) -> None:
+        """Raise NoAnswer unless there is a healthy device of each kind."""
         for kind in map(self.kind, kinds):
             if all(device.fault for device in self.of(kind.name)):
-                faults = "; ".join(
-                    f"{device.uuid}: {device.fault}" for device in self.of(kind.name)
-                )
-                trouble = self.trouble(kind.name)
-                why = faults or (trouble and trouble.message) or kind.why_none(self._host())
+                why = self._why_unusable(kind)
                 raise NoAnswer(
                     f"{kind.title} is required, and there is no usable {kind.noun} ({why})"
                 )
+
+    def _why_unusable(self, kind: DeviceKind) -> str:
+        if devices := self.of(kind.name):
+            return "; ".join(f"{device.uuid}: {device.fault}" for device in devices)
+        trouble = self.trouble(kind.name)
+        if trouble and trouble.message:
+            return trouble.message
+        return kind.why_none(self._host())
 
 
 def cpu_label() -> str:
@@ -110,5 +127,5 @@ def cpu_label() -> str:
 
 
 def _digits(uuid: str) -> str:
-    """Drivers write one UUID with or without its dashes, and with or without `GPU-`."""
+    """Return a UUID without its dashes and `GPU-` prefix, which only some drivers write."""
     return uuid.removeprefix("GPU-").replace("-", "")

@@ -1,4 +1,7 @@
-"""One file lock for each slot of a device: shared by threads and processes, freed by death."""
+"""Leases devices through one file lock for each slot.
+
+The locks work across threads and processes, and are released when their holder dies.
+"""
 
 import fcntl
 import os
@@ -15,8 +18,12 @@ _SHARED = 0o777 | stat.S_ISVTX
 
 
 class Leases:
+    """The lock files in one folder, for devices that each have `slots` slots."""
+
     def __init__(self, folder: Path, slots: int, cancelled: threading.Event) -> None:
-        self._folder, self._slots, self._cancelled = folder, slots, cancelled
+        self._folder = folder
+        self._slots = slots
+        self._cancelled = cancelled
 
     @contextmanager
     def take(
@@ -24,17 +31,16 @@ class Leases:
     ) -> Iterator[tuple[str, int] | None]:
         """Wait for a slot of any device that is `usable`, or for all its slots if `alone`.
 
-        Gives the device and the slot, or None once no device is usable.
+        Yield the device and the slot, or None once no device is usable.
         """
         self._make_folder()
         with ExitStack() as held:
             while devices := usable():
-                slots = [(d, s) for s in range(1 if alone else self._slots) for d in devices]
-                if taken := next((slot for slot in slots if self._try(held, *slot)), None):
-                    # Always in this order, so two who each want a whole device cannot deadlock.
-                    for slot in range(1, self._slots if alone else 1):
-                        while not self._try(held, taken[0], slot):
-                            self._pause()
+                if taken := self._try_any(held, devices, 1 if alone else self._slots):
+                    if alone:
+                        # Always in this order, so two that want a whole device cannot deadlock.
+                        for slot in range(1, self._slots):
+                            self._wait_for(held, taken[0], slot)
                     yield taken
                     return
                 self._pause()
@@ -42,25 +48,27 @@ class Leases:
 
     @contextmanager
     def take_several(self, usable: Callable[[], Sequence[str]], count: int) -> Iterator[list[str]]:
-        """Wait for `count` whole devices. Gives none once too few are usable."""
+        """Wait for `count` whole devices, and yield them. Yield none once too few are usable."""
         self._make_folder()
         with ExitStack() as held:
             # One job gathers devices at a time, so that no two can each hold some and wait.
             with ExitStack() as turn:
-                while not self._try(turn, "gathering", 0):
-                    self._pause()
+                self._wait_for(turn, "gathering", 0)
                 taken: list[str] = []
 
                 def others() -> list[str]:
                     rest = [device for device in usable() if device not in taken]
                     return rest if len(taken) + len(rest) >= count else []
 
-                while len(taken) < count and (lease := held.enter_context(self.take(others, True))):
+                while len(taken) < count:
+                    lease = held.enter_context(self.take(others, alone=True))
+                    if not lease:
+                        break
                     taken.append(lease[0])
             yield taken if len(taken) == count else []
 
     def _make_folder(self) -> None:
-        """All the host's users may add their locks, and none may remove another's."""
+        """Create a sticky folder, where every user may add locks and none may remove another's."""
         self._folder.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError):
             self._folder.mkdir()
@@ -71,7 +79,22 @@ class Leases:
         if is_open and status.st_uid == os.getuid():
             self._folder.chmod(stat.S_IMODE(status.st_mode) | stat.S_ISVTX)
 
+    def _try_any(
+        self, held: ExitStack, devices: Sequence[str], slots: int
+    ) -> tuple[str, int] | None:
+        """Lock the lowest free slot of any device, and return the device and the slot."""
+        for slot in range(slots):
+            for device in devices:
+                if self._try(held, device, slot):
+                    return device, slot
+        return None
+
+    def _wait_for(self, held: ExitStack, device: str, slot: int) -> None:
+        while not self._try(held, device, slot):
+            self._pause()
+
     def _try(self, held: ExitStack, device: str, slot: int) -> bool:
+        """Lock a slot until `held` closes, if it is free, and return whether it was."""
         descriptor = _open_lock(self._folder / f"{device}.{slot}.lock")
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

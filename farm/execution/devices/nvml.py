@@ -1,4 +1,4 @@
-"""GPUs as NVML sees them. It only ever reads, and any reading may be missing."""
+"""Reads the state of GPUs through NVML. It changes nothing, and any reading may be missing."""
 
 import os
 import threading
@@ -18,26 +18,32 @@ _THROTTLES = {
     0x80: "power brake",
 }
 _MOST_UNEXPLAINED_FAILURES = 5
-_OF_AN_INSTANCE = {"GetName", "GetMemoryInfo", "GetComputeRunningProcesses"}
+_MOST_EVENTS_PER_CHECK = 1000
+# The queries that go to a MIG instance. All others go to its whole GPU.
+_INSTANCE_QUERIES = {"GetName", "GetMemoryInfo", "GetComputeRunningProcesses"}
 
 
 class Card:
     """A GPU, or one of its MIG instances, which has its own memory and shares the GPU's health."""
 
     def __init__(self, handle: Any, uuid: str, whole: Any = None) -> None:
-        self.uuid, self._handle, self._whole = uuid, handle, handle if whole is None else whole
+        self.uuid = uuid
+        self._handle = handle
+        self._whole = handle if whole is None else whole
         self._lock = threading.RLock()
         self.fault: str | None = None  # why it is quarantined
         self.xids: list[int] = []
         self._unexplained_failures = 0
         self.name: str | None = self._ask("GetName")
-        capability = self._ask("GetCudaComputeCapability")
-        self.capability: int | None = capability and capability[0] * 10 + capability[1]
+        self.capability: int | None = None
+        if capability := self._ask("GetCudaComputeCapability"):
+            self.capability = capability[0] * 10 + capability[1]
         self._ecc_errors = self._uncorrected_errors()
         self._events = _call("nvmlEventSetCreate")
         if self._events is not None:
             self._ask("RegisterEvents", pynvml.nvmlEventTypeXidCriticalError, self._events)
-        if (rows := self._ask("GetRemappedRows")) and rows[3]:
+        remapped_rows = self._ask("GetRemappedRows")
+        if remapped_rows and remapped_rows[3]:
             self.fault = "it has failed to remap a row of its memory"
         if self._ask("GetComputeMode") == pynvml.NVML_COMPUTEMODE_PROHIBITED:
             self.fault = "its compute mode prohibits every process"
@@ -46,10 +52,11 @@ class Card:
         self.check()
 
     def _ask(self, what: str, *arguments: Any) -> Any:
-        handle = self._handle if what in _OF_AN_INSTANCE else self._whole
+        """Call NVML's `nvmlDevice<what>` on this card. Return None if that fails."""
+        handle = self._handle if what in _INSTANCE_QUERIES else self._whole
         try:
             return getattr(pynvml, f"nvmlDevice{what}")(handle, *arguments)
-        except Exception as error:  # NVML's trouble must never be a job's
+        except Exception as error:  # an NVML error must never fail a job
             if getattr(error, "value", None) in _LOST:
                 self.fault = self.fault or "it is lost to the driver"
             return None
@@ -60,22 +67,28 @@ class Card:
         return count
 
     def check(self, wait_ms: int = 0) -> None:
-        """Take in new Xids, and quarantine the card if it shows a fault of its own."""
+        """Collect new Xids, and quarantine the card if it shows a fault of its own."""
         with self._lock:
-            for _ in range(1000 if self._events is not None else 0):
-                if (event := _call("nvmlEventSetWait", self._events, wait_ms)) is None:
-                    break
-                self.xids.append(int(event.eventData))
-                wait_ms = 0
+            self._collect_xids(wait_ms)
             if fatal := xids.FATAL.intersection(self.xids):
                 self.fault = self.fault or f"it reported Xid {min(fatal)}"
-            self.memory()  # which finds out a lost card
+            self.memory()  # any query detects a lost card
             errors = self._uncorrected_errors()
             if errors is not None and self._ecc_errors is not None and errors > self._ecc_errors:
                 self.fault = self.fault or "its count of uncorrected ECC errors rose"
 
+    def _collect_xids(self, wait_ms: int) -> None:
+        if self._events is None:
+            return
+        for _ in range(_MOST_EVENTS_PER_CHECK):
+            event = _call("nvmlEventSetWait", self._events, wait_ms)
+            if event is None:
+                break
+            self.xids.append(int(event.eventData))
+            wait_ms = 0
+
     def note_job(self, failed: bool, seen: tuple[int, ...]) -> None:
-        """A card under which job after job fails, with Xids that no program explains, is sick."""
+        """Count a job, and quarantine the card if job after job fails with unexplained Xids."""
         with self._lock:
             if not failed:
                 self._unexplained_failures = 0
@@ -95,14 +108,18 @@ class Card:
         return self._events is not None and bool(supported & pynvml.nvmlEventTypeXidCriticalError)
 
     def memory(self) -> tuple[int, int] | None:
-        """Used and total bytes."""
+        """Return the used and total bytes of the card's memory."""
         info = self._ask("GetMemoryInfo")
         return None if info is None else (info.used, info.total)
 
     def process_bytes(self, pid: int) -> int | None:
         # In a container, a driver may report the host's pids, or no sizes.
         processes = self._ask("GetComputeRunningProcesses") or []
-        return next((p.usedGpuMemory for p in processes if p.pid == pid and p.usedGpuMemory), None)
+        for process in processes:
+            if process.pid == pid and process.usedGpuMemory:
+                used: int = process.usedGpuMemory
+                return used
+        return None
 
     def temperature(self) -> int | None:
         sensor = pynvml.NVML_TEMPERATURE_GPU
@@ -111,13 +128,18 @@ class Card:
 
     def throttles(self) -> set[str] | None:
         bits = self._ask("GetCurrentClocksEventReasons")
-        if bits is None and (bits := self._ask("GetCurrentClocksThrottleReasons")) is None:
+        if bits is None:
+            bits = self._ask("GetCurrentClocksThrottleReasons")  # the query's older name
+        if bits is None:
             return None
         return {reason for bit, reason in _THROTTLES.items() if bits & bit}
 
 
 class NvmlDriver:
-    """`cards` are those within the user's CUDA_VISIBLE_DEVICES, which NVML itself ignores."""
+    """The NVIDIA driver and its GPUs.
+
+    `cards` are those within the user's CUDA_VISIBLE_DEVICES, which NVML itself ignores.
+    """
 
     def __init__(self) -> None:
         troubles: list[str] = []
@@ -131,11 +153,12 @@ class NvmlDriver:
         for index in range(_call("nvmlDeviceGetCount") or 0):
             try:
                 handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-                uuids.append(uuid := pynvml.nvmlDeviceGetUUID(handle))
+                uuid = pynvml.nvmlDeviceGetUUID(handle)
             except Exception as error:
                 uuids.append(None)
                 troubles.append(f"NVML cannot open GPU {index}: {error}")
                 continue
+            uuids.append(uuid)
             instances = _mig_instances(handle)
             cards |= {instance.uuid: [instance] for instance in instances}
             cards[uuid] = instances or [Card(handle, uuid)]
@@ -150,7 +173,7 @@ class NvmlDriver:
 
 @cache
 def shared_driver() -> NvmlDriver:
-    """One for the process, so that a quarantine lasts for as long as a cluster's worker does."""
+    """Return the process's one driver, so that a quarantine lasts as long as a cluster worker."""
     return NvmlDriver()
 
 
@@ -167,25 +190,33 @@ def _has_mig_on(handle: Any) -> bool:
 
 
 def _mig_instances(whole: Any) -> list[Card]:
-    count = _has_mig_on(whole) and _call("nvmlDeviceGetMaxMigDeviceCount", whole)
-    handles = (_call("nvmlDeviceGetMigDeviceHandleByIndex", whole, at) for at in range(count or 0))
-    return [
-        Card(handle, uuid, whole)
-        for handle in handles
-        if handle is not None and (uuid := _call("nvmlDeviceGetUUID", handle))
-    ]
+    if not _has_mig_on(whole):
+        return []
+    instances = []
+    for index in range(_call("nvmlDeviceGetMaxMigDeviceCount", whole) or 0):
+        handle = _call("nvmlDeviceGetMigDeviceHandleByIndex", whole, index)
+        if handle is None:
+            continue
+        if uuid := _call("nvmlDeviceGetUUID", handle):
+            instances.append(Card(handle, uuid, whole))
+    return instances
 
 
 def _visible(by_index: list[str | None], uuids: list[str], mask: str | None) -> list[str]:
-    """As CUDA reads the mask: indices or UUID prefixes, up to the first that is no good."""
+    """Return the UUIDs that a CUDA_VISIBLE_DEVICES mask selects.
+
+    Like CUDA, it reads indices or UUID prefixes, and stops at the first invalid one.
+    """
     if mask is None:
         return list(filter(None, by_index))
     chosen: list[str | None] = []
-    for entry in (entry.strip() for entry in mask.split(",")):
+    for entry in map(str.strip, mask.split(",")):
         if entry.isdecimal():
             found = by_index[int(entry) : int(entry) + 1]
+        elif entry.startswith(("GPU-", "MIG-")):
+            found = [uuid for uuid in uuids if uuid.startswith(entry)]
         else:
-            found = [u for u in uuids if entry[:4] in ("GPU-", "MIG-") and u.startswith(entry)]
+            break
         if len(found) != 1 or (found[0] and found[0] in chosen):
             break
         chosen += found

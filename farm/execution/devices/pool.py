@@ -41,14 +41,16 @@ class Task:
 
     step: Step
     request: Request
-    recipe: Recipe  # of the plain template, which a worker starts from
+    recipe: Recipe  # the plain template's, which a worker starts from
     limits: ProcessLimits
     log: CappedLog
     judge: Callable[[Ending], Outcome]
-    afresh: bool  # it is to have a new worker, and the whole device
+    afresh: bool  # whether it needs a new worker, and the whole device
 
 
 class Pool:
+    """Runs steps on this host's devices, and retries a step when its device was at fault."""
+
     def __init__(
         self,
         settings: DeviceSettings,
@@ -56,18 +58,25 @@ class Pool:
         inventory: Inventory,
         templates: Templates,
     ) -> None:
-        self._settings, self._gpu_memory = settings, gpu_memory
-        self._inventory, self._templates = inventory, templates
+        self._settings = settings
+        self._gpu_memory = gpu_memory
+        self._inventory = inventory
+        self._templates = templates
         self._idle = IdleWorkers()
-        self._unopenable: set[tuple[str, str]] = set()  # each a device, and a tool that it refused
+        self._unopenable: set[tuple[str, str]] = set()  # a device, and a tool that cannot open it
 
     def perform(self, task: Task) -> tuple[Outcome, Placement | None]:
-        kind, tool = self._inventory.kind(task.step.device), task.step.action.tool
+        kind = self._inventory.kind(task.step.device)
+        tool = task.step.action.tool
         devices = {device.uuid: device for device in self._inventory.of(kind.name)}
         refusals: dict[str, Outcome] = {}  # by the devices on which no worker would start
 
         def usable() -> list[str]:
-            healthy = [u for u, device in devices.items() if not device.fault and u not in refusals]
+            healthy = [
+                uuid
+                for uuid, device in devices.items()
+                if not device.fault and uuid not in refusals
+            ]
             return [uuid for uuid in healthy if (uuid, tool) not in self._unopenable] or healthy
 
         is_exclusive = any(device.card and device.card.is_exclusive for device in devices.values())
@@ -78,23 +87,21 @@ class Pool:
             with self._lease(kind, slots, usable, alone, count) as leased:
                 if not leased:
                     break
-                outcome, placement = self._attempt(task, kind, [devices[u] for u in leased], alone)
+                leased_devices = [devices[uuid] for uuid in leased]
+                outcome, placement = self._attempt(task, kind, leased_devices, alone)
             if outcome and placement:
                 self._unopenable |= {(uuid, tool) for uuid in refusals}
                 return outcome, placement
             if outcome:
                 refusals |= dict.fromkeys(leased, outcome)
-            if usable():  # the words of this try must not be taken for those of the next
+            if usable():  # this attempt's log must not be taken for the retry's
                 task.log.clear()
                 words = f"[{', '.join(leased)} could not serve, so this is another try]\n"
                 task.log.write(words.encode())
-        if refusal := next((o for uuid, o in refusals.items() if not devices[uuid].fault), None):
-            return refusal, None
-        faults = [f"{uuid} is quarantined: {d.fault}" for uuid, d in devices.items() if d.fault]
-        message = "; ".join(faults) or "the card's memory faulted on every try"
-        if count > 1:
-            return host_trouble(f"too few healthy {kind.name} devices are left", message), None
-        return host_trouble(f"no healthy {kind.name} device is left", message), None
+        for uuid, refusal in refusals.items():
+            if not devices[uuid].fault:
+                return refusal, None
+        return _out_of_devices(kind, devices, count), None
 
     @contextmanager
     def _lease(
@@ -113,14 +120,19 @@ class Pool:
     def _attempt(
         self, task: Task, kind: DeviceKind, devices: list[FoundDevice], alone: bool
     ) -> tuple[Outcome | None, Placement | None]:
-        """With no placement, a device would not open. With no outcome either, one was at fault."""
-        device, cards = devices[0], [device.card for device in devices if device.card]
+        """Run the step once on leased devices, and return its outcome and placement.
+
+        The placement is None if a device would not open. Both are None if a device was at fault.
+        """
+        device = devices[0]
+        cards = [each.card for each in devices if each.card]
         for card in cards:
-            card.check()  # so that what came before the lease is not laid on this step
+            card.check()  # so that this step is not blamed for what came before the lease
         if any(device.fault for device in devices):
             return None, None
         binding = kind.env() | {kind.selector: ",".join(device.uuid for device in devices)}
-        if not isinstance(action := task.step.action, Call):
+        action = task.step.action
+        if not isinstance(action, Call):
             request = replace(task.request, env=task.request.env | binding)
             with self._templates.fork(task.recipe) as child:
                 return self._watched(
@@ -131,10 +143,10 @@ class Pool:
         env = {key: task.request.env[key] for key in task.step.env} | binding
         with ExitStack() as retirement:
             worker = self._idle_worker(task, device, action.module, env)
-            is_used = worker is not None
+            is_reused = worker is not None
             worker = worker or Worker(self._templates, task.recipe, device, action.module, env)
             retirement.callback(worker.retire)
-            if not is_used:
+            if not is_reused:
                 starting = replace(task.step, under_test=False)
                 started = judge_step(starting, worker.start(task.log), task.log.text(), True)
                 if started.status != "done":
@@ -148,30 +160,36 @@ class Pool:
             if (
                 outcome.status == "done"
                 and len(devices) == 1
-                and self._may_serve_on(worker, placement)
+                and self._is_reusable(worker, placement)
             ):
                 self._idle.put(worker)
                 retirement.pop_all()
-            return outcome, replace(placement, in_doubt=placement.in_doubt or is_used)
+            return outcome, replace(placement, in_doubt=placement.in_doubt or is_reused)
 
     def _idle_worker(
         self, task: Task, device: FoundDevice, module: str, env: dict[str, str]
     ) -> Worker | None:
-        if worker := self._idle.take(device, module):
-            if (
-                not task.afresh
-                and (worker.recipe, worker.env) == (task.recipe, env)
-                and worker.child.alive
-            ):
-                return worker
-            worker.retire()
+        """Take the device's idle worker if it suits the task, and retire it if it does not."""
+        worker = self._idle.take(device, module)
+        if not worker:
+            return None
+        is_alike = (worker.recipe, worker.env) == (task.recipe, env)
+        if not task.afresh and is_alike and worker.child.alive:
+            return worker
+        worker.retire()
         return None
 
-    def _may_serve_on(self, worker: Worker, placement: Placement) -> bool:
-        card, seen = worker.device.card, placement.gpu and placement.gpu.xids
+    def _is_reusable(self, worker: Worker, placement: Placement) -> bool:
+        if self._settings.fresh_workers:
+            return False
+        card = worker.device.card
         # On an exclusive card, an idle worker would lock out the lease's next holder.
-        must_go = self._settings.fresh_workers or (card and card.is_exclusive) or worker.is_bloated
-        return not must_go and not xids.may_spoil_a_context(seen or ())
+        if card and card.is_exclusive:
+            return False
+        if worker.is_bloated:
+            return False
+        seen = placement.gpu.xids if placement.gpu else None
+        return not xids.may_spoil_a_context(seen or ())
 
     def _watched(
         self,
@@ -181,18 +199,27 @@ class Pool:
         pid: int,
         perform: Callable[[ProcessLimits, CappedLog], Ending],
     ) -> tuple[Outcome | None, Placement | None]:
-        label = devices[0].label + f" x{len(devices)}" * (len(devices) > 1)
-        if not (card := devices[0].card):
+        """Run the step while monitoring its cards. Return two Nones if one was at fault."""
+        label = devices[0].label
+        if len(devices) > 1:
+            label += f" x{len(devices)}"
+        card = devices[0].card
+        if not card:
             outcome = task.judge(perform(task.limits, task.log))
             return outcome, Placement(label, in_doubt=not alone, is_software=devices[0].is_software)
-        watches = [Watch(d.card, pid, self._gpu_memory, alone) for d in devices if d.card]
+        watches = [
+            Watch(device.card, pid, self._gpu_memory, alone) for device in devices if device.card
+        ]
 
         def sample() -> str | None:
-            return next(filter(None, [watch.sample() for watch in watches]), None)
+            messages = [watch.sample() for watch in watches]  # every card must be sampled
+            return next(filter(None, messages), None)
 
         ending = perform(replace(task.limits, device_memory=sample), task.log)
-        if not ending.limit and (words := sample()):  # a short step has had no sample
-            ending = Ending(limit="oom", limit_text=words, seconds=ending.seconds)
+        if not ending.limit:
+            over_limit = sample()  # a short step has had no sample
+            if over_limit:
+                ending = Ending(limit="oom", limit_text=over_limit, seconds=ending.seconds)
         outcome = task.judge(ending)
         uses = [watch.finish(outcome.failed) for watch in watches]
         gpu = max(uses, key=lambda use: (bool(use.xids), use.peak_bytes or 0))
@@ -209,6 +236,18 @@ class Pool:
         self._idle.close()
 
 
+def _out_of_devices(kind: DeviceKind, devices: dict[str, FoundDevice], count: int) -> Outcome:
+    """Return the outcome of a step that needs `count` devices, when too few are healthy."""
+    faults = [
+        f"{uuid} is quarantined: {device.fault}" for uuid, device in devices.items() if device.fault
+    ]
+    message = "; ".join(faults) or "the card's memory faulted on every try"
+    if count > 1:
+        return host_trouble(f"too few healthy {kind.name} devices are left", message)
+    return host_trouble(f"no healthy {kind.name} device is left", message)
+
+
 def _with_xids(outcome: Outcome, seen: tuple[int, ...]) -> Outcome:
-    line = f"\nmeanwhile the GPU reported {', '.join(f'Xid {xid}' for xid in dict.fromkeys(seen))}"
+    names = ", ".join(f"Xid {xid}" for xid in dict.fromkeys(seen))
+    line = f"\nmeanwhile the GPU reported {names}"
     return replace(outcome, message=outcome.message + line, diagnostic=outcome.diagnostic + line)

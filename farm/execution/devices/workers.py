@@ -21,6 +21,8 @@ _MOST_KEPT_BYTES = 1 << 30  # of a card's memory, beyond what the worker started
 
 
 class Worker:
+    """A process that keeps a device open, and runs steps on it."""
+
     def __init__(
         self,
         templates: Templates,
@@ -29,13 +31,17 @@ class Worker:
         module: str,
         env: dict[str, str],
     ) -> None:
-        self.recipe, self.device, self.module, self.env = recipe, device, module, env
-        self.served = self._card_bytes_at_start = 0
+        self.recipe = recipe
+        self.device = device
+        self.module = module
+        self.env = env
+        self.served = 0
+        self._card_bytes_at_start = 0
         self._held = ExitStack()
         self.child = self._held.enter_context(templates.fork(recipe))
 
     def start(self, log: Log) -> Ending:
-        """Become a new interpreter and open the device. Neither counts against a step's limits."""
+        """Exec a new interpreter and open the device. Neither counts against a step's limits."""
         limits = ProcessLimits(_SECONDS_TO_START, machine.memory())
         argv = launcher(self.recipe.python, "process.serving")
         become = ExecRequest(os.getcwd(), poison.ENV | self.env, argv, serves=True)
@@ -56,14 +62,18 @@ class Worker:
 
     @property
     def is_bloated(self) -> bool:
+        """Whether it holds too much of the card's memory to be kept for another job."""
         return self._card_bytes() - self._card_bytes_at_start > _MOST_KEPT_BYTES
 
     def _card_bytes(self) -> int:
         card = self.device.card
-        return (card and card.process_bytes(self.child.pid)) or 0
+        if not card:
+            return 0
+        return card.process_bytes(self.child.pid) or 0
 
     def set_paused(self, is_paused: bool) -> None:
-        """A software driver's threads spin as they wait, which would take a core from the run."""
+        """Stop or continue the process, if its device is a software one."""
+        # A software driver's threads spin as they wait, which would take a core from the run.
         if self.device.is_software and self.child.alive:
             with suppress(ProcessLookupError):
                 os.kill(self.child.pid, signal.SIGSTOP if is_paused else signal.SIGCONT)
@@ -73,7 +83,7 @@ class Worker:
 
 
 class IdleWorkers:
-    """Workers between jobs. One that waits long on a card retires, and frees its memory there."""
+    """The workers that are between jobs. One that idles on a card retires, to free its memory."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -90,13 +100,12 @@ class IdleWorkers:
 
     def take(self, device: FoundDevice, module: str) -> Worker | None:
         with self._lock:
-            worker = next(
-                (w for w in self._timers if (w.device, w.module) == (device, module)), None
-            )
-            if worker:
-                self._timers.pop(worker).cancel()
-                worker.set_paused(False)
-            return worker
+            for worker in self._timers:
+                if (worker.device, worker.module) == (device, module):
+                    self._timers.pop(worker).cancel()
+                    worker.set_paused(False)
+                    return worker
+            return None
 
     def _expire(self, worker: Worker) -> None:
         with self._lock:

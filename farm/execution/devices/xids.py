@@ -1,4 +1,4 @@
-"""What each of the driver's Xid errors says of a card, after NVIDIA's catalogue.
+"""Classifies the driver's Xid errors by what they say of a card, following NVIDIA's catalogue.
 
 An Xid names no process, so it never decides a job's status or signature: a program that causes one
 loses its context, and fails by itself.
@@ -21,5 +21,5 @@ def may_spoil_a_context(seen: Iterable[int]) -> bool:
 
 
 def unexplained(seen: Iterable[int]) -> int | None:
-    """One that either the program or the card may have caused, such as 8, 32, 68 or 109."""
+    """Return an Xid that either the program or the card may have caused, like 8, 32, 68 or 109."""
     return min(set(seen) - _INFORMATIONAL - _FROM_A_PROGRAM - {CONTAINED}, default=None)
