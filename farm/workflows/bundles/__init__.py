@@ -1,1 +1,1 @@
-"""Compile here, run there: cases with their building steps done, in one zip file."""
+"""Bundles: zip files of cases that were compiled on one host, to be run on another."""

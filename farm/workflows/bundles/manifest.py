@@ -1,4 +1,4 @@
-"""manifest.json, which says what a bundle holds."""
+"""The format of manifest.json, which lists what a bundle holds."""
 
 from typing import Annotated, Any
 
@@ -28,6 +28,8 @@ class PackedCase(BaseModel):
 
 
 class Manifest(BaseModel):
+    """A bundle's cases, and the host and settings that they were built with."""
+
     format: int = FORMAT
     farm: str = __version__
     seed: int
@@ -35,11 +37,11 @@ class Manifest(BaseModel):
     cpu: str
     cpu_features: tuple[str, ...]
     entries: list[PackedCase]
-    # Of the config that it was packed under: the targets that it uses, and their toolchains.
+    # The targets that it uses from the packing host's config, and their toolchains.
     targets: dict[str, Any] = {}
     toolchains: dict[str, Any] = {}
     versions_by_toolchain: dict[str, dict[str, str]] = {}
-    # What else decides verdicts, and is used only once the bundle runs. Format 1 has none of it.
+    # Other settings that decide verdicts, used only when the bundle runs. Format 1 has none.
     settings: dict[str, dict[str, Any]] = {}  # the config's `tolerances` and `flags`
     ambient_flags: dict[str, str] = {}
     releases: dict[str, str] = {}  # the versions that --with asked for

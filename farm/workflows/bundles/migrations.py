@@ -30,25 +30,26 @@ def upgraded(manifest: Data) -> Data:
 
 
 def add_input_types(folder: Path) -> None:
-    """Format 1 had no list of the inputs' types, so it is made from the headers of their files."""
+    """Write the list of input types, which format 1 lacked, from the input files' headers."""
     inputs = sorted((folder / INPUTS).glob("*.npy"), key=lambda file: int(file.stem))
     (folder / INPUT_TYPES).write_text("".join(f"{_mlir_type(file)}\n" for file in inputs))
 
 
 def _mlir_type(npy: Path) -> str:
-    """The supervisor has no NumPy. A header is a Python literal, on the file's first line."""
+    """Return the MLIR tensor type of a .npy file."""
+    # The supervisor has no NumPy. The header is a Python literal on the file's first line.
     with npy.open("rb") as file:
         file.seek(_NPY_PREAMBLE)
         header = ast.literal_eval(file.readline().decode())
-    letter, size = header["descr"][1], int(header["descr"][2:])
-    bits = 8 * size
+    letter = header["descr"][1]
+    bits = 8 * int(header["descr"][2:])
     elements = {"b": "i1", "i": f"i{bits}", "u": f"ui{bits}", "f": f"f{bits}", "V": "bf16"}
     element = f"complex<f{bits // 2}>" if letter == "c" else elements[letter]
     return f"tensor<{'x'.join([*map(str, header['shape']), element])}>"
 
 
 def _with_actions(built: dict[str, list[Data]]) -> dict[str, list[Data]]:
-    """In format 1, one kind of step served for both calls and commands."""
+    """Give each step a call or a command as its action. Format 1 had one kind of step for both."""
     return {
         target: [result | {"step": _step_with_action(result["step"])} for result in results]
         for target, results in built.items()
@@ -56,14 +57,18 @@ def _with_actions(built: dict[str, list[Data]]) -> dict[str, list[Data]]:
 
 
 def _step_with_action(old: Data) -> Data:
-    argv, args, output = old.get("argv", []), old.get("args", {}), old.get("output")
+    argv = old.get("argv", [])
+    args = old.get("args", {})
+    output = old.get("output")
     action = {"tool": old["tool"], "packages": old.get("packages", [])}
     if old.get("call"):
         action |= {"function": old["call"], "args": args}
-        reads, writes = [args.get("ir")], [output]
+        reads = [args.get("ir")]
+        writes = [output]
     else:
         action["argv"] = argv
-        reads, writes = argv[:1], argv[-1:] if output else []
+        reads = argv[:1]
+        writes = argv[-1:] if output else []
     archs = re.findall(r"-iree-(?:cuda-target=(\S+)|llvmcpu-target-cpu=(host))", " ".join(argv))
     unchanged = old.keys() & {"name", "stage", "env", "device", "under_test"}
     step: Data = {key: old[key] for key in unchanged}
@@ -79,13 +84,21 @@ def _step_with_action(old: Data) -> Data:
 
 
 def _upgrade_import(action: Data) -> None:
-    """Before format 3, torch's import was told of one call in one way and of several in another."""
+    """Rewrite the arguments of a torch import as a list of calls.
+
+    Before format 3, one call and several calls were passed in different ways.
+    """
     if action.get("function") != ".frontends.torch:lower":
         return
     args = action["args"]
-    dynamic, entries, functions = (args.pop(key, []) for key in ("dynamic", "calls", "functions"))
+    dynamic = args.pop("dynamic", [])
+    entries = args.pop("calls", [])
+    functions = args.pop("functions", [])
     args["keeps_state"] = bool(entries)
-    args["calls"] = [
+    calls = [
         {"entry": entry, "number": number, "dynamic": dynamic[number], "imported_as": function}
         for number, (entry, function) in enumerate(zip(entries, functions, strict=True))
-    ] or [{"entry": args["entry"], "dynamic": dynamic}]
+    ]
+    if not calls:
+        calls = [{"entry": args["entry"], "dynamic": dynamic}]
+    args["calls"] = calls

@@ -21,6 +21,8 @@ from farm_runners.protocol.actions import SOURCE, files_at
 
 
 class Packer:
+    """A context manager that builds cases into a bundle, and writes the manifest on exit."""
+
     def __init__(self, file: Path | IO[bytes], host: LocalHost) -> None:
         self._host = host
         # A file is made to be handed on. A cluster's bundle is only ever in its workers' memory.
@@ -33,25 +35,12 @@ class Packer:
         return self
 
     def add(self, case: Case) -> PackedCase:
-        """Build a case, and put in what its steps wrote. Threads may call this at once."""
+        """Build a case, and add the files that its steps wrote. This is thread-safe."""
         host = self._host
         with Workspace(host.executor, case) as workspace:
             builders = dict.fromkeys(host.catalog[target].builder for target in case.targets)
             built = {builder: host.runner.build(workspace, builder) for builder in builders}
-            names = [f"{SOURCE}/"]
-            names += [name for step in workspace.steps for name in step.writes]
-            found = [file for name in names for file in files_at(workspace.folder / name)]
-            # A step's log, and what triage found of it, lie beside it under its name.
-            found += [
-                f
-                for step in workspace.steps
-                for f in workspace.folder.glob(f"{glob.escape(step.name)}.*")
-            ]
-            paths = {
-                str(f.relative_to(workspace.folder)): f
-                for f in found
-                if "__pycache__" not in f.parts
-            }
+            paths = _paths_to_pack(workspace)
             files = {name: file_digest(path) for name, path in paths.items() if path.is_file()}
             for name in files:
                 if self._hides_secrets and redaction.holds_secret(paths[name]):
@@ -67,9 +56,12 @@ class Packer:
 
     def __exit__(self, *_: object) -> None:
         model, features = machine.cpu()
-        host, cases = self._host, [entry.case for entry in self._entries]
-        used = [host.catalog[name] for name in {name for case in cases for name in case.targets}]
-        packages, settings = packages_of(cases, host.catalog), host.config.as_data()
+        host = self._host
+        cases = [entry.case for entry in self._entries]
+        target_names = {name for case in cases for name in case.targets}
+        used = [host.catalog[name] for name in target_names]
+        packages = packages_of(cases, host.catalog)
+        settings = host.config.as_data()
         lineage = {name for target in used for name in target.lineage}
         defined = lineage & settings["targets"].keys()
         toolchains = {settings["targets"][name]["toolchain"] for name in defined} - {None}
@@ -105,3 +97,17 @@ class Packer:
             if self._hides_secrets:
                 written = redaction.hide_all(written)
             self._archive.writestr(manifest.NAME, json.dumps(written))
+
+
+def _paths_to_pack(workspace: Workspace) -> dict[str, Path]:
+    """Return the case's sources and its steps' outputs, by their paths in the workspace."""
+    folder = workspace.folder
+    names = [f"{SOURCE}/"]
+    names += [name for step in workspace.steps for name in step.writes]
+    found = [file for name in names for file in files_at(folder / name)]
+    for step in workspace.steps:
+        # A step's log and triage files are named after it.
+        found += folder.glob(f"{glob.escape(step.name)}.*")
+    return {
+        str(path.relative_to(folder)): path for path in found if "__pycache__" not in path.parts
+    }

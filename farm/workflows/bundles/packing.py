@@ -1,4 +1,4 @@
-"""Conducts `farm pack`."""
+"""`farm pack`: builds the selected cases into a bundle, and prints how each build ended."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -29,7 +29,8 @@ def pack_cases(cases: list[Case], config: Config, output: Path) -> Exit:
                     yield case.job_id(target), built[host.catalog[target].builder][-1].outcome
 
             for id, outcome in host.map(build, cases, only="building"):
-                counts[status := "built" if outcome.status == "done" else outcome.status] += 1
+                status = "built" if outcome.status == "done" else outcome.status
+                counts[status] += 1
                 say(f"{status.upper():<8} {id}  {outcome.signature or outcome.message}".rstrip())
     tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
     bundle = f"{shown(output)} ({size(output.stat().st_size)})"

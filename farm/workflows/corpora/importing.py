@@ -20,14 +20,20 @@ Entry = dict[str, Any]
 
 @dataclass(frozen=True)
 class Imported:
+    """The cases converted from a corpus, by suite, and the tests that were refused."""
+
     suites: dict[str, list[Entry]]
     refused: dict[str, list[str]]  # the tests' names, by reason
 
 
 def import_corpus(host: LocalHost, corpus: Corpus, home: Path) -> Imported:
-    """`home` is new or empty, and is left empty unless the import ends."""
-    for piece in corpus.pieces[:1]:
-        if outcome := host.executor.precheck(piece.step):
+    """Convert a corpus into suites in `home`.
+
+    `home` must be new or empty, and is left empty if the import does not finish.
+    """
+    if corpus.pieces:
+        outcome = host.executor.precheck(corpus.pieces[0].step)
+        if outcome:
             raise NoAnswer(outcome.message)
     home.mkdir(parents=True, exist_ok=True)
     try:
@@ -35,7 +41,10 @@ def import_corpus(host: LocalHost, corpus: Corpus, home: Path) -> Imported:
         _write(corpus, imported, home)
     except BaseException:
         for path in home.iterdir():
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
         raise
     return imported
 

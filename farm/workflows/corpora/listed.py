@@ -13,9 +13,11 @@ from farm.workflows.accept import entry_for
 
 @dataclass(frozen=True)
 class ListedFailures:
+    """The known-failures file that was written from a project's list of failing tests."""
+
     file: Path
     failing: int
-    others: list[Result]  # of the tests that are listed, and do not fail here
+    others: list[Result]  # the listed tests that do not fail here
 
 
 def write_known(host: LocalHost, listed: Listed, home: Path) -> ListedFailures:
@@ -23,7 +25,9 @@ def write_known(host: LocalHost, listed: Listed, home: Path) -> ListedFailures:
     cases = [case.on(listed.target) for case in cases]
     findings = host.map(lambda case: host.runner.run_case(case, None), cases)
     results = sorted((finding.result for finding in findings), key=lambda result: result.id)
-    entries = [entry_for(r, listed.reasons[r.case]) for r in results if r.failed]
+    entries = [
+        entry_for(result, listed.reasons[result.case]) for result in results if result.failed
+    ]
     file = home / f"{listed.target}{loader.KNOWN_SUFFIX}"
     file.write_bytes(new_file(entries))
     return ListedFailures(file, len(entries), [result for result in results if not result.failed])

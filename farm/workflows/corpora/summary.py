@@ -1,4 +1,4 @@
-"""What an import tells the terminal."""
+"""Prints the summary of a corpus import."""
 
 from pathlib import Path
 
@@ -8,15 +8,17 @@ from farm.support.text import counted
 from farm.workflows.corpora.importing import REFUSED, Imported
 from farm.workflows.corpora.listed import ListedFailures
 
-_NAMES_OF_ONE_REASON = 3
+_NAMES_PER_REASON = 3
 
 
 def show(imported: Imported, home: Path) -> None:
     if refused := sum(map(len, imported.refused.values())):
         say(f"Refused {counted(refused, 'test')}, all listed in {shown(home / REFUSED)}:", "yellow")
     for reason, names in sorted(imported.refused.items(), key=lambda group: -len(group[1])):
-        more = ", ..." if len(names) > _NAMES_OF_ONE_REASON else ""
-        say(f"{len(names):>6}  {reason}\n        {', '.join(names[:_NAMES_OF_ONE_REASON])}{more}")
+        examples = ", ".join(names[:_NAMES_PER_REASON])
+        if len(names) > _NAMES_PER_REASON:
+            examples += ", ..."
+        say(f"{len(names):>6}  {reason}\n        {examples}")
     cases = counted(sum(map(len, imported.suites.values())), "case")
     say(f"Imported {cases} in {counted(len(imported.suites), 'suite')} to {shown(home)}", "bold")
 
