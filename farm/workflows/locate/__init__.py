@@ -1,1 +1,1 @@
-"""`farm locate`: from a mismatch to the operation that went wrong."""
+"""`farm locate`: finds the operation that causes a mismatch."""

@@ -1,6 +1,7 @@
-"""For MLIR of any dialect, whose operations no reference can run one at a time.
+"""Narrows down a mismatch in MLIR of any dialect by dropping the program's outputs.
 
-It keeps the wrong output, the others that the fault needs, and the operations that lead to them.
+No reference can run such operations one at a time. So the search keeps the wrong output, the other
+outputs that the fault needs, and the operations that lead to them.
 """
 
 import re
@@ -22,15 +23,20 @@ _NAME = re.compile(r'(?:.*?= )?\s*"?([\w.]+)')
 
 
 class OutputSearch:
+    """A search for the fewest outputs with which a program still mismatches."""
+
     def __init__(self, case: Case, result: Result, host: LocalHost, folder: Path) -> None:
         files = dict(case.attachments)
         self._expected = saved(folder, EXPECTED, files)
         self._written = self.smallest = replace(case, attachments=files)
-        self._wrong, self._host, self._folder = result.locatable_outputs[0], host, folder
+        self._wrong = result.locatable_outputs[0]
+        self._host = host
+        self._folder = folder
         self.compiles = 0
 
     def run(self) -> None:
-        if self._wrong not in (again := self._run(self._written)).locatable_outputs:
+        again = self._run(self._written)
+        if self._wrong not in again.locatable_outputs:
             raise NoAnswer(f"the mismatch does not show here; it is {wording.headline(again)}")
         if "memref<" not in (self._written.source or ""):  # with buffers, any operation may count
             others = [at for at in range(len(self._expected)) if at != self._wrong]
@@ -38,31 +44,37 @@ class OutputSearch:
             shrink_list(others, self._fails)
 
     def span(self) -> list[Operation]:
-        """Those of the small case, where the user's own program has them."""
-        text, kept = self._written.source or "", set((self.smallest.source or "").split("\n"))
-        lines, found = text.split("\n"), ir_edits.operations(text, self._written.entry)
-        inner = [each for each in found if lines[each.lines.start][:1].isspace()]
-        depth = min((each.depth for each in inner), default=0)
-        starts = [each.lines.start for each in inner if each.depth == depth]
-        return [
-            Operation(name[1], [], [], [f"{self._written.program}:{at + 1}"])
-            for at in starts
-            if lines[at] in kept and (name := _NAME.match(lines[at])) and "constant" not in name[1]
-        ]
+        """Return the smallest case's operations, with their lines in the original program."""
+        text = self._written.source or ""
+        lines = text.split("\n")
+        kept_lines = set((self.smallest.source or "").split("\n"))
+        found = ir_edits.operations(text, self._written.entry)
+        indented = [each for each in found if lines[each.lines.start][:1].isspace()]
+        depth = min((each.depth for each in indented), default=0)
+        starts = [each.lines.start for each in indented if each.depth == depth]
+        span = []
+        for at in starts:
+            if lines[at] not in kept_lines:
+                continue
+            name = _NAME.match(lines[at])
+            if name and "constant" not in name[1]:
+                span.append(Operation(name[1], [], [], [f"{self._written.program}:{at + 1}"]))
+        return span
 
     def _fails(self, others: list[int]) -> bool:
-        case, kept = self._written, sorted([self._wrong, *others])
-        text, before = ir_edits.keeping_results(case.source or "", case.entry, kept), ""
-        while text != before:
-            defining = [each for each in ir_edits.operations(text, case.entry) if each.defines]
-            before, text = text, ir_edits.without(text, defining, None)
+        """Whether the wrong output stays wrong beside only `others`. If so, keep that case."""
+        case = self._written
+        kept = sorted([self._wrong, *others])
+        text = ir_edits.keeping_results(case.source or "", case.entry, kept)
+        text = _without_dead_code(text, case.entry)
         tolerance = case.calls[0].tolerance
         if isinstance(tolerance, tuple):
             tolerance = tuple(tolerance[at] for at in kept)
         reference = expecting(self._expected[at] for at in kept)
         calls = case.calls_with(reference=reference, tolerance=tolerance)
         part = replace(case, source=ir_edits.without_unused_resources(text), calls=calls)
-        if has_failed := kept.index(self._wrong) in self._run(part).locatable_outputs:
+        has_failed = kept.index(self._wrong) in self._run(part).locatable_outputs
+        if has_failed:
             self.smallest = part
         return has_failed
 
@@ -70,3 +82,12 @@ class OutputSearch:
         self.compiles += 1
         (finding,) = self._host.runner.run_case(with_weights(case, self._folder), None)
         return finding.result
+
+
+def _without_dead_code(text: str, entry: str) -> str:
+    before = ""
+    while text != before:
+        before = text
+        defining = [each for each in ir_edits.operations(text, entry) if each.defines]
+        text = ir_edits.without(text, defining, None)
+    return text

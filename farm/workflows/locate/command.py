@@ -1,4 +1,4 @@
-"""Chooses the search that suits a mismatch, and tells what it found."""
+"""Chooses the search that suits a mismatch, and prints what it found."""
 
 import linecache
 import math
@@ -40,9 +40,10 @@ _CAUSES = {
 def locate_failure(
     case: Case, result: Result, config: Config, folder: Path, out: Path, budget: float
 ) -> None:
-    _refuse_the_unsuited(case, result)
+    _require_locatable(case, result)
     require_empty(out)
-    case, places = standalone(case, folder), _Places(case, folder)
+    places = _Places(case, folder)
+    case = standalone(case, folder)
     with LocalHost(config, open_toolchain(config)) as host:
         if runner := frontend_of(case.frontend).graph:
             whole = with_weights(case, folder)
@@ -53,7 +54,7 @@ def locate_failure(
     say(f"\n{counted(compiles, 'compile')}. To run the small case: {command}")
 
 
-def _refuse_the_unsuited(case: Case, result: Result) -> None:
+def _require_locatable(case: Case, result: Result) -> None:
     frontend = frontend_of(case.frontend)
     is_mlir = not frontend.imports and frontend.emits[0] in MLIR_FORMS and case.source is not None
     if case.keeps_state or case.devices > 1:
@@ -65,19 +66,24 @@ def _refuse_the_unsuited(case: Case, result: Result) -> None:
 
 
 class _Places:
-    """Tells where operations are, in the user's own words."""
+    """Prints operations with their locations in the user's source files."""
 
     def __init__(self, case: Case, folder: Path) -> None:
-        self._case, self.folder = case, folder
+        self._case = case
+        self.folder = folder
 
     def show(self, operation: Operation, lead: str = "") -> None:
-        say(lead + operation.name + f", in {operation.module}" * bool(operation.module), "bold")
+        heading = lead + operation.name
+        if operation.module:
+            heading += f", in {operation.module}"
+        say(heading, "bold")
         for place in operation.places:
-            say(f"  at {self._spelt(place)}")
+            say(f"  at {self._describe(place)}")
         if not operation.places:
             say(f"  at {shown(self.folder / self._case.program)}")
 
-    def _spelt(self, place: str) -> str:
+    def _describe(self, place: str) -> str:
+        """Return a `file:line` with the user's own path, followed by that line's text."""
         file, _, line = place.rpartition(":")
         text = linecache.getline(str(self.folder / file), int(line)) if line.isdigit() else ""
         case = self._case
@@ -85,25 +91,32 @@ class _Places:
             place = shown(case.path.parent / case.origin) + place.removeprefix(case.program)
         elif place.startswith(f"{SOURCE}/"):
             place = shown(self.folder / place)
-        return place + f": {text.strip()[:160]}" * bool(text)
+        if text:
+            return f"{place}: {text.strip()[:160]}"
+        return place
 
 
 def _by_operations(
     case: Case, result: Result, host: LocalHost, runner: Runner, places: _Places, budget: float
 ) -> tuple[Case, int]:
-    search, is_whole = None, False
+    search = None
+    is_finished = False
     with suppress(OutOfTime), budget_of(budget):
-        search = Search(prober := Prober(case, result, host, runner, places.folder))
+        prober = Prober(case, result, host, runner, places.folder)
+        search = Search(prober)
         search.run()
-        is_whole = True
-    if not search or not (found := search.smallest):
+        is_finished = True
+    if not search or not search.smallest:
         raise NoAnswer(_TOO_LATE)
-    _tell(found, prober.graph.operations, places, is_whole)
+    found = search.smallest
+    _show_located(found, prober.graph.operations, places, is_finished)
     _show_growth(search, found, prober.graph.operations)
     return found.probe.case, prober.compiles
 
 
-def _tell(found: Located, operations: list[Operation], places: _Places, is_whole: bool) -> None:
+def _show_located(
+    found: Located, operations: list[Operation], places: _Places, is_finished: bool
+) -> None:
     if found.wrong:
         at, error = found.wrong
         places.show(operations[at], "The first wrong operation is ")
@@ -112,7 +125,7 @@ def _tell(found: Located, operations: list[Operation], places: _Places, is_whole
         else:
             say(f"  Its own error is {error.own:.1e}; rounding explains {error.rounding:.1e}.")
         if len(found.span) > 1:
-            why = "By itself it is right" if is_whole else "The budget ran out"
+            why = "By itself it is right" if is_finished else "The budget ran out"
             say(f"  {why}, so the small case has {len(found.span):,} operations.")
     elif len(found.span) == 1:
         places.show(operations[found.span[0]], "One operation fails by itself: ")
@@ -120,12 +133,12 @@ def _tell(found: Located, operations: list[Operation], places: _Places, is_whole
             say("  Its error is no more than rounding explains, but it is past the tolerance.")
     else:
         say(_CAUSES[found.cause])
-        ending = "" if is_whole else ", when the budget ran out"
+        ending = "" if is_finished else ", when the budget ran out"
         say(f"The smallest span that fails{ending} has {len(found.span):,} operations:")
-        _list([operations[at] for at in found.span], places)
+        _show_span([operations[at] for at in found.span], places)
 
 
-def _list(span: list[Operation], places: _Places) -> None:
+def _show_span(span: list[Operation], places: _Places) -> None:
     for at, operation in enumerate(span):
         if len(span) <= _ROWS or at in (0, len(span) - 1):
             places.show(operation)
@@ -137,14 +150,21 @@ def _show_growth(search: Search, found: Located, operations: list[Operation]) ->
     seen = sorted(search.growth)
     if len(seen) < 2:
         return
-    rows = {*seen[:: math.ceil(len(seen) / _ROWS)], seen[-1]}
+    stride = math.ceil(len(seen) / _ROWS)
+    rows = {*seen[::stride], seen[-1]}
+    wrong_at = None
     if found.wrong:
-        rows |= {found.wrong[0], *[at for at in seen if at < found.wrong[0]][-1:]}
+        # Always show the wrong operation, and the last one measured before it.
+        wrong_at = found.wrong[0]
+        rows.add(wrong_at)
+        if earlier := [at for at in seen if at < wrong_at]:
+            rows.add(earlier[-1])
     say(f"\nHow the error grows, over {len(search.operations):,} operations:")
     for at in sorted(rows):
-        number, mark = search.operations.index(at) + 1, found.wrong and at == found.wrong[0]
+        number = search.operations.index(at) + 1
+        mark = ">" if at == wrong_at else " "
         words = f"{operations[at].name}  {operations[at].module}".strip()
-        say(f"{'>' if mark else ' '} {number:>5}  {search.growth[at]:<8.1e} {words}")
+        say(f"{mark} {number:>5}  {search.growth[at]:<8.1e} {words}")
 
 
 def _by_outputs(
@@ -154,6 +174,7 @@ def _by_outputs(
     with suppress(OutOfTime), budget_of(budget):
         search.run()
     say("No reference can run this dialect's operations one at a time.")
-    say(f"The smallest span that fails has {counted(len(span := search.span()), 'operation')}:")
-    _list(span, places)
+    span = search.span()
+    say(f"The smallest span that fails has {counted(len(span), 'operation')}:")
+    _show_span(span, places)
     return search.smallest, search.compiles

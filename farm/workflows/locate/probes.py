@@ -1,4 +1,4 @@
-"""Compiles and runs parts of a program, as cases of their own, and measures what they give."""
+"""Compiles and runs parts of a program as cases of their own, and measures their errors."""
 
 import shutil
 from dataclasses import dataclass, replace
@@ -19,11 +19,13 @@ from farm.workflows.triage.stored_failure import expecting
 from farm_runners.protocol.actions import INPUTS, SOURCE, Step
 from farm_runners.protocol.graph import CUT, Error, Graph
 
-_SECONDS = 3600  # for the reference to go through a whole model
+_REFERENCE_SECONDS = 3600  # long enough for the reference to run a whole model
 
 
 @dataclass(frozen=True)
 class Probe:
+    """The result of running one part of a program."""
+
     case: Case
     result: Result
     wrong: list[str]  # the outputs that are past their tolerance
@@ -31,10 +33,14 @@ class Probe:
 
 
 class Prober:
+    """Traces a program into a graph, and runs chosen parts of it on the failing target."""
+
     def __init__(
         self, case: Case, result: Result, host: LocalHost, runner: Runner, folder: Path
     ) -> None:
-        self._case, self._host, self._runner = case, host, runner
+        self._case = case
+        self._host = host
+        self._runner = runner
         self._work = host.scratch / "locate"
         self.compiles = 0
         case.lay_out(self._work)
@@ -53,12 +59,16 @@ class Prober:
         redone: list[int] | None = None,
         tolerance: Tolerance | None = None,
     ) -> Probe:
-        """The operations that are `redone` have their own errors told from those they are given."""
+        """Compile and run `operations`, and measure the error in each of `outputs`.
+
+        For the operations in `redone`, their own error is separated from that of their operands.
+        """
         self.compiles += 1
         case = self._part(operations, outputs, tolerance)
         (target,) = case.targets
         with Workspace(self._host.executor, case, triage=False) as workspace:
-            result, errors = self._host.runner.run_job(workspace, target, None).result, {}
+            result = self._host.runner.run_job(workspace, target, None).result
+            errors = {}
             if result.stage == "compare" and result.status != "broken":
                 actual = str(workspace.folder / target / "actual")
                 errors = self._call(
@@ -68,35 +78,44 @@ class Prober:
         return Probe(case, result, wrong, {name: Error(**each) for name, each in errors.items()})
 
     def _part(self, chosen: list[int], outputs: list[str], tolerance: Tolerance | None) -> Case:
-        """The reference's values stand for whatever comes before, and for what is expected."""
+        """Return a case of the chosen operations, with reference values as inputs and outputs."""
         operations, inputs = self.graph.cut(set(chosen), outputs)
         self._call("cut", operations=operations, inputs=inputs, outputs=outputs)
         written = (self._work / CUT).rename(self._work / f"{CUT}-{self.compiles}")
-        case, stored = self._case, self.graph.files()
+        case = self._case
+        stored = self.graph.files()
         mentioned = repr([case.passes, case.flags])
-        files = {name: x for name, x in case.attachments.items() if f"{SOURCE}/{name}" in mentioned}
+        files = {
+            name: path for name, path in case.attachments.items() if f"{SOURCE}/{name}" in mentioned
+        }
         files |= {path.name: path for path in written.iterdir()}
 
-        def given(kind: str, at: int, name: str) -> Tensor:
-            files[laid := f"{kind}/{at}.npy"] = self._work / stored[name]
+        def attach(kind: str, at: int, name: str) -> Tensor:
+            attachment = f"{kind}/{at}.npy"
+            files[attachment] = self._work / stored[name]
             dynamic = self.graph.dynamic.get(name, ()) if kind == INPUTS else ()
-            return Tensor(file=f"{SOURCE}/{laid}", dynamic=tuple(dynamic))
+            return Tensor(file=f"{SOURCE}/{attachment}", dynamic=tuple(dynamic))
 
         frontend_name = frontend_of(case.frontend).graph_frontend
         frontend = frontend_of(frontend_name)
         program = f"program{frontend.suffix}"
-        each = [tolerance or self._tolerances.get(x, self._usual_tolerance) for x in outputs]
+        tolerances = [
+            tolerance or self._tolerances.get(name, self._usual_tolerance) for name in outputs
+        ]
         call = CaseCall(
             "main",
-            inputs=tuple(given(INPUTS, at, name) for at, name in enumerate(inputs)),
-            reference=expecting(given("expected", at, name) for at, name in enumerate(outputs)),
-            tolerance=each[0] if len(set(each)) == 1 else tuple(each),
+            inputs=tuple(attach(INPUTS, at, name) for at, name in enumerate(inputs)),
+            reference=expecting(attach("expected", at, name) for at, name in enumerate(outputs)),
+            tolerance=tolerances[0] if len(set(tolerances)) == 1 else tuple(tolerances),
         )
+        source = None
+        if not frontend.is_binary:
+            source = files.pop(program).read_text()
         unchecked = {"contains": (), "absent": ()}
         return replace(
             case,
             frontend=frontend_name,
-            source=None if frontend.is_binary else files.pop(program).read_text(),
+            source=source,
             entry="main",
             options={},
             requires=(),
@@ -110,9 +129,9 @@ class Prober:
     def _call(self, function: str, **args: Any) -> Any:
         step = Step(function, "reference", self._runner.call(function, **args), under_test=False)
         executor = self._host.executor
-        outcome = (
-            executor.precheck(step) or executor.perform(step, self._work, None, _SECONDS).outcome
-        )
+        outcome = executor.precheck(step)
+        if not outcome:
+            outcome = executor.perform(step, self._work, None, _REFERENCE_SECONDS).outcome
         if outcome.status != "done":
             raise NoAnswer(f"cannot take the program apart: {outcome.message}")
         return outcome.value

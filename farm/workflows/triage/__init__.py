@@ -1,1 +1,1 @@
-"""From a failure to its cause: sweeps over releases, and reduction."""
+"""Finds a failure's cause, by sweeping over releases or by reducing its case."""

@@ -1,4 +1,4 @@
-"""A limit on a command's time, which holds whatever the command is in the middle of."""
+"""A time limit that interrupts a command, whatever it is doing."""
 
 import signal
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class OutOfTime(BaseException):
-    """Not an Exception, which a job would catch and take for its own trouble."""
+    """The time limit has passed. It is not an Exception, which a job would catch as its own."""
 
 
 @contextmanager

@@ -17,10 +17,13 @@ _START = re.compile(
 )
 _TERMINATOR = re.compile(r'\s*"?(?:module\b|(?:[\w.]+\.)?(?:return|yield|condition|br|cond_br)\b)')
 _FUNCTION = re.compile(r"\s*\w+\.func\s+(?:\w+\s+)?(@[\w.$-]+)")
+_RETURN = re.compile(r"(?m)^\s*(?:func\.|util\.)?return (%.*?) : (.*)")
 
 
 @dataclass(frozen=True)
 class OperationText:
+    """The place of one operation in MLIR text, and the names that it defines."""
+
     lines: range
     scope: range  # the lines that may use what it defines
     defines: tuple[str, ...]  # values, or a function's or an alias's name
@@ -28,36 +31,56 @@ class OperationText:
 
 
 def operations(text: str, entry: str) -> list[OperationText]:
-    """All that could be taken out, nested ones too, in the order of the text."""
-    lines, depths, fresh = text.split("\n"), dict[int, int](), 0
-    for _, token, depth in scan(text):
-        if token == "\n":
-            fresh += 1
-        elif token.strip() and not token.startswith("//"):
-            depths.setdefault(fresh, depth)
-    found, numbers = [], list(depths)
-    for position, at in enumerate(numbers):
-        start, depth = _START.match(lines[at]), depths[at]
+    """Return every operation that could be removed, nested ones too, in the order of the text."""
+    lines = text.split("\n")
+    depths = _line_depths(text)
+    code_lines = list(depths)
+
+    def end_of_operation(position: int, depth: int) -> int:
+        for later in range(position + 1, len(code_lines)):
+            at = code_lines[later]
+            if depths[at] < depth or (depths[at] == depth and _starts_an_item(lines[at])):
+                return at
+        return len(lines)
+
+    def end_of_region(start: int, depth: int) -> int:
+        for at in range(start, len(lines)):
+            if depths.get(at, depth) < depth:
+                return at
+        return len(lines)
+
+    found = []
+    for position, at in enumerate(code_lines):
+        start = _START.match(lines[at])
         function = _FUNCTION.match(lines[at])
         if not start or _TERMINATOR.match(lines[at]) or (function and function[1] == f"@{entry}"):
             continue
-        later = (numbers[n] for n in range(position + 1, len(numbers)))
-        end = next(
-            (n for n in later if depths[n] < depth or (depths[n] == depth and _begins(lines[n]))),
-            len(lines),
-        )
-        if named := (function and function[1]) or start[2]:
-            found.append(OperationText(range(at, end), range(len(lines)), (named,), depth))
+        depth = depths[at]
+        end = end_of_operation(position, depth)
+        symbol = function[1] if function else start[2]
+        if symbol:  # a function or an alias, which any line may use
+            found.append(OperationText(range(at, end), range(len(lines)), (symbol,), depth))
         else:
-            close = next(
-                (n for n in range(end, len(lines)) if depths.get(n, depth) < depth), len(lines)
-            )
+            scope = range(end, end_of_region(end, depth))
             values = tuple(_VALUE.findall(start[1] or ""))
-            found.append(OperationText(range(at, end), range(end, close), values, depth))
+            found.append(OperationText(range(at, end), scope, values, depth))
     return found
 
 
-def _begins(line: str) -> bool:
+def _line_depths(text: str) -> dict[int, int]:
+    """Return the bracket depth of the first token of each line that has code, by line index."""
+    depths: dict[int, int] = {}
+    line = 0
+    for _, token, depth in scan(text):
+        if token == "\n":
+            line += 1
+        elif token.strip() and not token.startswith("//"):
+            depths.setdefault(line, depth)
+    return depths
+
+
+def _starts_an_item(line: str) -> bool:
+    """Whether a line starts an operation, an alias, a block or the resource section."""
     return bool(_START.match(line)) or line.lstrip().startswith(("^", "{-#"))
 
 
@@ -66,7 +89,11 @@ def _mention(name: str) -> re.Pattern[str]:
 
 
 def without(text: str, doomed: Iterable[OperationText], operand: int | None) -> str:
-    """Take operations out. The users of one take its `operand` instead; with None, it stays."""
+    """Return the text without the `doomed` operations.
+
+    Uses of a removed result are replaced by the operation's operand at index `operand`. If that is
+    None, an operation whose result is used stays.
+    """
     lines = text.split("\n")
     for operation in sorted(doomed, key=lambda op: -op.lines.start):
         mentions = [_mention(name) for name in operation.defines]
@@ -98,38 +125,48 @@ def without_unused_resources(text: str) -> str:
 
 
 def _with_header(text: str, old: Header, arguments: list[str], results: list[str]) -> str:
-    bare = len(results) == 1 and "{" not in results[0]
-    gives = f" -> {results[0]}" if bare else f" -> ({', '.join(results)})" if results else ""
-    return f"{text[: old.start]}({', '.join(arguments)}){gives}{text[old.end :]}"
+    signature = f"({', '.join(arguments)})"
+    if len(results) == 1 and "{" not in results[0]:
+        signature += f" -> {results[0]}"
+    elif results:
+        signature += f" -> ({', '.join(results)})"
+    return text[: old.start] + signature + text[old.end :]
 
 
 def keeping_results(text: str, entry: str, kept: list[int]) -> str:
+    """Return the text with the entry function returning only the results at the indices `kept`."""
     old = header(text, entry)
-    ending = old and re.compile(r"(?m)^\s*(?:func\.|util\.)?return (%.*?) : (.*)").search(
-        text, old.end
-    )
-    if not old or not ending:
+    if not old:
         return text
-    values, types = split(ending[1]), split(re.sub(r" loc\(.*| *//.*", "", ending[2]))
+    ending = _RETURN.search(text, old.end)
+    if not ending:
+        return text
+    values = split(ending[1])
+    types = split(re.sub(r" loc\(.*| *//.*", "", ending[2]))
     if not len(values) == len(types) == len(old.results):
         return text
-    returned = " : ".join(", ".join(side[at] for at in kept) for side in (values, types))
-    text = text[: ending.start(1)] + returned + text[ending.end(2) :]
+    kept_values = ", ".join(values[at] for at in kept)
+    kept_types = ", ".join(types[at] for at in kept)
+    text = text[: ending.start(1)] + f"{kept_values} : {kept_types}" + text[ending.end(2) :]
     return _with_header(text, old, old.arguments, [old.results[at] for at in kept])
 
 
 def keeping_arguments(text: str, entry: str, kept: list[int]) -> str:
+    """Return the text with the entry function taking only the arguments at the indices `kept`."""
     old = header(text, entry)
-    return _with_header(text, old, [old.arguments[at] for at in kept], old.results) if old else text
+    if not old:
+        return text
+    return _with_header(text, old, [old.arguments[at] for at in kept], old.results)
 
 
 def as_argument(text: str, entry: str, operation: OperationText) -> str:
-    """Have the entry take what an operation computed, which frees all that led up to it."""
+    """Replace an operation with a new argument of the entry, so that its producers can go too."""
     lines = text.split("\n")
     body = " ".join(lines[operation.lines.start : operation.lines.stop])
     old = header(text, entry)
     if not old or len(operation.defines) != 1 or len(_VALUE.findall(body)) < 2:
         return text
+    # The result's type follows the last `:` or `->` outside any brackets.
     marks = [
         at + len(token) for at, token, depth in scan(body) if not depth and token in (":", "->")
     ]

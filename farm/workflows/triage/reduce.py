@@ -39,7 +39,8 @@ def reduce_failure(
 ) -> None:
     require_empty(out)
     with LocalHost(config, open_toolchain(config)) as host:
-        reducer, ending = Reducer(standalone(case, folder), result, host, folder), ""
+        reducer = Reducer(standalone(case, folder), result, host, folder)
+        ending = ""
         try:
             with budget_of(budget):
                 reducer.confirm()
@@ -52,14 +53,17 @@ def reduce_failure(
     say(f"{wording.headline(result)}", "bold")
     say(f"Before: {_size(case)}\nAfter:  {_size(reducer.smallest)}")
     say(f"{counted(reducer.trials, 'trial')}{ending}. To run it: {command}")
-    if locate := reducer.smallest.source == case.source and wording.locate(folder, result):
-        say(f"To find the operation that goes wrong: {locate}")
+    if reducer.smallest.source == case.source:
+        locate = wording.locate(folder, result)
+        if locate:
+            say(f"To find the operation that goes wrong: {locate}")
 
 
 def _size(case: Case) -> str:
     lines = counted(len((case.source or "").splitlines()), "line")
     steps = counted(len(case.passes), "pass step")
-    flags = sum(map(len, [*case.flags.values(), *(step.args for step in case.passes)]))
+    flags = sum(len(words) for words in case.flags.values())
+    flags += sum(len(step.args) for step in case.passes)
     language = case.frontend if isinstance(case.frontend, str) else "source"
     return f"{lines} of {language}, {steps}, {counted(flags, 'flag')}"
 
@@ -67,29 +71,35 @@ def _size(case: Case) -> str:
 def _frontend_for(form: str, accepts: tuple[str, ...]) -> str | FrontendSpec:
     if form.startswith("stablehlo"):
         return "stablehlo"
-    return (
-        "mlir"
-        if form not in accepts or "mlir" in accepts
-        else FrontendSpec(emits=form, suffix=".mlir")
-    )
+    if form not in accepts or "mlir" in accepts:
+        return "mlir"
+    return FrontendSpec(emits=form, suffix=".mlir")
 
 
 class Reducer:
-    """It works on lean IR, and gives that its weights only to run it."""
+    """Shrinks a failing case, keeping each change after which it fails in the same way.
+
+    It edits IR without its weights, and puts them back only to run it.
+    """
 
     def __init__(self, case: Case, result: Result, host: LocalHost, folder: Path) -> None:
-        self.case, self.trials, self.is_confirmed = case, 0, False
-        self._result, self._host, self._folder = result, host, folder
-        self._refused: set[str] = set()
+        self.case = case
+        self.trials = 0
+        self.is_confirmed = False
+        self._result = result
+        self._host = host
+        self._folder = folder
+        self._refused: set[str] = set()  # the candidates that did not fail in the same way
         self._written = case
 
     @property
     def smallest(self) -> Case:
-        """IR that still has a model's weights in it is larger than the program it came from."""
+        """The smallest failing case so far."""
         if weights.bytes_in(self._text.encode()) <= weights.LARGE:
             return self.case
         if not frontend_of(self._written.frontend).imports:
             return self.case
+        # IR that still has a model's weights in it is larger than the program it came from.
         case = self.case
         return replace(self._written, passes=case.passes, flags=case.flags, env=case.env)
 
@@ -99,14 +109,15 @@ class Reducer:
         return finding.result
 
     def confirm(self) -> None:
-        if (again := self.run(self.case)).fault != self._result.fault:
+        again = self.run(self.case)
+        if again.fault != self._result.fault:
             raise NoAnswer(
                 f"the failure does not show here; what happens is {wording.headline(again)}"
             )
         self.is_confirmed = True
 
     def reduce(self) -> None:
-        # What a pattern or an expected error asks of the IR, any smaller IR would lack too.
+        # A missed pattern or expected error is not reduced: any smaller IR would miss it too.
         if self._result.status != "mismatch" or self._result.stage == "compare":
             self.drop_checks()
             self.become_ir()
@@ -119,7 +130,8 @@ class Reducer:
         candidate = replace(self.case, **changes)
         if candidate == self.case:
             return True
-        if (key := repr(candidate)) in self._refused:
+        key = repr(candidate)
+        if key in self._refused:
             return False
         if self.run(candidate).fault != self._result.fault:
             self._refused.add(key)
@@ -136,12 +148,15 @@ class Reducer:
         self._written = self.case
 
     def become_ir(self) -> None:
-        case, frontend = self.case, frontend_of(self.case.frontend)
+        """Replace the program with the IR that was imported from it, and simplify its calls."""
+        case = self.case
+        frontend = frontend_of(case.frontend)
         target = self._host.catalog[self._result.target]
         form = frontend.form_for(target.backend.accepts, has_passes=True) or ""
         imported = next(self._folder.glob("**/0-import.mlir*"), None)
         if imported and self._result.stage != "import":
-            files, calls = dict(case.attachments), []
+            files = dict(case.attachments)
+            calls = []
             for call, invocation in zip(case.calls, case.invocations, strict=True):
                 entry = frontend.entry_in(form, call.entry, invocation.imported_as)
                 calls.append(replace(self._as_stored(call, invocation, files), entry=entry))
@@ -157,13 +172,13 @@ class Reducer:
         if self.case.expect != "pass":
             self.adopt(calls=(CaseCall(self.case.entry),), keeps_state=False)
         elif self.case.frontend == "stablehlo" and not self.case.keeps_state:
-            # Of the references, this one follows the IR as it shrinks.
+            # The interpreter runs the IR itself, so it stays a valid reference as the IR shrinks.
             self.adopt(calls=self.case.calls_with(reference=reference_of("interpreter")))
 
     def _as_stored(
         self, call: CaseCall, invocation: Invocation, files: dict[str, Path]
     ) -> CaseCall:
-        """The call with inputs and a reference that have no need of the program that gave them."""
+        """Return the call with saved tensors for any inputs or reference that need the program."""
         inputs, reference = call.inputs, call.reference
         has_function = isinstance(inputs, InputsFrom)
         if has_function:
@@ -175,12 +190,16 @@ class Reducer:
         return replace(call, inputs=inputs, reference=reference)
 
     def drop_weights(self) -> None:
-        if weights.bytes_in(lean := self._text.encode()) and not self._keeps_meaning:
+        lean = self._text.encode()
+        if weights.bytes_in(lean) and not self._must_keep_meaning:
             self.adopt(source=weights.as_splats(lean).decode())
 
     @property
-    def _keeps_meaning(self) -> bool:
-        """Against fixed expected outputs, any change of meaning would pass for the fault."""
+    def _must_keep_meaning(self) -> bool:
+        """Whether edits must preserve what the program computes.
+
+        Against fixed expected outputs, any change of meaning would look like the fault.
+        """
         return self.case.expect == "pass" and not all(
             call.reference and call.reference.follows_ir for call in self.case.calls
         )
@@ -212,16 +231,18 @@ class Reducer:
         frontend = frontend_of(self.case.frontend)
         if frontend.imports or frontend.emits[0] not in MLIR_FORMS or self.case.source is None:
             return
-        keeps_meaning = self._keeps_meaning
+        keeps_meaning = self._must_keep_meaning
         self.adopt(source=ir_edits.without_comments(self._text))
         if self.case.keeps_state or (keeps_meaning and "memref<" in self._text):
             return
+        # The operands to try in place of a removed result. None removes only unused operations.
+        operands = (None,) if keeps_meaning else (None, 0, 1)
         before = ""
         while before != self._text:
             before = self._text
             if not keeps_meaning:
                 self._drop_results()
-            for operand in (None,) if keeps_meaning else (None, 0, 1):
+            for operand in operands:
                 self._drop_operations(operand, keeps_meaning)
             if before == self._text and not keeps_meaning and not self.case.calls[0].inputs:
                 self._cut_an_operation()
@@ -232,22 +253,24 @@ class Reducer:
         return self.case.source or ""
 
     def _drop_results(self) -> None:
-        text, entry = self._text, self.case.entry
-        count = len(found.results) if (found := header(text, entry)) else 0
-        shrink_list(
-            range(count),
-            lambda kept: (
-                bool(kept) and self.adopt(source=ir_edits.keeping_results(text, entry, kept))
-            ),
-        )
+        text = self._text
+        entry = self.case.entry
+        signature = header(text, entry)
+        if not signature:
+            return
+
+        def holds(kept: list[int]) -> bool:
+            if not kept:
+                return False
+            return self.adopt(source=ir_edits.keeping_results(text, entry, kept))
+
+        shrink_list(range(len(signature.results)), holds)
 
     def _drop_operations(self, operand: int | None, keeps_meaning: bool) -> None:
         text = self._text
-        found = [
-            op
-            for op in ir_edits.operations(text, self.case.entry)
-            if op.defines or not keeps_meaning
-        ]
+        found = ir_edits.operations(text, self.case.entry)
+        if keeps_meaning:
+            found = [op for op in found if op.defines]
 
         def holds(kept: list[ir_edits.OperationText]) -> bool:
             smaller = ir_edits.without(text, set(found) - set(kept), operand)
@@ -256,25 +279,28 @@ class Reducer:
         shrink_list(found, holds)
 
     def _cut_an_operation(self) -> None:
-        text, entry = self._text, self.case.entry
+        """Turn one operation into an argument: the last top-level one that keeps the failure."""
+        text = self._text
+        entry = self.case.entry
         found = ir_edits.operations(text, entry)
-        outermost = min(
-            (op.depth for op in found if "".join(op.defines).startswith("%")), default=0
-        )
+        with_values = [op for op in found if op.defines and op.defines[0].startswith("%")]
+        outermost = min((op.depth for op in with_values), default=0)
         for operation in reversed([op for op in found if op.depth == outermost]):
             cut = ir_edits.as_argument(text, entry, operation)
             if cut != text and self.adopt(source=cut):
                 return
 
     def _drop_arguments(self) -> None:
-        text, entry, inputs = self._text, self.case.entry, self.case.calls[0].tensors
-        count = len(found.arguments) if (found := header(text, entry)) else 0
-        shrink_list(
-            range(count),
-            lambda kept: self.adopt(
-                source=ir_edits.keeping_arguments(text, entry, kept),
-                calls=self.case.calls_with(
-                    inputs=tuple(tensor for at, tensor in enumerate(inputs) if at in kept)
-                ),
-            ),
-        )
+        text = self._text
+        entry = self.case.entry
+        inputs = self.case.calls[0].tensors
+        signature = header(text, entry)
+        if not signature:
+            return
+
+        def holds(kept: list[int]) -> bool:
+            source = ir_edits.keeping_arguments(text, entry, kept)
+            kept_inputs = tuple(tensor for at, tensor in enumerate(inputs) if at in kept)
+            return self.adopt(source=source, calls=self.case.calls_with(inputs=kept_inputs))
+
+        shrink_list(range(len(signature.arguments)), holds)

@@ -25,15 +25,10 @@ _LONGEST_INLINE = 100_000  # characters of a program
 def write_suite(
     case: Case, result: Result, host: LocalHost, out: Path, how: str = "Reduced"
 ) -> str:
-    """Returns the command that runs it."""
-    written = {key: x for key, x in spelling_of(case).items() if key not in ("files", "tags")}
-    for step in written.get("passes", []):
-        tool, toolchain = step["tool"], host.toolchain
-        # One that --tool named, or that lay beside the old suite, would not be found from `out`.
-        if tool not in PASS_TOOLS and (tool in toolchain.tools or not toolchain.find(tool)):
-            step["tool"] = toolchain.find(tool, case.path.parent) or tool
-    if not isinstance(case.frontend, str) and (command := written["frontend"].get("command")):
-        command[0] = host.toolchain.find(command[0], case.path.parent) or command[0]
+    """Write `case` as a suite in the folder `out`, and return the command that runs it."""
+    spelling = spelling_of(case)
+    written = {key: value for key, value in spelling.items() if key not in ("files", "tags")}
+    _resolve_tools(written, case, host)
     if case.source is None:
         written["file"] = case.program
     elif len(case.source) > _LONGEST_INLINE:
@@ -42,17 +37,7 @@ def write_suite(
         (out / written["file"]).write_text(_escaped(written.pop("source")), encoding="utf-8")
     if case.targets == (PASSES,):
         written["targets"] = []
-    mentioned = json.dumps(written, ensure_ascii=False)
-    named = [name for name in case.attachments if f"{SOURCE}/{name}" in mentioned]
-    others = [
-        n for n in case.attachments if n not in named and (n.endswith(".py") or n in case.files)
-    ]
-    out.mkdir(parents=True, exist_ok=True)
-    for name in named + others:
-        path = out / (f"{SOURCE}/{name}" if name in named else name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(case.attachments[name], path)
-    if others:
+    if others := _copy_attachments(written, case, out):
         written["files"] = others
     suite = {"description": f"{how} from {result.id}", "cases": [_escaped(written)]}
     note = printable(wording.headline(result)).replace("\n", " ")
@@ -62,9 +47,46 @@ def write_suite(
     return shlex.join(["farm", "run", shown(out / "suite.yaml"), *host.config.as_flags(tools)])
 
 
+def _resolve_tools(written: dict[str, Any], case: Case, host: LocalHost) -> None:
+    """Replace the names of tools in `written` with paths, where the new suite needs them."""
+    toolchain = host.toolchain
+    for step in written.get("passes", []):
+        tool = step["tool"]
+        # One that --tool named, or that lay beside the old suite, would not be found by name.
+        if tool not in PASS_TOOLS and (tool in toolchain.tools or not toolchain.find(tool)):
+            step["tool"] = toolchain.find(tool, case.path.parent) or tool
+    if isinstance(case.frontend, str):
+        return
+    if command := written["frontend"].get("command"):
+        command[0] = toolchain.find(command[0], case.path.parent) or command[0]
+
+
+def _copy_attachments(written: dict[str, Any], case: Case, out: Path) -> list[str]:
+    """Copy the attachments that the case needs, and return those that `written` does not name."""
+    mentioned = json.dumps(written, ensure_ascii=False)
+    named = []
+    others = []
+    for name in case.attachments:
+        if f"{SOURCE}/{name}" in mentioned:
+            named.append(name)
+        elif name.endswith(".py") or name in case.files:
+            others.append(name)
+    out.mkdir(parents=True, exist_ok=True)
+    for name in named + others:
+        path = out / (f"{SOURCE}/{name}" if name in named else name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(case.attachments[name], path)
+    return others
+
+
 def _escaped(value: Any) -> Any:
+    """Escape `${` in every string but a `name`, so that it is not read as a parameter."""
     if isinstance(value, dict):
-        return {key: item if key == "name" else _escaped(item) for key, item in value.items()}
+        escaped = dict(value)
+        for key, item in value.items():
+            if key != "name":
+                escaped[key] = _escaped(item)
+        return escaped
     if isinstance(value, list):
         return [_escaped(item) for item in value]
     return value.replace("${", "$${") if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""Shrinks lists and pass pipelines for as long as something holds of them."""
+"""Shrinks lists and pass pipelines for as long as a predicate holds."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,23 +10,32 @@ T = TypeVar("T")
 
 
 def shrink_list(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:
-    """Drops runs of items from the end backwards: all of them, then halves, down to single ones."""
-    kept, run = list(items), len(items)
-    while kept and run:
+    """Drop as many items as possible while `holds` is true of the rest, and return the rest.
+
+    Chunks are dropped from the end backwards: all the items, then halves, down to single ones.
+    """
+    kept = list(items)
+    chunk = len(items)
+    while kept:
         before = len(kept)
-        for end in range(len(kept), 0, -run):
-            if holds(fewer := kept[: max(end - run, 0)] + kept[end:]):
+        for end in range(len(kept), 0, -chunk):
+            fewer = kept[: max(end - chunk, 0)] + kept[end:]
+            if holds(fewer):
                 kept = fewer
-        run = (run + 1) // 2 if run > 1 else int(len(kept) < before)
+        if chunk > 1:
+            chunk = (chunk + 1) // 2
+        elif len(kept) == before:  # no single item can be dropped
+            break
     return kept
 
 
 def shrink_pipeline(pipeline: str, holds: Callable[[str], bool]) -> str:
-    """Its passes, then those nested in them, then their options and patterns."""
+    """Shrink a pipeline's passes, then those nested in them, then their options and patterns."""
     return _shrink_joined(pipeline, ",", holds, _shrink_pass)
 
 
 def shrink_argument(argument: str, holds: Callable[[str], bool]) -> str:
+    """Shrink the pipeline in a command-line argument such as `--pass-pipeline=`, if it has one."""
     return _shrink_within(r"--?(?:[\w-]*pipeline|p)=(.*)", argument, holds, shrink_pipeline)
 
 
@@ -36,7 +45,7 @@ Shrinker = Callable[[str, Callable[[str], bool]], str]
 def shrink_each(
     items: Sequence[str], holds: Callable[[list[str]], bool], shrink: Shrinker
 ) -> list[str]:
-    """Drops items, and then shrinks each that is left."""
+    """Drop items, and then shrink each that is left."""
     kept = shrink_list(items, holds)
     for at in range(len(kept)):
 
@@ -56,8 +65,9 @@ def _shrink_joined(
 
 
 def _shrink_within(pattern: str, text: str, holds: Callable[[str], bool], shrink: Shrinker) -> str:
-    """Shrinks the part of the text that is the pattern's group."""
-    if not (found := re.fullmatch(pattern, text, re.DOTALL)):
+    """Shrink the part of the text that the pattern's group matches."""
+    found = re.fullmatch(pattern, text, re.DOTALL)
+    if not found:
         return text
     head, tail = text[: found.start(1)], text[found.end(1) :]
     return head + shrink(found[1], lambda part: holds(head + part + tail)) + tail
@@ -69,9 +79,11 @@ def _shrink_pass(text: str, holds: Callable[[str], bool]) -> str:
 
 
 def _shrink_options(text: str, holds: Callable[[str], bool]) -> str:
-    return _shrink_joined(
-        text, " ", holds, lambda t, h: _shrink_within("patterns=(.*)", t, h, _shrink_patterns)
-    )
+    return _shrink_joined(text, " ", holds, _shrink_option)
+
+
+def _shrink_option(text: str, holds: Callable[[str], bool]) -> str:
+    return _shrink_within("patterns=(.*)", text, holds, _shrink_patterns)
 
 
 def _shrink_patterns(text: str, holds: Callable[[str], bool]) -> str:

@@ -40,11 +40,14 @@ def read_failure(folder: Path) -> tuple[Case, Result, Config]:
 
 
 def text_at(path: Path) -> str:
-    """Lean, if that is how the folder has it."""
-    return (path if path.exists() else Path(f"{path}{weights.LEAN}")).read_text()
+    """Read a program's text, or its version without weights if the folder has only that."""
+    if not path.exists():
+        path = Path(f"{path}{weights.LEAN}")
+    return path.read_text()
 
 
 def with_weights(case: Case, folder: Path) -> Case:
+    """Return the case with the weights that `folder` stores put back into its source."""
     lean = (case.source or "").encode()
     if not weights.bytes_in(lean):
         return case
@@ -52,7 +55,7 @@ def with_weights(case: Case, folder: Path) -> Case:
 
 
 def standalone(case: Case, folder: Path) -> Case:
-    """The case with its files from the folder, and the very inputs that it failed on."""
+    """Return the case with its files from the folder, and the exact inputs that it failed on."""
     files = {name: folder / SOURCE / name for name in case.attachments}
     calls = []
     for call, invocation in zip(case.calls, case.invocations, strict=True):
@@ -65,7 +68,7 @@ def standalone(case: Case, folder: Path) -> Case:
 
 
 def saved(folder: Path, part: str, files: dict[str, Path]) -> tuple[Tensor, ...]:
-    """The tensors in a part of the folder. They are added to `files`."""
+    """Return the tensors saved in the subfolder `part`, and add their files to `files`."""
     count = len(list((folder / part).glob("*.npy")))
     names = {f"saved/{part}/{at}.npy": folder / part / f"{at}.npy" for at in range(count)}
     files |= names
@@ -73,12 +76,13 @@ def saved(folder: Path, part: str, files: dict[str, Path]) -> tuple[Tensor, ...]
 
 
 def expecting(outputs: Iterable[Tensor]) -> Reference:
-    """The reference that gives these tensors."""
+    """Return a reference whose expected outputs are these tensors."""
     described = [tensor.model_dump(mode="json", exclude_defaults=True) for tensor in outputs]
     return reference_of("outputs", described)
 
 
 def _as_drawn(tensor: Tensor, stored: tuple[Tensor, ...], at: int) -> Tensor:
+    """Return the saved values of a random input, or any other input unchanged."""
     if not tensor.is_random:
         return tensor
     return stored[at].model_copy(update=tensor.model_dump(include={"shape", "dtype", "dynamic"}))
