@@ -1,4 +1,4 @@
-"""Checks each job on both toolchains, times it on both, and tells what differs."""
+"""Checks each job on both toolchains, times it on both, and prints what differs."""
 
 import json
 from collections import Counter
@@ -29,6 +29,8 @@ INSTALLED = "installed"
 
 @dataclass(frozen=True)
 class BenchRequest:
+    """What the command line asks of `farm bench`."""
+
     metrics: tuple[str, ...]
     time_all: bool  # also what is known to be the same
     file: Path | None
@@ -36,6 +38,8 @@ class BenchRequest:
 
 @dataclass(frozen=True)
 class Row:
+    """The comparison of one metric of one job."""
+
     id: str
     metric: str
     found: Ratio
@@ -43,7 +47,10 @@ class Row:
 
 
 def other_side(config: Config, against: str) -> Config:
-    """`config` is as its files have it, without what the command line laid over its toolchain."""
+    """Return the config of the toolchain that `--against` names.
+
+    `config` must be as its files have it, without the command line's changes to its toolchain.
+    """
     installed = config.model_copy(update={"toolchain": None})
     if against in config.toolchains:
         return config.overridden(toolchain=against)
@@ -52,25 +59,29 @@ def other_side(config: Config, against: str) -> Config:
     if not Path(against).is_dir():
         advice = suggest(against, [INSTALLED, *config.toolchains])
         raise Mistake(f"--against {against}: no toolchain and no run's folder; {advice}")
-    info, here = read_info(Path(against)), open_toolchain(installed)
+    info = read_info(Path(against))
+    here = open_toolchain(installed)
     own_builds = [name for name, build in info.builds.items() if build.startswith(OWN_BUILD)]
     if info.tools or own_builds:
         raise Mistake(f"--against {against}: that run used builds of its own; name its toolchain")
     numerical = {package.name for package in NUMPY}
-    releases = [
-        f"{name}=={version}"
-        for name, version in info.versions.items()
-        if name not in numerical
-        and here.has(name)
-        and (here.version(name) != version or here.is_own_build(name))
-    ]
+    releases = []
+    for name, version in info.versions.items():
+        if name in numerical or not here.has(name):
+            continue
+        if here.version(name) != version or here.is_own_build(name):
+            releases.append(f"{name}=={version}")
     return installed.with_toolchain(releases, {})
 
 
 def bench(cases: list[Case], ours: Config, theirs: Config, request: BenchRequest) -> Exit:
-    jobs, rows = [(case, target) for case in cases for target in case.targets], list[Row]()
+    jobs = [(case, target) for case in cases for target in case.targets]
+    rows: list[Row] = []
     with ExitStack() as stack:
-        hosts = [stack.enter_context(LocalHost(c, open_toolchain(c))) for c in (ours, theirs)]
+        hosts = [
+            stack.enter_context(LocalHost(config, open_toolchain(config)))
+            for config in (ours, theirs)
+        ]
         for host in hosts:
             host.prepare(target for _, target in jobs)
         # One job at a time, so that nothing of the farm's runs beside what is timed.
@@ -89,25 +100,36 @@ def bench(cases: list[Case], ours: Config, theirs: Config, request: BenchRequest
 def _measure(sides: list[Side], request: BenchRequest, comparisons: int) -> Iterator[Row]:
     id = sides[0].result.id
     for side, whose in zip(sides, ("the toolchain in use", "the other toolchain"), strict=True):
-        if (result := side.result).status not in ("pass", "compiled"):
+        result = side.result
+        if result.status not in ("pass", "compiled"):
             why = wording.headline(result) if result.signature else result.message
             is_trouble = result.needs_attention
             for metric in request.metrics:
                 yield Row(id, metric, Ratio("unsure", note=f"on {whose}: {why}"), is_trouble)
             return
     for metric in request.metrics:
-        found = [side.timing if metric == RUN else side.compile for side in sides]
-        if len(steps := [step for step in found if isinstance(step, Step)]) < len(sides):
+        found = [_step_to_time(side, metric) for side in sides]
+        steps = [step for step in found if isinstance(step, Step)]
+        if len(steps) < len(sides):
             why = next((step for step in found if isinstance(step, str)), "nothing is compiled")
             say(f"{'':<7}{id} {metric}: not timed, as {why}")
-        elif not request.time_all and (why := _why_the_same(sides, steps, metric)):
+            continue
+        why = "" if request.time_all else _why_the_same(sides, steps, metric)
+        if why:
             yield Row(id, metric, Ratio("same", 1, 1, 1, why))
         else:
             yield _timed(Row(id, metric, Ratio("unsure")), sides, steps, comparisons)
 
 
+def _step_to_time(side: Side, metric: str) -> Step | str | None:
+    """Return the step that a metric times, or a reason or None if there is no such step."""
+    return side.timing if metric == RUN else side.compile
+
+
 def _why_the_same(sides: list[Side], steps: list[Step], metric: str) -> str:
+    """Return why both sides must take the same time, or "" if they may differ."""
     builds = [side.build_of(step) for side, step in zip(sides, steps, strict=True)]
+    # A side with no digest stands for itself, and so equals no other.
     modules = [side.result.metrics.get("module_digest", side) for side in sides]
     if builds[0] != builds[1] or modules[0] != modules[1]:
         return ""
@@ -118,7 +140,10 @@ def _timed(row: Row, sides: list[Side], steps: list[Step], comparisons: int) -> 
     def pair(number: int) -> tuple[float, float] | None:
         order = (0, 1) if number % 4 in (0, 3) else (1, 0)  # so that neither is always first
         seconds = {at: sides[at].seconds(steps[at]) for at in order}
-        return (ours, theirs) if (ours := seconds[0]) and (theirs := seconds[1]) else None
+        ours, theirs = seconds[0], seconds[1]
+        if not ours or not theirs:
+            return None
+        return ours, theirs
 
     try:
         return replace(row, found=compare(pair, comparisons))
@@ -129,10 +154,13 @@ def _timed(row: Row, sides: list[Side], steps: list[Step], comparisons: int) -> 
 
 def _show(row: Row) -> None:
     found = row.found
-    figures = f" {found.ratio:.2f}x ({found.low:.2f} to {found.high:.2f})" if found.ratio else ""
-    note = f": {found.note}" * bool(found.note)
+    line = f"{found.verdict.upper():<7}{row.id} {row.metric}"
+    if found.ratio:
+        line += f" {found.ratio:.2f}x ({found.low:.2f} to {found.high:.2f})"
+    if found.note:
+        line += f": {found.note}"
     style = {"slower": "red", "faster": "green", "unsure": "yellow"}.get(found.verdict, "")
-    say(f"{found.verdict.upper():<7}{row.id} {row.metric}{figures}{note}", style)
+    say(line, style)
 
 
 def _conclude(rows: list[Row]) -> Exit:

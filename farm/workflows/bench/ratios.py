@@ -1,4 +1,4 @@
-"""From pairs of timings to a ratio with its interval, and to a verdict.
+"""Turns pairs of timings into a ratio, its confidence interval and a verdict.
 
 Each pair comes from two fresh processes that ran one after the other, so a slow minute of the
 host's cancels out. The estimate is a trimmed mean of the pairs' log ratios, with Yuen's interval.
@@ -16,14 +16,18 @@ from typing import Literal
 Verdict = Literal["same", "slower", "faster", "unsure"]
 
 _LOOKS = (8, 14, 24, 40, 64, 100, 160, 250)  # how many pairs there are when a verdict is sought
-_LEAST_LAST_LOOK, _SECONDS = 40, 30  # past that many, sampling goes on only within this time
-_RISK = 0.05  # that a job's interval is wrong, and of any false alarm in a whole comparison
-_CHANGED, _SAME = 1.05, 1.10  # the factor that an interval must lie beyond, or within
+_PAIRS_BEFORE_DEADLINE = 40  # the deadline applies only once this many pairs are taken
+_SECONDS = 30  # from the start of sampling to the deadline
+_RISK = 0.05  # the chance that a job's interval is wrong, and of any false alarm in a comparison
+_CHANGED = 1.05  # an interval wholly beyond this factor is slower or faster
+_SAME = 1.10  # an interval wholly within this factor is the same
 _TRIMMED = 0.2  # of the pairs, at each end
 
 
 @dataclass(frozen=True)
 class Ratio:
+    """Our time divided by theirs, with its confidence interval and verdict."""
+
     verdict: Verdict
     ratio: float | None = None
     low: float | None = None
@@ -32,11 +36,14 @@ class Ratio:
 
 
 def compare(pair: Callable[[int], tuple[float, float] | None], comparisons: int) -> Ratio:
-    """`pair` times both sides once more, ours first in its answer. None is a sample discarded."""
+    """Sample both sides until there is a verdict, and confirm any change by sampling again.
+
+    `pair` times both sides once, and returns (ours, theirs), or None to discard the sample.
+    """
     found = _sample(pair, _RISK)
     if found.verdict in ("same", "unsure"):
         return found
-    # On samples of its own, since those that made it a suspect were chosen for being far out.
+    # Confirm on fresh samples: the first ones were selected for being extreme.
     again = _sample(pair, _RISK / comparisons)
     if again.verdict == found.verdict:
         return again
@@ -48,21 +55,29 @@ def _sample(pair: Callable[[int], tuple[float, float] | None], risk: float) -> R
     found = Ratio("unsure", note="too many samples were taken under throttling")
     deadline = time.monotonic() + _SECONDS
     for taken, wanted in pairwise((0, *_LOOKS)):
-        logs += [math.log(each[0] / each[1]) for each in map(pair, range(taken, wanted)) if each]
+        for number in range(taken, wanted):
+            if timings := pair(number):
+                ours, theirs = timings
+                logs.append(math.log(ours / theirs))
         if len(logs) >= _LOOKS[0]:
             found = judge(logs, risk / len(_LOOKS))
-        is_late = wanted >= _LEAST_LAST_LOOK and time.monotonic() > deadline
+        is_late = wanted >= _PAIRS_BEFORE_DEADLINE and time.monotonic() > deadline
         if found.verdict != "unsure" or is_late:
             break
     return found
 
 
 def judge(logs: list[float], risk: float) -> Ratio:
-    ordered, cut = sorted(logs), int(len(logs) * _TRIMMED)
-    kept = ordered[cut : len(logs) - cut]
-    spread = variance([kept[0]] * cut + kept + [kept[-1]] * cut) * (len(logs) - 1)
+    """Return the ratio and verdict for some log ratios, with an interval at this error rate."""
+    cut = int(len(logs) * _TRIMMED)
+    kept = sorted(logs)[cut : len(logs) - cut]
+    winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
+    spread = variance(winsorised) * (len(logs) - 1)
     margin = _student(risk, len(kept) - 1) * math.sqrt(spread / len(kept) / (len(kept) - 1))
-    ratio, low, high = (math.exp(min(fmean(kept) + side * margin, 700)) for side in (0, -1, 1))
+    mean = fmean(kept)
+    ratio = _capped_exp(mean)
+    low = _capped_exp(mean - margin)
+    high = _capped_exp(mean + margin)
     if low > _CHANGED or high < 1 / _CHANGED:
         return Ratio("slower" if low > 1 else "faster", ratio, low, high)
     if low > 1 / _SAME and high < _SAME:
@@ -70,14 +85,19 @@ def judge(logs: list[float], risk: float) -> Ratio:
     return Ratio("unsure", ratio, low, high, "there is too much noise")
 
 
+def _capped_exp(log: float) -> float:
+    return math.exp(min(log, 700))  # a little more would overflow
+
+
 @cache
 def _student(risk: float, degrees: int) -> float:
-    """The t that is exceeded, on either side, with this probability."""
+    """Return the two-sided critical value of Student's t, which is exceeded with this risk."""
     # With t = sqrt(degrees) * tan(angle), the density of the angle is a power of its cosine.
     steps = 4000
     angles = [(step + 0.5) * math.pi / 2 / steps for step in range(steps)]
     weights = [math.cos(angle) ** (degrees - 1) for angle in angles]
-    left = risk * sum(weights)
-    while (left := left - weights.pop()) > 0:
-        pass
+    tail = risk * sum(weights)
+    tail -= weights.pop()
+    while tail > 0:
+        tail -= weights.pop()
     return math.sqrt(degrees) * math.tan(angles[len(weights)])

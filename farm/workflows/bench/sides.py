@@ -12,17 +12,23 @@ from farm_runners.protocol.outcomes import Stop
 
 
 class Side:
+    """A job that has been run once on one toolchain, with its workspace kept for timing."""
+
     def __init__(self, host: LocalHost, case: Case, target: str, held: ExitStack) -> None:
-        self._host, self._case, self._target = host, case, host.catalog[target]
+        self._host = host
+        self._case = case
+        self._target = host.catalog[target]
         self._workspace = held.enter_context(Workspace(host.executor, case, triage=False))
         self.result = judge(host.runner.run_job(self._workspace, target, None))
-        compiles = (s for s in self._workspace.steps if s.stage == "compile" and s.writes)
+        steps = self._workspace.steps
+        compiles = (step for step in steps if step.stage == "compile" and step.writes)
         self.compile = next(compiles, None)
 
     @property
     def timing(self) -> Step | str:
         """The step that times a run, or why there is none."""
-        kind, name = self._target.backend.device, self._target.name
+        kind = self._target.backend.device
+        name = self._target.name
         if self.result.status != "pass" or not self.result.device:
             return "it does not execute here"
         if kind is not CPU and any(x.is_software for x in self._host.inventory.of(kind.name)):
@@ -30,12 +36,16 @@ class Side:
         return self._host.planner.timing(self._case, name) or f"`{name}` cannot time a run alone"
 
     def build_of(self, step: Step) -> object:
-        """Equal for two sides whose step is performed by the very same software."""
+        """Return a value that is equal for two sides only if the same software runs the step."""
         return self._host.builds.of_step(step, self._case.path.parent) or object()
 
     def seconds(self, step: Step) -> float | None:
-        """In a fresh process, with any device to itself. None if that was throttled meanwhile."""
-        case, folder = self._case, self._workspace.folder
+        """Time a step in a fresh process that has its device to itself.
+
+        Return None if the device was throttled meanwhile.
+        """
+        case = self._case
+        folder = self._workspace.folder
         done = self._host.executor.perform(step, folder, case.path.parent, case.timeout, True)
         if done.outcome.status != "done":
             raise Stop(done.outcome)

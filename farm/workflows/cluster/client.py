@@ -35,7 +35,7 @@ _PATIENCE_SECONDS = 15  # for a scheduler to answer, or a lost worker to be repl
 
 @dataclass(frozen=True)
 class Work:
-    """A case's jobs for one kind of device; with no `device`, those that any builder can finish."""
+    """A case's jobs that need one kind of device. With no `device`, any builder can finish them."""
 
     case: Case
     device: str = ""
@@ -43,6 +43,8 @@ class Work:
 
 
 class ClusterEngine:
+    """An engine that runs cases on a Dask cluster."""
+
     def __init__(
         self,
         address: str,
@@ -59,18 +61,18 @@ class ClusterEngine:
             )
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise NoAnswer(f"cannot reach the scheduler at {address}: {error}") from None
-        self._config, self._toolchain, self._token = config, toolchain, uuid.uuid4().hex
-        self._uses, self._builds = (
-            uses or Uses(),
-            Builds(Software(Toolchains(config, toolchain), config.cache)),
-        )
-        # A tool that lies beside a suite goes out with its case.
+        self._config = config
+        self._toolchain = toolchain
+        self._token = uuid.uuid4().hex
+        self._uses = uses or Uses()
+        self._builds = Builds(Software(Toolchains(config, toolchain), config.cache))
+        # A tool beside a suite is sent with its case, so workers need not have it.
         tools = (use for use in self._uses.tools if toolchain.find(use[0]) or use[0][0] == "/")
-        theirs = replace(self._uses, tools=frozenset(tools))
-        surveying = tasks.ClusterRun(
-            f"{self._token}-survey", config.as_data(), tuple(targets), tuple(packages), theirs
+        worker_uses = replace(self._uses, tools=frozenset(tools))
+        survey_run = tasks.ClusterRun(
+            f"{self._token}-survey", config.as_data(), tuple(targets), tuple(packages), worker_uses
         )
-        self._roster = Roster(self._client, surveying, toolchain.versions(packages), self.builds())
+        self._roster = Roster(self._client, survey_run, toolchain.versions(packages), self.builds())
         self._catalog = config.catalog()
         self._roster.assemble(_PATIENCE_SECONDS)
         self.versions = self._roster.versions
@@ -85,8 +87,9 @@ class ClusterEngine:
 
     def devices(self, cases: list[Case]) -> list[str]:
         if not self._roster.builders():
-            raise self._stranded("")
-        for name in set(self._config.required) - self._kinds - {CPU.name}:
+            raise self._no_worker_error("")
+        if missing := set(self._config.required) - self._kinds - {CPU.name}:
+            name = next(iter(missing))
             kind = self._catalog.device_kind(name) or DeviceKind(name)
             raise NoAnswer(f"{kind.title} is required, and no worker has a usable {kind.noun}")
         return sorted(
@@ -100,37 +103,40 @@ class ClusterEngine:
             cases, key=lambda case: -sum(seconds.get(id, 0) for id in case.job_ids)
         )
         waiting = deque(work for case in longest_first for work in self._divide(case))
-        flying: dict[Any, tuple[Work, list[str]]] = {}
-        progressed = looked = time.monotonic()
-        while waiting or flying:
+        in_flight: dict[Any, tuple[Work, list[str]]] = {}  # by future, with the eligible workers
+        last_progress = last_refresh = time.monotonic()
+        while waiting or in_flight:
             # Only a few at a time, so that memory stays small and a new worker is soon put to use.
-            while (
-                waiting
-                and len(flying) < 3 * self._roster.threads
-                and (able := self._able(waiting[0]))
-            ):
+            while waiting and len(in_flight) < 3 * self._roster.threads:
+                workers = self._workers_for(waiting[0])
+                if not workers:
+                    break
                 work = waiting.popleft()
-                flying[self._submit(work, able)] = work, able
-            for future in self._completed(list(flying)):
-                yield from self._receive(future, flying.pop(future)[0], waiting, out)
-            if (now := time.monotonic()) > looked + 1:
-                looked = now
-                self._recall_orphans(flying, waiting)
-            if flying or not waiting or self._able(waiting[0]):
-                progressed = now
-            elif now > progressed + _PATIENCE_SECONDS:
-                raise self._stranded(waiting[0].device if waiting[0].bundle else "")
+                in_flight[self._submit(work, workers)] = work, workers
+            for future in self._completed(list(in_flight)):
+                work, _ = in_flight.pop(future)
+                yield from self._receive(future, work, waiting, out)
+            now = time.monotonic()
+            if now > last_refresh + 1:
+                last_refresh = now
+                self._requeue_orphans(in_flight, waiting)
+            if in_flight or not waiting or self._workers_for(waiting[0]):
+                last_progress = now
+            elif now > last_progress + _PATIENCE_SECONDS:
+                raise self._no_worker_error(waiting[0].device if waiting[0].bundle else "")
 
     def _divide(self, case: Case) -> list[Work]:
+        """Split a case's jobs by the kind of leased device that they need."""
         by_device = defaultdict(list)
         for target in case.targets:
             kind = self._catalog[target].backend.device
-            by_device[kind.name if kind.is_leased and kind.name in self._kinds else ""].append(
-                target
-            )
+            if kind.is_leased and kind.name in self._kinds:
+                by_device[kind.name].append(target)
+            else:
+                by_device[""].append(target)
         return [Work(case.on(*targets), device) for device, targets in by_device.items()]
 
-    def _able(self, work: Work) -> list[str]:
+    def _workers_for(self, work: Work) -> list[str]:
         return self._roster.having(work.device) if work.bundle else self._roster.builders()
 
     def _submit(self, work: Work, workers: list[str]) -> Any:
@@ -140,9 +146,8 @@ class ClusterEngine:
             task = partial(tasks.run_bundle, self._run, work.bundle)
         else:
             parcel = tasks.Parcel.of(work.case, self._toolchain)
-            task = partial(
-                tasks.build_parcel if work.device else tasks.run_parcel, self._run, parcel
-            )
+            function = tasks.build_parcel if work.device else tasks.run_parcel
+            task = partial(function, self._run, parcel)
         return self._client.submit(task, workers=workers, pure=False)
 
     @staticmethod
@@ -154,10 +159,11 @@ class ClusterEngine:
     def _receive(
         self, future: Any, work: Work, waiting: deque[Work], out: Path
     ) -> Iterator[Finding]:
+        """Yield a completed task's findings, or requeue its work if there is more to do."""
         case = work.case
         try:
             answer = future.result(timeout=_PATIENCE_SECONDS * 4)
-        except (TimeoutError, CancelledError):  # its worker, or the scheduler, went just now
+        except (TimeoutError, CancelledError):  # its worker or the scheduler was just lost
             future.cancel()
             waiting.appendleft(work)
             return
@@ -165,7 +171,7 @@ class ClusterEngine:
             why = f"the worker could not run the case\n{type(error).__name__}: {error}"
             yield from (broken(case, target, why, self._catalog) for target in case.targets)
             return
-        if isinstance(answer, bytes):
+        if isinstance(answer, bytes):  # built, and now to be run on a worker with the device
             waiting.appendleft(replace(work, bundle=answer))
             return
         if work.device in answer.lost and self._roster.give_up(answer.worker, work.device):
@@ -176,25 +182,28 @@ class ClusterEngine:
         for finding in answer.findings:
             if finding.result.dir:
                 share_files(out / finding.result.dir)
-            yield _from_file(finding, case.path)
+            yield _with_suite_path(finding, case.path)
 
-    def _recall_orphans(
-        self, flying: dict[Any, tuple[Work, list[str]]], waiting: deque[Work]
+    def _requeue_orphans(
+        self, in_flight: dict[Any, tuple[Work, list[str]]], waiting: deque[Work]
     ) -> None:
-        """Dask moves a lost worker's tasks only among those first named for them."""
+        """Refresh the roster, and requeue each task whose eligible workers are all gone.
+
+        Dask moves a lost worker's tasks only among the workers that were named at submission.
+        """
         try:
             if self._client.status != "running":
                 raise OSError
             self._roster.refresh()
         except Exception:
             raise NoAnswer("the scheduler is lost; --resume finishes the run") from None
-        for future, (work, workers) in list(flying.items()):
+        for future, (work, workers) in list(in_flight.items()):
             if not self._roster.members.keys() & set(workers):
                 future.cancel()
-                del flying[future]
+                del in_flight[future]
                 waiting.appendleft(work)
 
-    def _stranded(self, device: str) -> NoAnswer:
+    def _no_worker_error(self, device: str) -> NoAnswer:
         lack = f"has a {device} device" if device else "has the run's compilers, at its versions"
         refusals = "".join(f"\n  {address}: {why}" for address, why in self._roster.refused.items())
         return NoAnswer(f"no worker can take the work: none {lack}{refusals}")
@@ -207,6 +216,7 @@ class ClusterEngine:
             self._client.close(timeout=5)
 
 
-def _from_file(finding: Finding, path: Path) -> Finding:
-    others = tuple(_from_file(other, path) for other in finding.others)
+def _with_suite_path(finding: Finding, path: Path) -> Finding:
+    """Return a finding that names the client's suite file in place of the worker's copy."""
+    others = tuple(_with_suite_path(other, path) for other in finding.others)
     return replace(finding, result=replace(finding.result, file=str(path)), others=others)

@@ -15,6 +15,8 @@ _NOT_COMPILERS = {"numpy", "ml-dtypes"}
 
 
 class Roster:
+    """The cluster's admitted and refused workers, by address."""
+
     def __init__(
         self,
         client: Any,
@@ -22,15 +24,17 @@ class Roster:
         versions: dict[str, str],
         builds: dict[str, str] | None = None,
     ) -> None:
-        self._client, self._run, self._builds = client, run, dict(builds or {})
+        self._client = client
+        self._run = run
+        self._builds = dict(builds or {})
         self.versions = dict(versions)
         self.members: dict[str, Survey] = {}
         self.refused: dict[str, str] = {}
         self.threads = 0
-        self._asked: dict[str, Any] = {}
+        self._asked: dict[str, Any] = {}  # the futures of pending surveys
 
     def assemble(self, patience: float) -> None:
-        """Wait for every present worker's answer, and a while for a first worker to be present."""
+        """Wait for every worker's survey, and up to `patience` seconds for a first worker."""
         deadline = time.monotonic() + patience
         self.refresh()
         while self._asked or (
@@ -38,17 +42,19 @@ class Roster:
         ):
             time.sleep(0.1)
             self.refresh()
-        # Of what the client has not installed, the workers' versions are the run's.
+        # For a package that the client lacks, the run takes the workers' version.
         for address, survey in sorted(self.members.items()):
             if self._admit(address, survey):
                 self.versions = survey.versions | self.versions
 
     def refresh(self) -> None:
+        """Drop lost workers, survey new ones, and admit or refuse those that have answered."""
         alive: dict[str, int] = self._client.nthreads()
-        self.members = {a: survey for a, survey in self.members.items() if a in alive}
-        for address in (
-            alive.keys() - self.members.keys() - self.refused.keys() - self._asked.keys()
-        ):
+        self.members = {
+            address: survey for address, survey in self.members.items() if address in alive
+        }
+        newcomers = alive.keys() - self.members.keys() - self.refused.keys() - self._asked.keys()
+        for address in newcomers:
             self._asked[address] = self._client.submit(
                 tasks.survey, self._run, workers=[address], pure=False, priority=10
             )
@@ -64,6 +70,7 @@ class Roster:
         self.threads = sum(alive[address] for address in self.members if address in alive)
 
     def _admit(self, address: str, survey: Survey) -> bool:
+        """Admit a worker if its versions and builds match the run's, and return whether they do."""
         theirs = survey.versions | {"compiler-farm": survey.farm}
         ours = self.versions | {"compiler-farm": tasks.farm_build()}
         differing = [
@@ -71,14 +78,17 @@ class Roster:
             for name, version in ours.items()
             if name not in _NOT_COMPILERS and theirs.get(name, version) != version
         ]
-        own = {name: b for name, b in survey.builds.items() if not name.startswith(INSTALLED)}
-        unlike = [name for name, build in own.items() if self._builds.get(name, build) != build]
-        differing += [f"a difference in {name}" for name in unlike]
+        own_builds = {
+            name: build for name, build in survey.builds.items() if not name.startswith(INSTALLED)
+        }
+        for name, build in own_builds.items():
+            if self._builds.get(name, build) != build:
+                differing.append(f"a difference in {name}")
         self.members[address] = survey
         if differing:
             self._refuse(address, f"it has {'; '.join(differing)}")
         else:
-            self._builds = own | self._builds
+            self._builds = own_builds | self._builds
         return not differing
 
     def _refuse(self, address: str, why: str) -> None:
@@ -87,6 +97,7 @@ class Roster:
         print(for_log(f"farm: the worker {address} is refused: {why}"), file=sys.stderr)
 
     def having(self, kind: str) -> list[str]:
+        """Return the workers that have a healthy device of this kind."""
         return [address for address, survey in self.members.items() if kind in survey.kinds]
 
     def give_up(self, address: str, kind: str) -> bool:
@@ -98,9 +109,12 @@ class Roster:
         return True
 
     def builders(self) -> list[str]:
-        """Those with all of the run's compilers. GPU hosts are spared, if there are others."""
-        needed = self.versions.keys() - {
-            p.name for p in known_packages().values() if p.is_for_a_device
+        """Return the workers with all of the run's compilers, without GPU hosts if possible."""
+        device_packages = {
+            package.name for package in known_packages().values() if package.is_for_a_device
         }
-        able = [a for a, survey in self.members.items() if needed <= survey.versions.keys()]
+        needed = self.versions.keys() - device_packages
+        able = [
+            address for address, survey in self.members.items() if needed <= survey.versions.keys()
+        ]
         return [address for address in able if address not in self.having("cuda")] or able

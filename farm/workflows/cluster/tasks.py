@@ -1,4 +1,4 @@
-"""What runs on a Dask worker. Each task is a thin call of what a local run calls."""
+"""The tasks that run on a Dask worker. Each is a thin wrapper of the code of a local run."""
 
 import io
 import tarfile
@@ -27,11 +27,13 @@ from farm.targets import CPU
 from farm.workflows.bundles.bundle import Bundle
 from farm.workflows.bundles.packer import Packer
 
-_IDLE_SECONDS = 60  # after which a host is closed, since a killed client cannot ask for that
+_IDLE_SECONDS = 60  # an idle host is then closed, since a killed client cannot ask for that
 
 
 @dataclass(frozen=True)
 class ClusterRun:
+    """The identity and settings of a run, which are sent with each task."""
+
     token: str
     config: dict[str, Any]
     targets: tuple[str, ...] = ()
@@ -41,6 +43,8 @@ class ClusterRun:
 
 @dataclass(frozen=True)
 class Survey:
+    """A worker's report of its software and devices."""
+
     farm: str
     versions: dict[str, str]
     devices: list[str]
@@ -60,31 +64,41 @@ class Parcel:
     @classmethod
     def of(cls, case: Case, toolchain: Toolchain) -> "Parcel":
         named = [step.tool for step in case.passes]
-        named += case.frontend.command[:1] if isinstance(case.frontend, FrontendSpec) else ()
+        if isinstance(case.frontend, FrontendSpec):
+            named += case.frontend.command[:1]
         names = {name for name in named if ".." not in name and not toolchain.find(name)}
         home = case.path.parent
-        tools = {
-            n: (home / n).read_bytes() for n in names if n[0] != "/" and toolchain.find(n, home)
-        }
-        return cls(
-            case, {name: path.read_bytes() for name, path in case.attachments.items()}, tools
-        )
+        tools = {}
+        for name in names:
+            if name[0] != "/" and toolchain.find(name, home):
+                tools[name] = (home / name).read_bytes()
+        attachments = {name: path.read_bytes() for name, path in case.attachments.items()}
+        return cls(case, attachments, tools)
 
     @contextmanager
     def opened(self, scratch: Path) -> Iterator[Case]:
+        """Write the files to a temporary folder, and yield the case with its paths there."""
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            home, files = Path(folder, "suite"), Path(folder, "files")
-            for root, contents in ((home, self.tools), (files, self.attachments)):
-                for name, content in contents.items():
-                    (root / name).parent.mkdir(parents=True, exist_ok=True)
-                    (root / name).write_bytes(content)
-                    (root / name).chmod(0o755 if root is home else 0o644)
+            home = Path(folder, "suite")
+            files = Path(folder, "files")
+            _write_files(home, self.tools, 0o755)
+            _write_files(files, self.attachments, 0o644)
             attachments = {name: files / name for name in self.attachments}
             yield replace(self.case, path=home / self.case.path.name, attachments=attachments)
 
 
+def _write_files(folder: Path, contents: dict[str, bytes], mode: int) -> None:
+    for name, content in contents.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        path.chmod(mode)
+
+
 @dataclass(frozen=True)
 class Answer:
+    """What a worker sends back after running a case."""
+
     findings: list[Finding]
     failures: bytes  # their folders, as a tar file
     lost: frozenset[str] = frozenset()  # the kinds of device of which it has no healthy one left
@@ -92,7 +106,7 @@ class Answer:
 
 
 def farm_build() -> str:
-    """The farm's version, and a digest that tells two checkouts of one version apart."""
+    """Return the farm's version, with a digest that tells two checkouts of one version apart."""
     return f"{__version__}+{runners_digest()[:8]}"
 
 
@@ -107,7 +121,7 @@ def survey(run: ClusterRun) -> Survey:
             farm_build(),
             host.toolchain.versions(run.packages),
             host.inventory.describe(kinds),
-            _healthy(host, kinds),
+            _healthy_kinds(host, kinds),
             min((card.capability for card in cards if card and card.capability), default=None),
             host.builds.digests(run.uses),
         )
@@ -119,10 +133,12 @@ def run_parcel(run: ClusterRun, parcel: Parcel) -> Answer:
 
 
 def build_parcel(run: ClusterRun, parcel: Parcel) -> bytes:
+    """Build a case, and return it as a bundle."""
+    bundle = io.BytesIO()
     with (
         _hosts.use(run) as host,
         parcel.opened(host.scratch) as case,
-        Packer(bundle := io.BytesIO(), host) as packer,
+        Packer(bundle, host) as packer,
     ):
         packer.add(case)
     return bundle.getvalue()
@@ -143,7 +159,8 @@ def finish(token: str) -> None:
 def _answer(case: Case, host: LocalHost, built: Prebuilt | None = None) -> Answer:
     with tempfile.TemporaryDirectory(dir=host.scratch) as out:
         findings = list(host.runner.run_case(case, Path(out), built))
-        with tarfile.open(fileobj=(failures := io.BytesIO()), mode="w") as archive:
+        failures = io.BytesIO()
+        with tarfile.open(fileobj=failures, mode="w") as archive:
             attempts = [attempt for finding in findings for attempt in (finding, *finding.others)]
             for folder in filter(None, {attempt.result.dir for attempt in attempts}):
                 archive.add(Path(out, folder), folder)
@@ -151,13 +168,15 @@ def _answer(case: Case, host: LocalHost, built: Prebuilt | None = None) -> Answe
     return Answer(
         findings,
         failures.getvalue(),
-        frozenset(kinds) - _healthy(host, kinds),
+        frozenset(kinds) - _healthy_kinds(host, kinds),
         get_worker().address,
     )
 
 
-def _healthy(host: LocalHost, kinds: set[str]) -> frozenset[str]:
-    return frozenset(kind for kind in kinds if not all(d.fault for d in host.inventory.of(kind)))
+def _healthy_kinds(host: LocalHost, kinds: set[str]) -> frozenset[str]:
+    return frozenset(
+        kind for kind in kinds if any(not device.fault for device in host.inventory.of(kind))
+    )
 
 
 class _Hosts:

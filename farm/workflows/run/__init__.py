@@ -1,1 +1,1 @@
-"""`farm run`: from a selection of jobs to a finished run's folder."""
+"""`farm run`: runs a selection of jobs, and writes the run's folder."""

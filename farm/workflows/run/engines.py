@@ -1,7 +1,6 @@
-"""Where a run's cases are run: on this host's threads, or on a cluster."""
+"""The interface of an engine, which runs a run's cases, and the engine for this host."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -18,13 +17,15 @@ if TYPE_CHECKING:
 
 
 class Engine(Protocol):
+    """A way to run cases: on this host's threads, or on a cluster."""
+
     versions: dict[str, str]
 
     def devices(self, cases: list[Case]) -> list[str]:
-        """Those that the cases can run on. Raises NoAnswer if a required one is missing."""
+        """Return the devices that the cases can use. Raise NoAnswer if a required one is absent."""
 
     def builds(self) -> dict[str, str]:
-        """The digests of what the jobs use, as it is now."""
+        """Return the current digests of the builds that the jobs use."""
 
     def findings(
         self, cases: list[Case], out: Path, seconds: Mapping[str, float]
@@ -34,6 +35,8 @@ class Engine(Protocol):
 
 
 class LocalEngine:
+    """An engine that runs cases on this host's threads."""
+
     def __init__(
         self,
         config: Config,
@@ -44,13 +47,20 @@ class LocalEngine:
         uses: Uses | None = None,
         echo: Echo | None = None,
     ) -> None:
-        self._uses, self._echo = uses or Uses(), echo
-        self.host, self._bundle = LocalHost(config, toolchain, scratch), bundle
-        self.versions = bundle.versions_with(toolchain) if bundle else toolchain.versions(packages)
+        self._uses = uses or Uses()
+        self._echo = echo
+        self._bundle = bundle
+        self.host = LocalHost(config, toolchain, scratch)
+        if bundle:
+            self.versions = bundle.versions_with(toolchain)
+        else:
+            self.versions = toolchain.versions(packages)
 
     def builds(self) -> dict[str, str]:
         found = self.host.builds.digests(self._uses)
-        return found | {"the bundle": self._bundle.digest} if self._bundle else found
+        if self._bundle:
+            return found | {"the bundle": self._bundle.digest}
+        return found
 
     def devices(self, cases: list[Case]) -> list[str]:
         if self._bundle:
@@ -63,8 +73,11 @@ class LocalEngine:
         host, bundle = self.host, self._bundle
 
         def work(case: Case) -> Iterator[Finding]:
-            with bundle.unpacked(case, host.scratch) if bundle else nullcontext() as prebuilt:
-                yield from host.runner.run_case(case, out, prebuilt, self._echo)
+            if bundle:
+                with bundle.unpacked(case, host.scratch) as prebuilt:
+                    yield from host.runner.run_case(case, out, prebuilt, self._echo)
+            else:
+                yield from host.runner.run_case(case, out, None, self._echo)
 
         return host.map(work, cases, seconds, "running" if bundle else None)
 

@@ -1,4 +1,4 @@
-"""The one stream: each finding is judged, written down, and at the end reported."""
+"""Records a run: its description, each job's judged result, and the final reports."""
 
 import shlex
 import sys
@@ -21,7 +21,7 @@ from farm.support.files import digest, shown
 
 
 def suite_digests(cases: Sequence[Case]) -> dict[str, str]:
-    """Of all that each suite holds, whatever was selected from it."""
+    """Return a digest of each suite's cases, whether they were selected or not."""
     parts = defaultdict(list)
     for case in cases:
         known = [entry.for_digest() for entry in case.known]
@@ -41,8 +41,12 @@ def describe_run(
     vanished: list[str],
 ) -> RunInfo:
     ids = [id for case in chosen for id in case.job_ids]
-    planned, catalog = selection.in_shard(list(chosen)), config.catalog()
-    named = config.chosen_toolchain.tools.keys()
+    planned = selection.in_shard(list(chosen))
+    catalog = config.catalog()
+    awaited_tools: set[str] = set()
+    if named := config.chosen_toolchain.tools.keys():
+        for case in planned:
+            awaited_tools |= named & case.tools_under(catalog)
     return RunInfo(
         command=[Path(sys.argv[0]).name, *sys.argv[1:]],
         started=folder.now(),
@@ -54,9 +58,7 @@ def describe_run(
         suites=suite_digests(cases),
         builds=builds,
         vanished=vanished,
-        awaited_tools=sorted(
-            {t for case in planned if named for t in named & case.tools_under(catalog)}
-        ),
+        awaited_tools=sorted(awaited_tools),
         planned=[id for case in planned for id in case.job_ids],
         unsharded=ids if selection.shard else None,
         baseline=baseline,
@@ -68,7 +70,8 @@ def describe_run(
 def read_baseline(path: Path | None) -> dict[str, Result]:
     if path is None:
         return {}
-    if not (run := folder.read_run(path)).info.finished:
+    run = folder.read_run(path)
+    if not run.info.finished:
         raise Mistake(f"the baseline {shown(path)} did not finish")
     return run.by_id
 
@@ -76,7 +79,7 @@ def read_baseline(path: Path | None) -> dict[str, Result]:
 def vanished_jobs(
     baseline: Mapping[str, Result], cases: list[Case], selection: Selection
 ) -> list[str]:
-    """The baseline's jobs that this run would select, if their cases still had their targets."""
+    """Return the baseline's jobs that this run would select, had their cases kept the targets."""
     if not baseline:
         return []
     tagged = [case for case in cases if selection.has_a_tag_of(case)]
@@ -93,6 +96,8 @@ def vanished_jobs(
 
 
 class RunRecorder:
+    """Judges each finding against the baseline, and appends the result to the run's folder."""
+
     def __init__(
         self,
         path: Path,
@@ -101,40 +106,53 @@ class RunRecorder:
         bundle: Path | None = None,
         also: Sequence[str] = (),
     ) -> None:
-        self._path, self._baseline, self._bundle = path, baseline, bundle
-        self._config, self._also = config, also
+        self._path = path
+        self._baseline = baseline
+        self._bundle = bundle
+        self._config = config
+        self._also = also
 
     def record(self, finding: Finding) -> Result:
         result = judge(finding, self._baseline.get(finding.result.id))
         if result.failed or result.needs_attention:
-            path = shown(self._bundle or result.file or ".")
-            flags = self._config.as_flags(() if self._bundle else finding.tools)
-            words = ["./" * path.startswith("-") + path, "--id", result.id, *flags]
-            words += self._also_flags(result.target)
-            result = replace(result, rerun=f"{run_command()} {shlex.join(words)}")
+            result = replace(result, rerun=self._rerun_command(result, finding))
         folder.append_result(self._path, result)
         return result
 
+    def _rerun_command(self, result: Result, finding: Finding) -> str:
+        path = shown(self._bundle or result.file or ".")
+        if path.startswith("-"):  # it would be read as an option
+            path = f"./{path}"
+        tools = () if self._bundle else finding.tools
+        words = [path, "--id", result.id, *self._config.as_flags(tools)]
+        words += self._also_flags(result.target)
+        return f"{run_command()} {shlex.join(words)}"
+
     def _also_flags(self, target: str) -> list[str]:
-        """For the target, and for any that it is like, if the command line added them."""
-        like = self._config.catalog()[target].like
-        own = ["--also", target] * (target in self._also)
-        return (self._also_flags(like) if like else []) + own
+        """Return the command line's `--also` flags for a target and for any that it is `like`."""
+        flags = []
+        if like := self._config.catalog()[target].like:
+            flags = self._also_flags(like)
+        if target in self._also:
+            flags += ["--also", target]
+        return flags
 
 
 def note_changes(path: Path, builds: dict[str, str]) -> None:
-    """`builds` are as they are now, and are held to those that the run began with."""
+    """Record in the run's folder which of the current `builds` changed since it began."""
     info = folder.read_info(path)
     if changed := [name for name, build in info.builds.items() if builds.get(name) != build]:
         folder.write_info(path, info.model_copy(update={"changed": changed}))
 
 
 def finish(path: Path, config: Config, finished: bool) -> Run:
+    """Mark the run as ended, add it to the history, and write its reports."""
     from farm.reports.files import write_reports
 
     info = folder.read_info(path).model_copy(update={"finished": finished, "ended": folder.now()})
     folder.write_info(path, info)
-    run, history = folder.read_run(path), History(config.results_dir)
+    run = folder.read_run(path)
+    history = History(config.results_dir)
     is_indexed = config.history.record or run.path.parent == config.results_dir
     try:
         if is_indexed:

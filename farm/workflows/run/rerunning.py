@@ -1,4 +1,4 @@
-"""What `--resume` and `--failed` take from an earlier run."""
+"""Takes the jobs and settings for `--resume` and `--failed` from an earlier run."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from farm.support.files import shown
 
 @dataclass(frozen=True)
 class Start:
-    """The jobs to run, and the settings that the command line's are laid over."""
+    """The jobs to run, and the base settings, which the command line may override."""
 
     selection: Selection
     config: Config | None = None
@@ -24,6 +24,7 @@ class Start:
 
 
 def rest_of(path: Path, typed: Selection, names_a_config: bool) -> Start:
+    """Return the selection and settings with which to resume the run at `path`."""
     earlier = folder.read_info(path)
     selection = earlier.selection.model_copy(update={key: value for key, value in typed if value})
     config = None if names_a_config else Config.model_validate(earlier.config)
@@ -33,11 +34,16 @@ def rest_of(path: Path, typed: Selection, names_a_config: bool) -> Start:
 def failures_of(
     path: Path, typed: Selection, cause: str | None, profile: str | None, config_file: Path | None
 ) -> Start:
-    """The jobs that made it red, or all that have one cause. What is `typed` narrows them."""
+    """Select the jobs that made the run at `path` red, or all of its jobs that have `cause`.
+
+    The selection `typed` on the command line narrows them.
+    """
     earlier = folder.read_run(path)
-    info, is_wanted = earlier.info, typed.job_matcher()
+    info = earlier.info
+    is_wanted = typed.job_matcher()
     failures = _with_cause(earlier, cause) if cause else _red(earlier)
-    if not (ids := tuple(result.id for result in failures if is_wanted(result.id, result.target))):
+    ids = tuple(result.id for result in failures if is_wanted(result.id, result.target))
+    if not ids:
         raise Mistake(f"--failed: the other options leave none of the failures of {shown(path)}")
     paths = typed.paths or info.selection.paths
     also = tuple(dict.fromkeys([*info.selection.also, *typed.also]))
@@ -49,14 +55,21 @@ def failures_of(
 
 def _red(run: Run) -> list[Result]:
     if not run.red:
-        rest = ", and --resume runs those that it did not get to" * bool(run.unrun)
-        raise Mistake(f"--failed: no job made {shown(run.path)} red{rest}")
+        message = f"--failed: no job made {shown(run.path)} red"
+        if run.unrun:
+            message += ", and --resume runs those that it did not get to"
+        raise Mistake(message)
     return run.red
 
 
 def _with_cause(run: Run, cause: str) -> list[Result]:
-    told = [r for r in run.results if r.attempts and (r.failed or r.needs_attention)]
-    if not (results := [result for result in told if cause_of(result) == cause]):
-        advice = suggest(cause, sorted(set(map(cause_of, told))))
+    reported = [
+        result
+        for result in run.results
+        if result.attempts and (result.failed or result.needs_attention)
+    ]
+    results = [result for result in reported if cause_of(result) == cause]
+    if not results:
+        advice = suggest(cause, sorted(set(map(cause_of, reported))))
         raise Mistake(f"--cause {cause}: no job of {shown(run.path)} has it; {advice}")
     return results

@@ -1,4 +1,4 @@
-"""Whether a run that was cut short may be carried on as things are now."""
+"""Checks that an interrupted run can be resumed with the current suites, settings and builds."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,10 +13,12 @@ from farm.workflows.run.recorder import suite_digests
 
 
 def continued(earlier: RunInfo, present: RunInfo, cases: Sequence[Case], out: Path) -> RunInfo:
+    """Return the description of the resumed run, or refuse if anything relevant has changed."""
     if not earlier.builds and earlier.suites != present.suites:
         suites = suite_digests(cases_as_first_digested(cases))
         present = present.model_copy(update={"suites": suites})
-    recorded = present.versions if earlier.builds else earlier.versions  # since then, more are
+    # A run from before builds were recorded also recorded fewer versions, so compare only those.
+    recorded = present.versions if earlier.builds else earlier.versions
     same = {
         "seed": earlier.seed == present.seed,
         "versions": earlier.versions == {name: present.versions.get(name) for name in recorded},
@@ -24,13 +26,13 @@ def continued(earlier: RunInfo, present: RunInfo, cases: Sequence[Case], out: Pa
         "suites": earlier.suites == present.suites,
         "selected jobs": earlier.planned == present.planned,
     }
-    for what in (what for what, is_same in same.items() if not is_same):
-        raise Mistake(f"cannot resume {shown(out)}, which was started with other {what}")
+    for what, is_same in same.items():
+        if not is_same:
+            raise Mistake(f"cannot resume {shown(out)}, which was started with other {what}")
     rebuilt = [name for name, build in earlier.builds.items() if present.builds.get(name) != build]
-    if differing := dict.fromkeys(
-        [*earlier.changed, *rebuilt, *differences(earlier, present, True)]
-    ):
-        names = ", ".join(differing)
+    differing = [*earlier.changed, *rebuilt, *differences(earlier, present, is_one_run=True)]
+    if differing:
+        names = ", ".join(dict.fromkeys(differing))
         raise Mistake(f"cannot resume {shown(out)}: since it started, there is a change in {names}")
     devices = list(dict.fromkeys(earlier.devices + present.devices))
     # These change no result, only what the results add up to.

@@ -1,4 +1,4 @@
-"""Conducts `farm run`: load, select, run, judge, record, report."""
+"""The pipeline of `farm run`: load, select, run, judge, record, report."""
 
 import shutil
 from collections.abc import Iterator
@@ -33,6 +33,8 @@ from farm.workflows.tool_use import check_tool_use, mention_unused_devices
 
 @dataclass(frozen=True)
 class RunRequest:
+    """What the command line asks of `farm run`."""
+
     config: Config
     selection: Selection
     out: Path
@@ -45,9 +47,14 @@ class RunRequest:
 
 
 def conduct(request: RunRequest) -> Exit:
-    selection, out = request.selection, request.out
+    """Run the requested jobs, and return the exit status."""
+    selection = request.selection
+    out = request.out
     loaded = load_jobs(selection, request.config)
-    config, cases, chosen, bundle = loaded.config, loaded.cases, loaded.chosen, loaded.bundle
+    config = loaded.config
+    cases = loaded.cases
+    chosen = loaded.chosen
+    bundle = loaded.bundle
     check_tool_use([] if bundle else chosen, config, request.typed_tools)
     mention_unused_devices(chosen, config)
     baseline = read_baseline(request.baseline)
@@ -75,25 +82,32 @@ def conduct(request: RunRequest) -> Exit:
         folder.drop_torn_line(out)
         folder.drop_broken(out)
         done = set(folder.read_results(out))
-        recorder = RunRecorder(
-            out, baseline, config, bundle.path if bundle else None, selection.also
+        bundle_path = bundle.path if bundle else None
+        recorder = RunRecorder(out, baseline, config, bundle_path, selection.also)
+        findings = engine.findings(
+            _remaining(selection.in_shard(chosen), done), out, _past_durations(config)
         )
-        findings = engine.findings(_rest(selection.in_shard(chosen), done), out, _seconds(config))
         del loaded, cases, chosen  # a large run's reports need their memory
         finished = False
         try:
             progress = console.progress(len(info.planned), len(done), request.shows_output)
             with closing(findings), progress as show:
-                failures, left = 0, len(set(info.planned) - done)
+                failures = 0
+                left = len(set(info.planned) - done)
                 for finding in findings:
-                    show(result := recorder.record(finding))
-                    failures, left = failures + result.is_red(config.allow_flaky), left - 1
+                    result = recorder.record(finding)
+                    show(result)
+                    left -= 1
+                    if result.is_red(config.allow_flaky):
+                        failures += 1
                     if failures == request.most_failures and left:
                         break
                 else:
                     finished = True
         finally:
-            with signals.deferred(), suppress(*(() if finished else (OSError,))):
+            # An error in this clean-up must not hide whatever stopped an unfinished run.
+            ignored = () if finished else (OSError,)
+            with signals.deferred(), suppress(*ignored):
                 engine.close()
                 note_changes(out, engine.builds())
                 run = finish(out, config, finished)
@@ -102,7 +116,8 @@ def conduct(request: RunRequest) -> Exit:
 
 
 def _engine(request: RunRequest, loaded: Loaded, toolchain: Toolchain) -> Engine:
-    config, packages = loaded.config, packages_of(loaded.chosen, loaded.config.catalog())
+    config = loaded.config
+    packages = packages_of(loaded.chosen, config.catalog())
     uses = Uses.of(loaded.chosen, config, packages)
     if not request.scheduler:
         echo = console.step_output if request.shows_output else None
@@ -123,7 +138,7 @@ def _engine(request: RunRequest, loaded: Loaded, toolchain: Toolchain) -> Engine
 
 @contextmanager
 def _claim(out: Path, resume: bool) -> Iterator[None]:
-    """Hold the folder against other runs. One that was made for nothing is taken away again."""
+    """Lock the run's folder against other runs. Remove it afterwards if it is new and empty."""
     is_new = not out.exists()
     if not resume:
         folder.require_empty(out)
@@ -142,12 +157,17 @@ def _claim(out: Path, resume: bool) -> Iterator[None]:
                 out.rmdir()
 
 
-def _rest(cases: list[Case], done: set[str]) -> list[Case]:
-    left = (case.on(*(t for t in case.targets if case.job_id(t) not in done)) for case in cases)
-    return [case for case in left if case.targets]
+def _remaining(cases: list[Case], done: set[str]) -> list[Case]:
+    """Return the cases that have jobs left to run, each with only those jobs' targets."""
+    remaining = []
+    for case in cases:
+        targets = [target for target in case.targets if case.job_id(target) not in done]
+        if targets:
+            remaining.append(case.on(*targets))
+    return remaining
 
 
-def _seconds(config: Config) -> dict[str, float]:
+def _past_durations(config: Config) -> dict[str, float]:
     with suppress(NoAnswer):
         return History(config.results_dir).seconds()
     return {}
