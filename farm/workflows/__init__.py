@@ -1,1 +1,1 @@
-"""What the commands do, each put together from the layers below."""
+"""The implementation of each command, built from the layers below."""

@@ -1,5 +1,6 @@
-"""What a host has, and what it lacks."""
+"""`farm doctor`: reports the host's packages, tools and devices, and which targets can run."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,11 +22,14 @@ from farm.targets.registry import (
     known_packages,
     known_tools,
 )
+from farm_runners.protocol.actions import Step
+from farm_runners.protocol.outcomes import Outcome
 
 
 def examine(host: LocalHost) -> None:
     toolchain = host.toolchain
-    targets = {name: _target(host, name) for name in host.catalog}  # which loads the plug-ins
+    # This comes first because it loads the plug-ins.
+    targets = {name: _target_status(host, name) for name in host.catalog}
     problems = _problems(host)
     sections = {
         f"compiler-farm {__version__}": {
@@ -56,17 +60,21 @@ def _cards(host: LocalHost) -> dict[str, str]:
     driver = host.inventory.driver
     rows = {"NVIDIA driver": "; ".join(filter(None, [driver.version, driver.trouble])) or "unknown"}
     for card in driver.cards:
-        memory, degrees = card.memory(), card.temperature()
-        facts = [
-            card.name,
-            card.capability and f"sm_{card.capability}",
-            memory and f"{size(memory[0])} of {size(memory[1])} used",
-            degrees and f"{degrees} °C",
-            card.is_exclusive and "exclusive-process mode",
-            *(f"throttled ({reason})" for reason in sorted(card.throttles() or ())),
-            f"quarantined: {card.fault}" if card.fault else "healthy",
-        ]
-        rows[card.uuid] = ", ".join(str(fact) for fact in facts if fact)
+        facts = []
+        if card.name:
+            facts.append(str(card.name))
+        if card.capability:
+            facts.append(f"sm_{card.capability}")
+        if memory := card.memory():
+            used, total = memory
+            facts.append(f"{size(used)} of {size(total)} used")
+        if degrees := card.temperature():
+            facts.append(f"{degrees} °C")
+        if card.is_exclusive:
+            facts.append("exclusive-process mode")
+        facts += [f"throttled ({reason})" for reason in sorted(card.throttles() or ())]
+        facts.append(f"quarantined: {card.fault}" if card.fault else "healthy")
+        rows[card.uuid] = ", ".join(facts)
     return rows
 
 
@@ -74,13 +82,18 @@ def _other_devices(host: LocalHost) -> dict[str, str]:
     rows = {}
     for name, kind in host.catalog.device_kinds().items():
         if kind not in (CPU, CUDA):
-            labels = [device.description for device in host.inventory.of(name)]
-            rows[kind.title] = ", ".join(labels) or "none" + f" ({kind.hint})" * bool(kind.hint)
+            found = ", ".join(device.description for device in host.inventory.of(name))
+            if found:
+                rows[kind.title] = found
+            elif kind.hint:
+                rows[kind.title] = f"none ({kind.hint})"
+            else:
+                rows[kind.title] = "none"
     return rows
 
 
-def _target(host: LocalHost, name: str) -> str:
-    """Plans a job for it, and opens its device as the job would."""
+def _target_status(host: LocalHost, name: str) -> str:
+    """Describe what a target can do here, by planning an empty job and opening its device."""
     frontend = FrontendSpec(emits="mlir").model_copy(
         update={"emits": host.catalog[name].backend.accepts[0]}
     )
@@ -89,24 +102,36 @@ def _target(host: LocalHost, name: str) -> str:
     plan = host.planner.plan(case, name)
     if plan.trouble:
         return f"{plan.trouble.status}: {_one_line(plan.trouble.message)}"
-    lacks_to_build, lacks_to_run = (
-        next(
-            filter(None, (host.executor.precheck(step) for step in steps if step.under_test)), None
-        )
-        for steps in (plan.building, plan.running)
-    )
+    lacks_to_build = _first_failed_precheck(host, plan.building)
+    lacks_to_run = _first_failed_precheck(host, plan.running)
     executes = [step for step in plan.running if step.stage == "execute"]
-    if lack := lacks_to_run or (not executes and lacks_to_build):
-        return f"{lack.status}: {f'{plan.absent}, and ' * bool(plan.absent)}{lack.message}"
+    lack = lacks_to_run
+    if not lack and not executes:
+        lack = lacks_to_build
+    if lack:
+        if plan.absent:
+            return f"{lack.status}: {plan.absent}, and {lack.message}"
+        return f"{lack.status}: {lack.message}"
     if not executes:
         return f"only compiles: {plan.absent}" if plan.absent else "only compiles"
-    if isinstance(call := executes[0].action, Call):
+    call = executes[0].action
+    if isinstance(call, Call):
         args = {"device": host.catalog[name].backend.device.name}
         connect = replace(call, function=f"{call.module}:connect", args=args)
         opening = replace(executes[0], name="open", action=connect, reads=(), writes=())
-        if (outcome := host.executor.call(opening)).status != "done":
+        outcome = host.executor.call(opening)
+        if outcome.status != "done":
             return f"cannot run: {_one_line(outcome.message)}"
     return f"runs bundles only: {lacks_to_build.message}" if lacks_to_build else "runs"
+
+
+def _first_failed_precheck(host: LocalHost, steps: Iterable[Step]) -> Outcome | None:
+    for step in steps:
+        if not step.under_test:
+            continue
+        if outcome := host.executor.precheck(step):
+            return outcome
+    return None
 
 
 def _problems(host: LocalHost) -> list[str]:

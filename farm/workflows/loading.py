@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Loaded:
-    config: Config  # with what a bundle settles
-    cases: list[Case]  # all that the paths hold
-    chosen: list[Case]  # of all the shards
+    """The cases that a command loaded, and the config to run them with."""
+
+    config: Config  # including the settings that a bundle fixes
+    cases: list[Case]  # every case at the paths
+    chosen: list[Case]  # the selected ones, before sharding
     bundle: "Bundle | None"
 
 
@@ -35,20 +37,24 @@ def load_jobs(selection: Selection, config: Config, digests: bool = True) -> Loa
 def load_cases(
     selection: Selection, config: Config | None, digests: bool
 ) -> tuple[list[Case], "Bundle | None"]:
-    """All that the paths hold, whether they name suites or a bundle."""
-    paths, known = selection.paths, config.known if config else ()
+    """Load every case at the selection's paths, and the bundle if they name one."""
+    paths = selection.paths
+    known = config.known if config else ()
     if len(paths) == 1 and paths[0].is_file() and paths[0].suffix.lower() not in loader.SUFFIXES:
         from farm.workflows.bundles.bundle import Bundle
 
         bundle = Bundle(paths[0])
         return with_known_files(bundle.cases, known, whole=False), bundle
-    catalog, others = (config.catalog(), config.files) if config else (None, ())
-    cases = loader.load(paths, catalog, others, digests)
+    if config:
+        cases = loader.load(paths, config.catalog(), config.files, digests)
+    else:
+        cases = loader.load(paths, None, (), digests)
     return with_known_files(cases, known), None
 
 
 def load_suites(selection: Selection, config: Config) -> list[Case]:
-    """The chosen jobs, for a command that has no use for a bundle."""
-    if (loaded := load_jobs(selection, config)).bundle:
+    """Return the selected cases, and refuse a bundle."""
+    loaded = load_jobs(selection, config)
+    if loaded.bundle:
         raise Mistake(f"{shown(loaded.bundle.path)}: a suite is a .yaml or .yml file")
     return loaded.chosen

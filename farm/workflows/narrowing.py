@@ -1,4 +1,4 @@
-"""Takes from a known entry just the jobs that a run showed to be fixed or changed.
+"""Narrows a known entry to exclude only the jobs that a run showed to be fixed or changed.
 
 A glob, or a range of versions, may be about suites, targets and releases that this run knows
 nothing of. So an entry keeps its globs and lists what it no longer covers. It is removed only when
@@ -21,17 +21,20 @@ _Releases = tuple[tuple[str, str], ...]  # packages, each with its version
 
 @dataclass(frozen=True)
 class Outdated:
-    """A job that an entry is no longer true of."""
+    """A job that a known entry no longer describes."""
 
     case: Case
     target: str
-    versions: dict[str, str]  # that it ran under, of the packages that the entry names
+    versions: dict[str, str]  # the job's versions of the packages that the entry names
 
 
 def narrowed(
     written: Entry, outdated: list[Outdated], cases: list[Case], is_in_suite: bool
 ) -> list[Entry]:
-    """Return the entries that cover all else. `cases` are those known to match the entry."""
+    """Return entries that cover what `written` did, except for the outdated jobs.
+
+    `cases` are those known to match the entry.
+    """
     ids = defaultdict[_Releases, list[str]](list)
     for job in outdated:
         releases = tuple((name, Version(v).base_version) for name, v in job.versions.items())
@@ -43,7 +46,7 @@ def narrowed(
 
 
 def _without(entry: Entry, releases: _Releases, ids: list[str]) -> list[Entry]:
-    """Split an entry so that it covers these jobs under every release but these."""
+    """Split an entry so that it excludes the jobs `ids` under `releases` only."""
     ranges = {name: str(allowed) for name, allowed in (entry.get("versions") or {}).items()}
     if any(version not in SpecifierSet(ranges[name]) for name, version in releases):
         return [entry]
