@@ -1,8 +1,8 @@
-"""Back ends. Each module has these steps, around a folder that only it understands:
+"""Back ends. Each module has these steps, which share a build folder in its own format:
 
 build        compiles, unless the compiler is an executable
 execute      makes the job's calls, and writes their outputs
-time_runs    gives one run's seconds, for `farm bench`
+time_runs    returns the seconds that one run takes, for `farm bench`
 connect      opens a device, before a worker serves jobs
 
 Their arguments are those that the module of the same name in `farm/targets` gives them.

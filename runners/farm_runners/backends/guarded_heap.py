@@ -1,4 +1,4 @@
-"""Memory for code that checks no bounds. Each buffer is poisoned, and lies between two margins."""
+"""A heap for code that checks no bounds. Each buffer is poisoned, and has a margin on each side."""
 
 import ctypes
 from collections.abc import Iterator
@@ -14,9 +14,11 @@ ALIGNMENT = 64
 
 
 class GuardedHeap:
+    """An allocator that detects out-of-bounds writes and invalid frees."""
+
     def __init__(self) -> None:
-        self._live: dict[int, tuple[str, Array]] = {}  # each with its margins, by its address
-        self._faults: list[tuple[str, str]] = []  # each a signature, and where it happened
+        self._live: dict[int, tuple[str, Array]] = {}  # address: (name, block with its margins)
+        self._faults: list[tuple[str, str]] = []  # (signature, where it happened)
         self._stray_bytes = 0
         self._functions = {
             "alloc": ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(self._allocate),
@@ -24,7 +26,7 @@ class GuardedHeap:
         }
 
     def symbols(self) -> Iterator[tuple[str, int | None]]:
-        """What MLIR's lowering calls in place of malloc and free."""
+        """Yield the name and address of what MLIR's lowering calls in place of malloc and free."""
         for name, function in self._functions.items():
             yield f"_mlir_memref_to_llvm_{name}", ctypes.cast(function, ctypes.c_void_p).value
 
@@ -34,6 +36,7 @@ class GuardedHeap:
         return guarded
 
     def check(self) -> None:
+        """Raise a crash if any margin was written to, or any free was invalid."""
         for address in self._live:
             self._check_margins(address)
         if self._faults:
@@ -46,22 +49,26 @@ class GuardedHeap:
 
     def _new(self, size: int, name: str) -> Array:
         block = np.full(size + 2 * _MARGIN + ALIGNMENT, poison.BYTE, np.uint8)
-        block = block[-block.ctypes.data % ALIGNMENT :][: size + 2 * _MARGIN]
+        padding = -block.ctypes.data % ALIGNMENT
+        block = block[padding:][: size + 2 * _MARGIN]
         self._live[block.ctypes.data + _MARGIN] = name, block
         return block[_MARGIN:][:size]
 
     def _allocate(self, size: int) -> int:
         try:
             self._new(size, "an allocation")
-        except (MemoryError, ValueError):  # no exception can cross the program's own frames
+        except (MemoryError, ValueError):  # an exception cannot unwind through the JIT's frames
             return 0
         return next(reversed(self._live))
 
     def _free(self, address: int | None) -> None:
-        if address in self._live and address:
+        if not address:
+            return
+        if address in self._live:
             self._check_margins(address)
-            self._live.pop(address)[1].fill(poison.BYTE)
-        elif address:
+            _, block = self._live.pop(address)
+            block.fill(poison.BYTE)
+        else:
             self._faults.append(("a free of memory that is not allocated", ""))
 
     def _check_margins(self, address: int) -> None:
@@ -69,7 +76,8 @@ class GuardedHeap:
         size = block.size - 2 * _MARGIN
         for start in (-_MARGIN, size):
             margin = block[start + _MARGIN :][:_MARGIN]
-            if (written := np.flatnonzero(margin != poison.BYTE)).size:
+            written = np.flatnonzero(margin != poison.BYTE)
+            if written.size:
                 offset = start + written[0]
                 self._stray_bytes += written.size
                 self._faults.append(

@@ -24,7 +24,7 @@ from farm_runners.protocol.outcomes import Broken, Skipped
 
 
 class _Compiled(Exception):
-    """Ends the call in which the program would have run."""
+    """Raised after compiling, to abort the call before the program runs."""
 
 
 def warm() -> None:
@@ -75,17 +75,18 @@ def _calls(
     device: str,
     training: bool = False,
 ) -> list[tuple[Invocation, Callable[[], list[Any]]]]:
+    """Pair each invocation with a function that makes it through `torch.compile`."""
     connect(device)
     traced = set[str]()
 
     @cache
     def compiled(name: str, function: Any) -> Any:
-        def noting(graph: Any, examples: list[Any]) -> Any:
+        def recording_backend(graph: Any, examples: list[Any]) -> Any:
             traced.add(name)
             return backend(graph, examples)
 
         # Without `fullgraph`, what cannot be traced would run eagerly, and agree with eager mode.
-        return torch.compile(function, backend=noting, fullgraph=True)
+        return torch.compile(function, backend=recording_backend, fullgraph=True)
 
     def make_call(module: Flat) -> list[Any]:
         inputs = [tensor.to(device) for tensor in module.inputs()]
@@ -106,7 +107,7 @@ def _calls(
 def _settings(built: str, headers: str) -> Iterator[None]:
     torch._dynamo.reset()
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-    # Each entry of its cache would have a script that sets every variable with TORCH in its name.
+    # Otherwise each cache entry holds a script that sets every variable with TORCH in its name.
     after_aot.generate_env_vars_string = lambda **_: ""
     if os.access(headers, os.W_OK):  # a reproducer may be on another machine
         codecache._HEADER_DIR, codecache._HEADER_LOCK_DIR = headers, f"{headers}/locks"

@@ -1,7 +1,7 @@
 """Runs IREE modules. The compiler is an executable, which the supervisor starts itself.
 
-Only the native half of the bindings is imported, which spares the second that the other half spends
-on ml_dtypes.
+Only the native part of the bindings is imported. The Python part would spend a second importing
+ml_dtypes.
 """
 
 import ctypes
@@ -31,7 +31,7 @@ POISONS_ITS_OWN_MEMORY = True
 
 
 def warm() -> None:
-    """A first use compiles patterns and imports modules, which is a third of a small job's time."""
+    """Compile patterns and import modules now, which would take a third of a small job's time."""
     types = mlir_text.declared_types(
         "func.func @main(%x: tensor<1xf32>) -> tensor<1xf32> {", "main"
     )
@@ -47,8 +47,8 @@ def load_library(name: str) -> None:
 
 
 def check_software_device(cache: str) -> None:
-    if why := library.obstacle(Path(cache)):
-        raise Skipped(why)
+    if reason := library.obstacle(Path(cache)):
+        raise Skipped(reason)
 
 
 def connect(device: str) -> None:
@@ -67,24 +67,25 @@ def _open(device: str) -> Any:
     driver = device.removesuffix("-sim")
     try:
         found = list_devices(driver)
-        if driver != "cuda" and (wanted := os.environ.get("FARM_DEVICE")):  # CUDA has its own mask
-            found = [entry for entry in found if _digits(entry["path"]) == _digits(wanted)]
+        wanted = os.environ.get("FARM_DEVICE")
+        if wanted and driver != "cuda":  # CUDA has its own device mask
+            found = [entry for entry in found if _bare_uuid(entry["path"]) == _bare_uuid(wanted)]
         return rt.get_cached_hal_driver(driver).create_device(found[0]["device_id"])
     except (RuntimeError, ValueError, IndexError) as error:
         raise Broken(f"IREE cannot open the {device} device; try `farm doctor`\n{error}") from error
 
 
-def _digits(uuid: str) -> str:
+def _bare_uuid(uuid: str) -> str:
     return uuid.removeprefix("GPU-").replace("-", "")
 
 
 @cache
 def _software_driver() -> library.SoftwareDriver:
     cache = Path(os.environ["FARM_SOFTWARE_CUDA"])
-    # A reproducer may be on another machine, and then builds the device in its own folder.
-    return library.SoftwareDriver(
-        library.build(cache if cache.is_dir() else Path.cwd() / cache.name)
-    )
+    if not cache.is_dir():
+        # A reproducer may be on another machine, and then builds the device in its own folder.
+        cache = Path.cwd() / cache.name
+    return library.SoftwareDriver(library.build(cache))
 
 
 def execute(
@@ -104,12 +105,14 @@ def execute(
     except Stop:
         raise
     except Exception as error:
-        if device != "cpu" and (fault := _lasting_fault(hal)):
-            raise RuntimeError(f"{fault}\n{error}") from error
+        if device != "cpu":
+            fault = _sticky_error(hal)
+            if fault:
+                raise RuntimeError(f"{fault}\n{error}") from error
         raise
     finally:
         if device == "cuda-sim":
-            _raise_what_it_saw(_software_driver())
+            _raise_driver_error(_software_driver())
 
 
 def time_runs(
@@ -123,11 +126,16 @@ def time_runs(
         module.prepare(call, mlir_text.declared_types(program, call.entry))
         for call in Invocation.all_from(calls)
     ]
-    return timing.seconds_of(lambda: [module.run(*each[:2]) for each in prepared])
+    return timing.seconds_of(
+        lambda: [module.run(function, arguments) for function, arguments, _ in prepared]
+    )
 
 
-def _lasting_fault(hal: Any) -> str | None:
-    """IREE tells a kernel's fault only as ABORTED. The driver names it to the next call."""
+def _sticky_error(hal: Any) -> str | None:
+    """Return the error that a faulting kernel left on the device, if any.
+
+    IREE reports a kernel's fault only as ABORTED, but the driver names it to the next call.
+    """
     try:
         host_buffer(hal, 4)
     except (RuntimeError, ValueError) as error:
@@ -135,8 +143,8 @@ def _lasting_fault(hal: Any) -> str | None:
     return None
 
 
-def _raise_what_it_saw(driver: library.SoftwareDriver) -> None:
-    """The software device knows more than IREE passes on, and is believed first."""
+def _raise_driver_error(driver: library.SoftwareDriver) -> None:
+    """Raise the software device's own error, which says more than IREE's and so replaces it."""
     if driver.unsupported:
         raise Broken(driver.unsupported)
     if driver.fault:
@@ -149,51 +157,58 @@ class _Loaded:
     def __init__(
         self, hal: Any, device: str, built: str, parameters: dict[str, str], poisons: bool
     ) -> None:
-        self._hal, self._device = hal, device
-        instance, compiled = rt.VmInstance(), bytearray(Path(built, "module.vmfb").read_bytes())
+        self._hal = hal
+        self._device = device
+        instance = rt.VmInstance()
+        compiled = bytearray(Path(built, "module.vmfb").read_bytes())
         imports = [rt.create_hal_module(instance, hal)]
         if poisons:
             imports.append(Poisoner(instance, imports[0], hal).redirect(compiled))
         self._module = rt.VmModule.copy_buffer(instance, compiled)
         self._recorder = CheckRecorder(lambda view: read(hal, device, view, None))
         self.has_checks = b"check.expect_" in compiled
-        imports += [self._recorder.module(compiled)] if self.has_checks else []
-        imports += [_parameter_module(instance, parameters)] if parameters else []
+        if self.has_checks:
+            imports.append(self._recorder.module(compiled))
+        if parameters:
+            imports.append(_parameter_module(instance, parameters))
         del compiled
         with under_test():
             self._context = rt.VmContext(instance, [*imports, self._module])
 
     def invoke(self, call: Invocation, types: mlir_text.Types | None, output: str) -> None:
-        function, arguments, gives = self.prepare(call, types)
+        function, arguments, result_types = self.prepare(call, types)
         try:
             results = self.run(function, arguments)
         finally:
-            made = self._recorder.take()  # which says so, if too many checks stopped the call
+            recorded = self._recorder.take()  # raises if too many checks stopped the call
         del arguments
-        hal, dtypes = self._hal, dict(enumerate(map(mlir_text.dtype_of, gives)))
-        tensors.save_all(
-            output,
-            (_result(hal, self._device, results, at, dtypes.get(at)) for at in range(len(results))),
+        dtypes = dict(enumerate(map(mlir_text.dtype_of, result_types)))
+        arrays = (
+            _result(self._hal, self._device, results, index, dtypes.get(index))
+            for index in range(len(results))
         )
-        if made:
-            checks.save(output, made)
+        tensors.save_all(output, arrays)
+        if recorded:
+            checks.save(output, recorded)
 
     def run(self, function: Any, arguments: Any) -> Any:
-        """Returns once the device is done."""
+        """Call a function, and return its results once the device is done."""
         with under_test():
-            self._context.invoke(function, arguments, results := rt.VmVariantList(1))
+            results = rt.VmVariantList(1)
+            self._context.invoke(function, arguments, results)
         return results
 
     def prepare(
         self, call: Invocation, types: mlir_text.Types | None
     ) -> tuple[Any, Any, list[str]]:
-        """The function, its arguments on the device, and the types that it gives."""
-        hal, entry = self._hal, call.entry
-        if not (function := self._module.lookup_function(entry)):
+        """Return a call's function, its arguments on the device, and its result types."""
+        entry = call.entry
+        function = self._module.lookup_function(entry)
+        if not function:
             if types:
                 raise RuntimeError(f"the compiled module does not export `{entry}`")
             raise Broken(f"the program defines no function `{entry}`")
-        if not types:  # as of bytecode, for which the module's own account of the function must do
+        if not types:  # as with bytecode: fall back on the module's reflection data
             stated = function.reflection.get("iree.abi.declaration", "")
             types = mlir_text.declared_types(stated.replace("func @", "func.func @"), entry)
         takes, gives = types or ([], [])
@@ -203,10 +218,12 @@ class _Loaded:
         arguments = rt.VmVariantList(1)
         for index, array in enumerate(tensors.load_inputs(True, call.folder())):
             if index < len(takes) and "<" not in takes[index]:
-                is_whole = tensors.kind(array.dtype) in "biu"
-                (arguments.push_int if is_whole else arguments.push_float)(array.item())
+                if tensors.kind(array.dtype) in "biu":
+                    arguments.push_int(array.item())
+                else:
+                    arguments.push_float(array.item())
             else:
-                arguments.push_ref(upload(hal, array))
+                arguments.push_ref(upload(self._hal, array))
             del array  # unmapped before the outputs are made
         return function, arguments, gives
 

@@ -15,39 +15,41 @@ _FIXED_ATOL = 1e-4  # of the releases whose `expect_almost_eq` takes no toleranc
 
 
 class CheckRecorder:
-    """Its methods are the module's functions."""
+    """Records the checks that a program makes. Its `expect_*` methods are the `check` module."""
 
     def __init__(self, read: Callable[[Any], Array]) -> None:
         self._read = read
         self._checks: list[Check] = []
 
     def take(self) -> list[Check]:
-        """Those made since they were last taken."""
-        made, self._checks = self._checks, []
-        if len(made) > _MOST_CHECKS:
+        """Return and clear the checks that were recorded so far."""
+        recorded = self._checks
+        self._checks = []
+        if len(recorded) > _MOST_CHECKS:
             raise Broken(f"the program made more than the limit of {_MOST_CHECKS:,} checks")
-        return made
+        return recorded
 
     def module(self, compiled: bytearray) -> Any:
         interface = rt.PyModuleInterface("check", lambda _: self)
-        for name, signature in {
+        signatures = {
             "expect_true": "0i_v",
             "expect_false": "0i_v",
             "expect_all_true": "0rr_v",
             "expect_eq": "0rrr_v",
             "expect_almost_eq": "0rrrff_v" if b"0rrrff_v" in compiled else "0rrr_v",
-        }.items():
+        }
+        for name, signature in signatures.items():
             interface.export(name, signature, getattr(CheckRecorder, name))
         return interface.create()
 
     def expect_true(self, value: int) -> None:
-        self._holds(np.array(value != 0))
+        self._add_all_true(np.array(value != 0))
 
     def expect_false(self, value: int) -> None:
-        self._holds(np.array(value == 0))
+        self._add_all_true(np.array(value == 0))
 
     def expect_all_true(self, device: Any, view: Any) -> None:
-        self._holds(self._array(view) != 0)
+        self._add_all_true(self._array(view) != 0)
 
     def expect_eq(self, device: Any, actual: Any, expected: Any) -> None:
         self._add(Check(self._array(actual), self._array(expected), {"exact": True}))
@@ -57,7 +59,7 @@ class CheckRecorder:
     ) -> None:
         self._add(Check(self._array(actual), self._array(expected), {"atol": atol, "rtol": rtol}))
 
-    def _holds(self, truth: Array) -> None:
+    def _add_all_true(self, truth: Array) -> None:
         self._add(Check(truth, np.ones_like(truth), {}))
 
     def _add(self, check: Check) -> None:

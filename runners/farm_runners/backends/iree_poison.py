@@ -16,8 +16,9 @@ from farm_runners.protocol.outcomes import Broken
 _HAL = b"hal"
 _OWN = b"pzn"  # as long as the name that it replaces, so nothing in the module moves
 
+_ALLOCA = "device.queue.alloca"
+_ALLOCATE = "allocator.allocate"
 # The calling conventions, to which releases have added arguments.
-_ALLOCA, _ALLOCATE = "device.queue.alloca", "allocator.allocate"
 _CONVENTIONS = {_ALLOCA: rb"0rIrr[iI]{4,}_r", _ALLOCATE: rb"0rIiiI_r"}
 _USAGE = {_ALLOCA: 6, _ALLOCATE: 3}  # which argument says what the buffer may be used for
 
@@ -26,10 +27,11 @@ _WORD = int.from_bytes([poison.BYTE] * 4)
 
 
 class Poisoner:
-    """Stands between one module and the HAL's allocating functions."""
+    """Intercepts one module's calls of the HAL's allocating functions."""
 
     def __init__(self, instance: Any, hal_module: Any, device: Any) -> None:
-        self._hal_module, self._device = hal_module, device
+        self._hal_module = hal_module
+        self._device = device
         self._context = rt.VmContext(instance, [hal_module])
 
     def redirect(self, compiled: bytearray) -> Any:
@@ -68,7 +70,10 @@ class Poisoner:
 
     def _fill(self, buffer: Any, queue: int, wait: Any, signal: Any) -> None:
         size = buffer.deref(rt.HalBuffer).byte_length()
-        pattern, width = (poison.BYTE, 1) if size % 4 else (_WORD, 4)
+        if size % 4:
+            pattern, width = poison.BYTE, 1
+        else:
+            pattern, width = _WORD, 4
         device = self._call("devices.get", 0).get_as_ref(0)
         filling = (buffer, 0, size, pattern, width, 0)
         if not _is_null(signal):
@@ -82,7 +87,8 @@ class Poisoner:
         return rt.HalFence.create_at(self._device.create_semaphore(0), 1)
 
     def _call(self, name: str, *values: Any) -> Any:
-        arguments, results = rt.VmVariantList(len(values)), rt.VmVariantList(1)
+        arguments = rt.VmVariantList(len(values))
+        results = rt.VmVariantList(1)
         for value in values:
             if isinstance(value, int):
                 arguments.push_int(value)

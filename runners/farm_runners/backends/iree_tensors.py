@@ -1,4 +1,4 @@
-"""Tensors to and from IREE's devices.
+"""Copies tensors to and from IREE's devices.
 
 They cross as raw bytes, since the bindings' NumPy conversions differ between releases, lack bf16 in
 some, and fail on Vulkan.
@@ -36,35 +36,50 @@ _NAMES = {
 
 
 def upload(hal: Any, array: Array) -> Any:
-    if (name := tensors.dtype_name(array)) not in _ELEMENT_TYPES:
+    name = tensors.dtype_name(array)
+    if name not in _ELEMENT_TYPES:
         raise Broken(f"IREE's runtime has no element type for {name}")
     kind, bits = _ELEMENT_TYPES[name]
-    raw = tensors.bits(array) if name in EXTENDED else array
+    element_type = kind << 24 | bits
+    if name in FOUR_BIT:
+        raw = tensors.packed(array)
+    elif name in EXTENDED:
+        raw = tensors.bits(array)
+    else:
+        raw = array
     view = hal.allocator.allocate_buffer_copy(
         memory_type=rt.MemoryType.DEVICE_LOCAL,
         allowed_usage=rt.BufferUsage.DEFAULT,
         device=hal,
-        buffer=tensors.packed(array) if name in FOUR_BIT else raw,
-        element_type=kind << 24 | bits,
+        buffer=raw,
+        element_type=element_type,
     )
     if name in FOUR_BIT:
-        return rt.HalBufferView(view.get_buffer(), array.shape, kind << 24 | bits)
+        return rt.HalBufferView(view.get_buffer(), array.shape, element_type)
     return view
 
 
 def read(hal: Any, device: str, view: Any, declared: str | None) -> Array:
-    """`declared` is the front end's dtype. It only tells what the runtime does not know."""
-    kind, bits = int(view.element_type) >> 24, int(view.element_type) & 0xFF
-    if not (name := "i1" if bits == 1 else _NAMES.get((kind, bits))):
-        raise Broken(f"the farm does not handle IREE's element type {int(view.element_type):#x}")
+    """Read a buffer view as an array.
+
+    `declared` is the front end's dtype. It is used only to tell that a signless type is unsigned.
+    """
+    element_type = int(view.element_type)
+    kind, bits = element_type >> 24, element_type & 0xFF
+    name = "i1" if bits == 1 else _NAMES.get((kind, bits))
+    if not name:
+        raise Broken(f"the farm does not handle IREE's element type {element_type:#x}")
     if kind == _SIGNLESS and declared == f"u{name}":
         name = declared
-    dtype, count = tensors.numpy_dtype(name), math.prod(view.shape)
+    dtype = tensors.numpy_dtype(name)
+    count = math.prod(view.shape)
     if not count:
         return np.empty(view.shape, dtype)
     size = (count + 1) // 2 if name in FOUR_BIT else count * dtype.itemsize
     buffer = view.get_buffer()
-    mapping = (buffer if device == "cpu" else _download(hal, buffer)).map()
+    if device != "cpu":
+        buffer = _download(hal, buffer)
+    mapping = buffer.map()
     raw: Array = mapping.asarray([size], np.dtype("uint8"))
     if name in FOUR_BIT:
         return tensors.unpacked(raw, dtype, view.shape)

@@ -42,7 +42,7 @@ def compile_module(module: Any, entries: list[str], output: str) -> None:
 
 
 def _expose(module: Any, entry: str) -> dict[str, Any]:
-    """Gives the function a C interface, and returns what it takes and gives."""
+    """Give a function a C interface, and return its argument types and result buffers."""
     symbols = mlir.SymbolTable(module.operation)
     if entry not in symbols:
         raise Broken(f"the program defines no function `{entry}`")
@@ -50,16 +50,23 @@ def _expose(module: Any, entry: str) -> dict[str, Any]:
     kind = mlir.TypeAttr(function.attributes["function_type"]).value
     if not isinstance(kind, mlir.FunctionType):
         raise Broken("mlir-cpu lowers to LLVM itself: stop the passes at loops over memrefs")
-    for taken in (taken for taken in kind.inputs if "<" in str(taken)):  # the others are scalars
-        _buffer(taken)
-        _check_layout(taken)
+    for taken in kind.inputs:
+        if "<" in str(taken):  # otherwise it is a scalar
+            _shape_and_dtype(taken)  # raises unless it is a ranked memref
+            _check_layout(taken)
     kind = _with_scalars_in_buffers(function, kind)
     function.attributes["llvm.emit_c_interface"] = mlir.UnitAttr.get(module.context)
-    return {"takes": list(map(str, kind.inputs)), "gives": list(map(_buffer, kind.results))}
+    return {
+        "takes": list(map(str, kind.inputs)),
+        "gives": list(map(_shape_and_dtype, kind.results)),
+    }
 
 
 def _with_scalars_in_buffers(function: Any, kind: Any) -> Any:
-    """Makes each scalar result a buffer of no dimensions, so that all come back in one way."""
+    """Turn each scalar result into a rank-0 buffer, and return the function's new type.
+
+    All results can then be read back in the same way.
+    """
     scalars = [at for at, given in enumerate(kind.results) if "<" not in str(given)]
     results = list(kind.results)
     with function.context, function.location:
@@ -67,7 +74,9 @@ def _with_scalars_in_buffers(function: Any, kind: Any) -> Any:
             results[at] = mlir.MemRefType.get([], results[at])
         for block in function.regions[0].blocks:
             end = block.operations[len(block.operations) - 1]
-            for at in scalars if end.operation.name == "func.return" else ():
+            if end.operation.name != "func.return":
+                continue
+            for at in scalars:
                 with mlir.InsertionPoint(end):
                     sizes = {"operandSegmentSizes": mlir.DenseI32ArrayAttr.get([0, 0])}
                     buffer = mlir.Operation.create("memref.alloc", [results[at]], [], sizes).result
@@ -79,7 +88,10 @@ def _with_scalars_in_buffers(function: Any, kind: Any) -> Any:
 
 
 def _without_padding(operation: Any) -> Any:
-    """The heap aligns by itself. Room to align in would lie between a buffer and its margin."""
+    """Drop an allocation's alignment where the heap provides it already.
+
+    MLIR aligns by padding, which would lie between the buffer and its margin.
+    """
     is_aligned = operation.name == "memref.alloc" and "alignment" in operation.attributes
     if is_aligned and operation.attributes["alignment"].value <= ALIGNMENT:
         del operation.attributes["alignment"]
@@ -93,7 +105,7 @@ def _engine(module: Any, heap: GuardedHeap) -> Any:
     return engine
 
 
-def _buffer(kind: Any) -> tuple[list[int], str]:
+def _shape_and_dtype(kind: Any) -> tuple[list[int], str]:
     dtype = mlir_text.dtype_of(str(kind))
     if not isinstance(kind, mlir.MemRefType) or not dtype:
         raise Broken(f"mlir-cpu passes ranked memrefs, not {kind}: bufferize function boundaries")
@@ -101,23 +113,31 @@ def _buffer(kind: Any) -> tuple[list[int], str]:
 
 
 def _check_layout(kind: Any) -> None:
-    """The code would use the strides of its type, whatever those of the input are."""
+    """Refuse a memref type that is not dense and row-major.
+
+    The compiled code would use the strides of the type, whatever those of the input are.
+    """
     strides, offset = kind.get_strides_and_offset()
     unknown = mlir.ShapedType.get_dynamic_stride_or_offset()
-    rests = [kind.shape[at + 1 :] for at in range(kind.rank)]
-    dense = [math.prod(rest) if min(rest, default=0) >= 0 else unknown for rest in rests]
+    dense = []
+    for at in range(kind.rank):
+        inner_sizes = kind.shape[at + 1 :]
+        is_static = all(size >= 0 for size in inner_sizes)
+        dense.append(math.prod(inner_sizes) if is_static else unknown)
     pairs = zip([offset, *strides], [0, *dense], strict=True)
     if 0 not in kind.shape and any(stated not in (unknown, true) for stated, true in pairs):
         raise Broken(f"mlir-cpu passes dense row-major buffers, which do not fit {kind}")
 
 
 def execute(built: str, declared: str, calls: InvocationData, output: str) -> None:
-    buffers, heap = json.loads(Path(built, "buffers.json").read_text()), GuardedHeap()
+    buffers = json.loads(Path(built, "buffers.json").read_text())
+    heap = GuardedHeap()
     engine = _engine(parse(f"{built}/llvm.mlir"), heap)
     program = Path(declared).read_text(errors="replace")
     for call in Invocation.all_from(calls):
         types = mlir_text.declared_types(program, call.entry)
-        outputs = _invoke(engine, heap, call, buffers[call.entry], types[1] if types else [])
+        result_types = types[1] if types else []
+        outputs = _invoke(engine, heap, call, buffers[call.entry], result_types)
         tensors.save_all(call.folder(output), outputs)
 
 
@@ -128,35 +148,58 @@ def _invoke(
     fit.check(buffers["takes"], folder=call.folder())
     stored = tensors.load_inputs(mapped=True, folder=call.folder())
     inputs = [heap.copy(x, f"input {at}") for at, x in enumerate(stored)]
-    # A descriptor is two pointers, an offset, the sizes and the strides: all of them 64 bits.
-    returned = np.zeros(sum(3 + 2 * len(shape) for shape, _ in buffers["gives"]), np.int64)
-    given = [(x, "<" in kind) for x, kind in zip(inputs, buffers["takes"], strict=True)]
-    values = [returned] * bool(buffers["gives"])
-    values += [_describe(x) if is_buffer else x for x, is_buffer in given]
-    # The JIT takes the address of each argument, and a buffer's argument is its descriptor's.
-    arguments = [ctypes.c_void_p(value.ctypes.data) for value in values]
-    are_buffers = [True] * bool(buffers["gives"]) + [is_buffer for _, is_buffer in given]
-    pairs = zip(arguments, are_buffers, strict=True)
-    engine.invoke(call.entry, *(ctypes.pointer(a) if is_buffer else a for a, is_buffer in pairs))
-    heap.check()
-    if not buffers["gives"]:  # it works in place
-        return [x for x, is_buffer in given if is_buffer]
+    returned = np.zeros(sum(_descriptor_words(shape) for shape, _ in buffers["gives"]), np.int64)
 
-    stated = dict(enumerate(map(mlir_text.dtype_of, gives)))
-    words, outputs = returned.tolist(), []
-    for index, (shape, dtype) in enumerate(buffers["gives"]):
-        descriptor, words = words[: 3 + 2 * len(shape)], words[3 + 2 * len(shape) :]
-        signless = stated.get(index) == f"u{dtype}"
-        outputs.append(_view(descriptor, tensors.numpy_dtype(f"u{dtype}" if signless else dtype)))
+    # Each argument's memory, and whether it is a descriptor. The results' descriptors come first.
+    values: list[tuple[Array, bool]] = []
+    if buffers["gives"]:
+        values.append((returned, True))
+    input_buffers = []
+    for array, kind in zip(inputs, buffers["takes"], strict=True):
+        if "<" in kind:
+            input_buffers.append(array)
+            values.append((_descriptor(array), True))
+        else:
+            values.append((array, False))
+
+    # The JIT takes the address of each argument, and a buffer's argument is a descriptor's address.
+    arguments = []
+    for value, is_descriptor in values:
+        address = ctypes.c_void_p(value.ctypes.data)
+        arguments.append(ctypes.pointer(address) if is_descriptor else address)
+    engine.invoke(call.entry, *arguments)
+    heap.check()
+    if not buffers["gives"]:  # the function works in place
+        return input_buffers
+    return _read_results(returned.tolist(), buffers["gives"], gives)
+
+
+def _read_results(
+    words: list[int], results: list[tuple[list[int], str]], declared: list[str]
+) -> list[Array]:
+    """Copy out each result, given the words of their descriptors laid end to end."""
+    declared_dtypes = dict(enumerate(map(mlir_text.dtype_of, declared)))
+    outputs = []
+    for index, (shape, dtype) in enumerate(results):
+        length = _descriptor_words(shape)
+        descriptor, words = words[:length], words[length:]
+        if declared_dtypes.get(index) == f"u{dtype}":  # lowering made it signless
+            dtype = f"u{dtype}"
+        outputs.append(_read_buffer(descriptor, tensors.numpy_dtype(dtype)))
     return outputs
 
 
-def _describe(array: Array) -> Array:
+def _descriptor_words(shape: list[int]) -> int:
+    # A descriptor is two pointers, an offset, the sizes and the strides: all of them 64 bits.
+    return 3 + 2 * len(shape)
+
+
+def _descriptor(array: Array) -> Array:
     strides = [stride // array.itemsize for stride in array.strides]
     return np.array([array.ctypes.data, array.ctypes.data, 0, *array.shape, *strides], np.int64)
 
 
-def _view(descriptor: list[int], dtype: np.dtype[Any]) -> Array:
+def _read_buffer(descriptor: list[int], dtype: np.dtype[Any]) -> Array:
     _, address, offset, *rest = descriptor
     shape, strides = rest[: len(rest) // 2], rest[len(rest) // 2 :]
     if 0 in shape:

@@ -16,16 +16,16 @@ from farm_runners.tensors import Array
 
 
 def build(program: str, dynamic: list[list[int]], output: str) -> None:
-    """Optimises the graph and chooses its kernels, and keeps the result for people to read."""
+    """Optimise the graph and choose its kernels, and save the result for people to read."""
     options = _options()
     options.optimized_model_filepath = f"{output}/optimized.onnx"
     _session(onnx_models.load(program, dynamic), options)
 
 
 def execute(program: str, dynamic: list[list[int]], output: str) -> None:
-    # From the model itself, as a user's session is made: a saved graph is not optimised alike.
+    # Load the original model, as a user would: a saved graph is not optimised in the same way.
     model = onnx_models.load(program, dynamic)
-    arrays = onnx_models.feeds(model)  # which own the memory of the values below
+    arrays = onnx_models.feeds(model)  # kept alive, since they own the memory of the values below
     feeds = {name: _to_value(array) for name, array in arrays.items()}
     session = _session(model, _options())
     tensors.save_all(output, map(_to_array, session.run_with_ort_values(None, feeds)))
@@ -36,7 +36,7 @@ def time_runs(program: str, dynamic: list[list[int]]) -> float:
     arrays = onnx_models.feeds(model)
     feeds = {name: _to_value(array) for name, array in arrays.items()}
     options = _options()
-    options.enable_cpu_mem_arena = True  # as its users have it
+    options.enable_cpu_mem_arena = True  # the default, which is what users run with
     session = _session(model, options)
     return timing.seconds_of(lambda: session.run_with_ort_values(None, feeds))
 

@@ -14,9 +14,10 @@ _USE = re.compile(r"^(?:ptxas info|.* bytes spill ).*\n", re.MULTILINE)
 
 
 def assemble(ptxas: str, built: str, arch: str, usage: str = "/dev/null") -> str:
-    """Returns what was done, for the job's message. With no `arch`, the PTX's own is taken.
+    """Assemble each kernel, and return what was done, for the job's message.
 
-    What each kernel uses of the card is written to the file `usage`.
+    With no `arch`, the PTX's own target is used.
+    Each kernel's use of registers and spills is written to the file `usage`.
     """
     kernels = sorted(Path(built).glob("*.ptx"))
     uses: list[str] = []
@@ -36,9 +37,8 @@ def assemble(ptxas: str, built: str, arch: str, usage: str = "/dev/null") -> str
         if too_new := re.search(r"Unsupported \.version (\S+);", done.stdout):
             return f"PTX not assembled: this ptxas does not know PTX {too_new[1]}"
         ending = Ending(returncode=done.returncode)
-        outcome = judge_step(
-            Step("ptxas", "compile", Command("ptxas", ())), ending, done.stdout, True
-        )
+        step = Step("ptxas", "compile", Command("ptxas", ()))
+        outcome = judge_step(step, ending, done.stdout, wrote_output=True)
         if outcome.status != "done":
             raise Stop(outcome)
     Path(usage).write_text("".join(uses) or "Used 0 registers, 0 bytes spill stores\n")

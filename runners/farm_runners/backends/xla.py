@@ -60,7 +60,8 @@ def _open(device: str) -> Any:
 
 def build(ir: str, entry: str, device: str, output: str) -> None:
     module = _prepare(ir, entry, device)
-    kind, partitions = mlir.SymbolTable(module.operation)["main"].type, _partitions(module)
+    kind = mlir.SymbolTable(module.operation)["main"].type
+    partitions = _partitions(module)
     listed = "".join(f"{taken}\n" for taken in kind.inputs)
     Path(output).mkdir(exist_ok=True)
     if partitions > 1:
@@ -74,7 +75,7 @@ def build(ir: str, entry: str, device: str, output: str) -> None:
 
 
 def _kernels(executable: Any) -> int:
-    """The instructions that are launched: those that do work, and lie in no fusion or reduction."""
+    """Count the instructions that are launched: those that do work outside a fusion or reducer."""
     text = "\n".join(module.to_string() for module in executable.hlo_modules())
     inner = set(re.findall(r"(?:fusion\(.*calls|to_apply)=(%[\w.-]+)", text))
     bodies = re.findall(r"(?ms)^(?:ENTRY )?(%[\w.-]+) [^\n]*\{$(.*?)^\}", text)
@@ -83,7 +84,10 @@ def _kernels(executable: Any) -> int:
 
 
 def _partitions(module: Any) -> int:
-    """XLA compiles a module whole unless it is told the number, which a module need not state."""
+    """Return how many partitions a module is written for.
+
+    XLA does not partition a module unless it is told the number, which the module need not state.
+    """
     text = module.operation.get_asm(large_elements_limit=16)
     if re.search(r"mhlo\.num_replicas = (?!1\b)", text):
         raise Broken("the program is for several replicas, and the farm runs only partitions")
@@ -95,7 +99,8 @@ def _devices(device: str, count: int) -> list[Any]:
         return [_open(device)]
     if device == "cpu":
         jax.config.update("jax_num_cpu_devices", count)
-    if len(found := list(jax.devices(device))) < count:
+    found = list(jax.devices(device))
+    if len(found) < count:
         raise Broken(f"the program is for {count} devices, and its job was leased {len(found)}")
     return found[:count]
 
@@ -119,7 +124,8 @@ def execute(built: str, declared: str, entry: str, device: str, output: str) -> 
         tensors.save_all(output, xla_shards.gather(results, spread["shapes"], executable, targets))
         return
     outputs = [shards[0].block_until_ready() for shards in results]
-    if strays := {found for value in outputs for found in value.devices()} - {targets[0]}:
+    output_devices = {found for value in outputs for found in value.devices()}
+    if strays := output_devices - {targets[0]}:
         raise Broken(f"the results are on {strays.pop()}, not on the {device} device")
     tensors.save_all(output, outputs)
 
@@ -138,13 +144,14 @@ def time_runs(built: str, device: str) -> float:
 
 
 def _load(built: str, device: str) -> tuple[Any, list[Any], list[Any], dict[str, Any]]:
+    """Return the executable, its arguments, its devices, and its partitioning if it has one."""
     # XLA checks only each input's size in bytes, and would read an i32's bits as an f32.
     fit.check(Path(built, "takes.txt").read_text().splitlines(), signless=False)
-    spread = (
-        json.loads(file.read_text()) if (file := Path(built, "partitions.json")).exists() else {}
-    )
+    partitions_file = Path(built, "partitions.json")
+    spread = json.loads(partitions_file.read_text()) if partitions_file.exists() else {}
     targets = _devices(device, spread.get("devices", 1))
-    target, serialized = targets[0], Path(built, "module.xla").read_bytes()
+    target = targets[0]
+    serialized = Path(built, "module.xla").read_bytes()
     if b"lapack_" in serialized:  # JAX loads these kernels while it lowers, in another process
         lapack._lapack.initialize()
     executable = target.client.deserialize_executable(serialized, *_placement(*targets))

@@ -22,7 +22,7 @@ def scatter(arrays: list[Array], executable: Any, devices: list[Any]) -> list[An
 def gather(
     results: list[list[Any]], shapes: list[list[int]], executable: Any, devices: list[Any]
 ) -> list[Array]:
-    """Every device's copy is looked at, since a replica is as likely to be wrong as the first."""
+    """Assemble each output from its shards, and raise a mismatch if its replicas differ."""
     outputs: list[Array] = []
     for shards, shape, sharding in zip(
         results, shapes, executable.get_output_shardings(), strict=True
@@ -32,6 +32,7 @@ def gather(
         whole = np.empty(shape, shards[0].dtype)
         for place, part in parts:
             whole[place] = part
+        # Check every device's copy: a replica is as likely to be wrong as the first.
         if any(whole[place].tobytes() != part.tobytes() for place, part in parts):
             name = f"output {len(outputs)}"
             message = f"the devices' copies of {name} differ"

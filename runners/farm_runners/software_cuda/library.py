@@ -30,7 +30,7 @@ _INSTALL = "install one with `apt install g++` or `dnf install gcc-c++`"
 
 
 def obstacle(cache: Path) -> str | None:
-    """Why the library cannot be had, or None if it is built or can be."""
+    """Return why the library is unavailable, or None if it is built or can be."""
     if _built(cache).exists() or _compiler():
         return None
     return _no_compiler()
@@ -40,7 +40,8 @@ def build(cache: Path) -> Path:
     library = _built(cache)
     if library.exists():
         return library
-    if not (compiler := _compiler()):
+    compiler = _compiler()
+    if not compiler:
         raise Broken(_no_compiler())
     try:
         library.parent.mkdir(parents=True, exist_ok=True)
@@ -70,7 +71,7 @@ class SoftwareDriver:
 
     @property
     def unsupported(self) -> str | None:
-        """The first thing that the device was asked for and lacks."""
+        """The first unsupported feature that the device was asked for."""
         return self._report("software_cuda_unsupported")
 
     @property
@@ -86,7 +87,7 @@ class SoftwareDriver:
 
 
 def _compiler() -> list[str] | None:
-    """A $CXX that cannot be found is not replaced by another compiler."""
+    """Return the C++ compiler's command. A $CXX that is not found has no fallback."""
     if chosen := os.environ.get("CXX", "").strip():
         candidates = [shlex.split(chosen)]
     else:
