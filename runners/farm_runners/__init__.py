@@ -1,1 +1,1 @@
-"""What runs inside the isolated processes. Needs only NumPy, ml_dtypes and a toolchain."""
+"""The code that runs in the isolated processes. It needs only NumPy, ml_dtypes and a toolchain."""

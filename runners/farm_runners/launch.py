@@ -1,6 +1,6 @@
-"""The entry of every runner process: `python -P launch.py MODULE ARGS...` calls MODULE.main.
+"""The entry point of every runner process: `python -P launch.py MODULE ARGS...` calls MODULE.main.
 
-It loads the package from where it lies, so that a Python without the farm can run it and sees
+It loads the package by its path, so that a Python without the farm installed can run it, and sees
 nothing else of the supervisor's environment.
 """
 

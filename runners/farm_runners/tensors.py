@@ -25,7 +25,8 @@ def warm() -> None:
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name in EXTENDED:
-        # Which teaches NumPy the name. Late, since it takes a second, and a reproducer may lack it.
+        # Importing it registers the dtype with NumPy. The import is lazy because it takes a
+        # second, and a reproducer's environment may lack the package.
         import ml_dtypes  # noqa: F401
     return np.dtype(DTYPES[name][0])
 
@@ -37,17 +38,21 @@ def dtype_name(array: Array) -> str:
 
 
 def kind(dtype: np.dtype[Any]) -> str:
-    """NumPy's letter for it, also for a dtype that NumPy takes for untyped bytes."""
-    return {"int4": "i", "uint4": "u"}.get(dtype.name, "f" if dtype.kind == "V" else dtype.kind)
+    """Return NumPy's kind letter for a dtype, including those that NumPy sees as raw bytes."""
+    if dtype.name == "int4":
+        return "i"
+    if dtype.name == "uint4":
+        return "u"
+    return "f" if dtype.kind == "V" else dtype.kind
 
 
 def bits(array: Array) -> Array:
-    """For a library that does not know the dtype."""
+    """View an array as unsigned integers, for a library that does not know its dtype."""
     return array.view(f"u{array.itemsize}")
 
 
 def packed(array: Array) -> Array:
-    """Four-bit elements, two to a byte, the first in the low half."""
+    """Pack four-bit elements two to a byte, with the first in the low half."""
     halves = np.append(bits(array).ravel() & 15, np.zeros(array.size % 2, np.uint8))
     pairs: Array = halves[::2] | halves[1::2] << 4
     return pairs
@@ -64,21 +69,25 @@ def describe(array: Array) -> str:
 
 def mlir_type(array: Array) -> str:
     name = dtype_name(array)
-    return f"tensor<{'x'.join([*map(str, array.shape), MLIR_SPELLINGS.get(name, name)])}>"
+    element = MLIR_SPELLINGS.get(name, name)
+    return f"tensor<{'x'.join([*map(str, array.shape), element])}>"
 
 
 def load(path: Path | str, mapped: bool = False) -> Array:
     array: Array = np.load(path, mmap_mode="r" if mapped else None)
     if isinstance(array, np.lib.npyio.NpzFile):
         raise ValueError("it is an .npz archive; save each array by itself, with numpy.save")
-    if array.dtype.names and array.dtype.names[0] in DTYPES and len(array.dtype.names) == 1:
-        return array.view(numpy_dtype(array.dtype.names[0]))
-    # This is all that np.save writes for bf16, so users' own files have it.
-    return array.view(numpy_dtype("bf16")) if array.dtype.str[1:] == "V2" else array
+    fields = array.dtype.names
+    if fields and len(fields) == 1 and fields[0] in DTYPES:  # as `save` writes an extended dtype
+        return array.view(numpy_dtype(fields[0]))
+    if array.dtype.str[1:] == "V2":  # np.save writes bf16 as two raw bytes, as in users' own files
+        return array.view(numpy_dtype("bf16"))
+    return array
 
 
 def paths(folder: Path | str) -> list[Path]:
-    return [Path(folder, f"{n}.npy") for n in range(len(list(Path(folder).glob("*.npy"))))]
+    count = len(list(Path(folder).glob("*.npy")))
+    return [Path(folder, f"{n}.npy") for n in range(count)]
 
 
 def load_inputs(mapped: bool = False, folder: str = INPUTS) -> Iterator[Array]:
@@ -98,7 +107,9 @@ def save_all(folder: Path | str, values: Iterable[Any]) -> None:
 
 def save(path: Path | str, value: Any) -> None:
     array = np.asarray(value, order="C")
-    native = array.astype(numpy_dtype(name := dtype_name(array)), casting="equiv", copy=False)
-    if name in EXTENDED:  # .npy has no word for it, so a record's one field names it
+    name = dtype_name(array)
+    native = array.astype(numpy_dtype(name), casting="equiv", copy=False)
+    if name in EXTENDED:
+        # .npy cannot express this dtype, so it is stored as the name of a record's only field.
         native = native.view([(name, f"u{native.itemsize}")])
     np.save(path, native)

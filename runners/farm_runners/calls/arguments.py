@@ -19,11 +19,13 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 def save(
     given: Any, name: str, call: Invocation, kinds: tuple[type, ...], to_numpy: Callable[[Any], Any]
 ) -> None:
-    """`given` is what the function `name` returned, and `kinds` are the types of tensor."""
+    """Save the arguments `given` by the function `name`. `kinds` are the types of tensor."""
     if isinstance(given, Mapping):
         arguments: Arguments = (), dict(given)
-    elif isinstance(given, tuple | list | kinds[0]):
-        arguments = tuple(given) if isinstance(given, tuple | list) else (given,), {}
+    elif isinstance(given, tuple | list):
+        arguments = tuple(given), {}
+    elif isinstance(given, kinds[0]):
+        arguments = (given,), {}
     else:
         raise Broken(
             f"`{name}` must return a tuple of arguments or a dict of keywords,"
@@ -35,12 +37,15 @@ def save(
         def persistent_id(self, value: Any) -> int | None:
             if not isinstance(value, kinds):
                 return None
-            if not any(value is other for other in found):
-                found.append(value)
-            return next(at for at, other in enumerate(found) if value is other)
+            for number, other in enumerate(found):
+                if value is other:
+                    return number
+            found.append(value)
+            return len(found) - 1
 
+    layout = io.BytesIO()
     try:
-        Numbering(layout := io.BytesIO()).dump(arguments)
+        Numbering(layout).dump(arguments)
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise Broken(f"`{name}` gives a constant that cannot be pickled\n{error}") from error
     tensors.save_all(call.folder(), map(to_numpy, found))
@@ -48,7 +53,7 @@ def save(
 
 
 def around(inputs: Sequence[Any], call: Invocation) -> Arguments:
-    """The call's arguments, with these for its tensors."""
+    """Return a call's positional and keyword arguments, with `inputs` as their tensors."""
     if not call.layout.exists():
         return tuple(inputs), {}
 

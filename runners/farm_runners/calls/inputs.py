@@ -20,7 +20,7 @@ _CHUNK = 1 << 20
 
 
 def write(specs: list[dict[str, Any]], key: str, output: str) -> None:
-    """Random values depend on `key` and the tensor's position alone."""
+    """Write a tensor for each spec. Random values depend only on `key` and its position."""
     tensors.save_all(output, (_make(spec, f"{key}/{at}") for at, spec in enumerate(specs)))
 
 
@@ -30,8 +30,9 @@ def write_inputs(
     key: str,
     from_function: Callable[[str, Invocation], None] | None = None,
 ) -> None:
-    """Each call is `given` descriptions of tensors, or the name of a function that makes them.
+    """Write the inputs of every call, and the file that lists their types.
 
+    Each call is `given` descriptions of tensors, or the name of a function that makes them.
     Only a front end can call such a function, by `from_function`.
     """
     for call, inputs in zip(Invocation.all_from(calls), given, strict=True):
@@ -45,16 +46,20 @@ def write_inputs(
 
 
 def seed_for(key: str) -> int:
-    """Not the run's own, or a function's inputs would be the first of the weights."""
+    """Derive the seed for an input function from `key`.
+
+    With the run's own seed, the inputs would repeat the first of the weights.
+    """
     return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4], "little")
 
 
 def _make(spec: dict[str, Any], key: str) -> Array:
     if "file" in spec:
         return _read(spec)
-    shape, dtype = spec["shape"], tensors.numpy_dtype(spec["dtype"])
+    shape = spec["shape"]
+    dtype = tensors.numpy_dtype(spec["dtype"])
     if "values" in spec:
-        parse = int if tensors.kind(dtype) in "biu" else complex if dtype.kind == "c" else float
+        parse = _number_type(dtype)
         values = np.array([parse(value) for value in spec["values"]], dtype)
         return np.full(shape, values[0], dtype) if values.size == 1 else values.reshape(shape)
     draw = _counter(spec["start"], dtype) if "start" in spec else _random(spec, dtype, key)
@@ -64,12 +69,20 @@ def _make(spec: dict[str, Any], key: str) -> Array:
     return flat.reshape(shape)
 
 
+def _number_type(dtype: np.dtype[Any]) -> Callable[[Any], complex]:
+    if tensors.kind(dtype) in "biu":
+        return int
+    if dtype.kind == "c":
+        return complex
+    return float
+
+
 def _read(spec: dict[str, Any]) -> Array:
     try:
         array = tensors.load(spec["file"], mapped=True)
     except (ValueError, EOFError) as error:
         raise Broken(f"{spec['file']} is not a .npy file of numbers: {error}") from error
-    if array.dtype.name == "void8":  # all that np.save writes for a small type
+    if array.dtype.name == "void8":  # np.save writes a one-byte extended dtype as a raw byte
         if spec.get("dtype") not in EXTENDED:
             raise Broken(f"{spec['file']} does not say its dtype: give `shape` and `dtype` too")
         array = array.view(tensors.numpy_dtype(spec["dtype"]))
@@ -93,7 +106,8 @@ def _random(spec: dict[str, Any], dtype: np.dtype[Any], key: str) -> Callable[[i
     generator = np.random.Generator(np.random.PCG64(seed))
     kind = tensors.kind(dtype)
     default = {"b": (0, 1), "i": (-100, 100), "u": (0, 100)}.get(kind, (-1, 1))
-    low, high = spec.get("range", {"int4": (-8, 7), "uint4": (0, 15)}.get(dtype.name, default))
+    default = {"int4": (-8, 7), "uint4": (0, 15)}.get(dtype.name, default)
+    low, high = spec.get("range", default)
     if kind in "biu":
         wide = np.uint64 if kind == "u" else np.int64
         return lambda _, count: generator.integers(low, high, count, wide, endpoint=True)

@@ -7,7 +7,10 @@ Named = list[tuple[str, Any]]
 
 
 def leaves(value: Any, name: str = "result", inside: Callable[[Any], Named] | None = None) -> Named:
-    """Depth first, dicts by sorted key. `inside` gives the leaves of a framework's own objects."""
+    """Return each leaf of a nested value with its name: depth first, and dicts by sorted key.
+
+    `inside` gives the leaves of a framework's own objects.
+    """
     if isinstance(value, Mapping):
         parts = [(f"[{key!r}]", value[key]) for key in sorted(value)]
     elif isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -16,6 +19,8 @@ def leaves(value: Any, name: str = "result", inside: Callable[[Any], Named] | No
         parts = [(f"[{at}]", item) for at, item in enumerate(value)]
     elif value is None:
         return []
+    elif inside:
+        return [(name + path, leaf) for path, leaf in inside(value)]
     else:
-        return [(name + path, leaf) for path, leaf in inside(value)] if inside else [(name, value)]
+        return [(name, value)]
     return [leaf for path, item in parts for leaf in leaves(item, name + path, inside)]

@@ -1,4 +1,4 @@
-"""Saves what a reference gave, with the name of each tensor within that."""
+"""Saves a reference's outputs, with the name that each tensor has in the nested result."""
 
 import json
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _NAMES = "names.json"
 
 
 def save_reference(folder: str, values: list[Any], names: Sequence[str] = ()) -> None:
-    """`names` say where each value lies in what the program gave."""
+    """Save a reference's outputs. `names` say where each lies in the program's result."""
     if not values:
         raise Broken("the reference has no outputs, so there is nothing to compare")
     save_all(folder, values)
@@ -27,4 +27,8 @@ def save_result(folder: str, result: Any) -> None:
 
 
 def names_in(folder: str) -> list[str]:
-    return json.loads(file.read_text()) if (file := Path(folder, _NAMES)).exists() else []
+    file = Path(folder, _NAMES)
+    if not file.exists():
+        return []
+    names: list[str] = json.loads(file.read_text())
+    return names

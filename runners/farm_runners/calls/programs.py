@@ -21,8 +21,8 @@ def reseed(seed: int) -> None:
 
 
 def load(program: str, seed: int) -> types.ModuleType:
-    """Seeded, so that the reference and the compiler see the same weights."""
-    reseed(seed)
+    """Execute a program's file, and return it as a module."""
+    reseed(seed)  # so that the reference and the compiler see the same weights
     path = Path(program).absolute()
     _import_from(path.parent)
     module = sys.modules[path.stem] = types.ModuleType(path.stem)
@@ -32,7 +32,7 @@ def load(program: str, seed: int) -> types.ModuleType:
 
 
 def _import_from(folder: Path) -> None:
-    """Have the modules that lie beside a program win over all others of their names."""
+    """Put a program's folder first on the import path, in place of any earlier program's."""
     for earlier in _program_folders - {str(folder)}:  # a device's worker serves case after case
         _forget(earlier)
     if str(folder) in _program_folders:
@@ -49,19 +49,23 @@ def _import_from(folder: Path) -> None:
 
 
 def _forget(folder: str) -> None:
+    """Take a folder off the import path, and unload the modules that came from it."""
+
     def is_from_there(module: types.ModuleType) -> bool:
         attributes = getattr(module, "__dict__", {})
         places = [attributes.get("__file__"), *getattr(attributes.get("__path__"), "_path", ())]
         return any(str(place).startswith(f"{folder}/") for place in places)
 
-    for name in [name for name, module in list(sys.modules.items()) if is_from_there(module)]:
+    stale = [name for name, module in list(sys.modules.items()) if is_from_there(module)]
+    for name in stale:
         del sys.modules[name]
     sys.path[:] = [entry for entry in sys.path if entry != folder]
     _program_folders.remove(folder)
 
 
 def function(module: types.ModuleType, name: str) -> Any:
-    if not callable(found := getattr(module, name, None)):
+    found = getattr(module, name, None)
+    if not callable(found):
         raise Broken(f"the {module.__name__} defines no function `{name}`")
     return found
 

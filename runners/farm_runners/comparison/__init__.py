@@ -1,1 +1,1 @@
-"""Holds a job's outputs to what is expected of them."""
+"""Compares a job's outputs with the expected ones."""

@@ -1,4 +1,4 @@
-"""What a program's own `check.*` operations were given. Executing records it, for comparing."""
+"""The operands of a program's own `check.*` operations, saved by `execute` for `compare`."""
 
 import json
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from farm_runners.tensors import Array
 
 @dataclass(frozen=True)
 class Check:
+    """One executed `check.*` operation: its two operands and its tolerance."""
+
     actual: Array
     expected: Array
     tolerance: dict[str, Any]
@@ -24,7 +26,9 @@ def save(outputs: str, checks: list[Check]) -> None:
 
 
 def saved(outputs: str) -> list[tuple[Path, Path, dict[str, Any]]]:
-    if not (folder := Path(outputs, "checks")).is_dir():
+    """Return the actual file, the expected file and the tolerance of each saved check."""
+    folder = Path(outputs, "checks")
+    if not folder.is_dir():
         return []
     actual, expected = tensors.paths(folder / "actual"), tensors.paths(folder / "expected")
     tolerances = json.loads((folder / "tolerances.json").read_text())

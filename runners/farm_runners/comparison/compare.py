@@ -1,4 +1,4 @@
-"""Holds actual outputs to the reference's: count, shape, dtype, then every value."""
+"""Compares actual outputs with the reference's: count, shape, dtype, then every value."""
 
 import sys
 from collections.abc import Iterator
@@ -37,17 +37,21 @@ class _Stored:
     """A tensor in a file, which is read a chunk at a time."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.whole = path, tensors.load(path, mapped=True)
+        self.path = path
+        self.whole = tensors.load(path, mapped=True)
 
     def chunks(self) -> Iterator[Array]:
         for start in range(0, self.whole.size, _CHUNK):
-            # A large one is mapped anew, so that pages already compared leave this process.
+            # Map the file again for each later chunk, to release the pages already compared.
             mapped = tensors.load(self.path, mapped=True) if start else self.whole
             yield np.array(mapped.reshape(-1)[start : start + _CHUNK])
 
 
 def compare(calls: list[dict[str, Any]], defaults: dict[str, StatedTolerance]) -> Outcome:
-    """Each call has the arguments of `_pairs_of_call`. `defaults` are the tolerances by dtype."""
+    """Compare the outputs of every call, and raise a mismatch if any is wrong.
+
+    Each call has the arguments of `_pairs_of_call`. `defaults` are the tolerances by dtype.
+    """
     pairs = [pair for call in calls for pair in _pairs_of_call(**call)]
     wrong, weak = [], []
     for pair in pairs:
@@ -68,7 +72,7 @@ def _pairs_of_call(
     expected: str | None,
     tolerance: StatedTolerance | list[StatedTolerance],
 ) -> list[_Pair]:
-    """The program's own checks count too. With no `expected`, they are all that does."""
+    """List what to compare for one call: its outputs, if any are `expected`, and its own checks."""
     pairs = _pairs_of_outputs(number, actual, expected, tolerance) if expected else []
     for at, check in enumerate(checks.saved(actual)):
         pairs.append(_Pair(*check, WrongOutput("value", at, number, is_check=True)))
@@ -105,7 +109,8 @@ def _pairs_of_outputs(
 
 
 def _mismatch(wrong: list[WrongOutput]) -> Stop:
-    signature, message = mismatches.signature_of(wrong), mismatches.message_of(wrong)
+    signature = mismatches.signature_of(wrong)
+    message = mismatches.message_of(wrong)
     size = _size_of(wrong)
     return Stop(
         Outcome("mismatch", signature, message, difference=size, wrong_outputs=tuple(wrong))
@@ -157,14 +162,15 @@ def _wrong_values(
 ) -> WrongOutput | None:
     wrong_ends: list[int] = []  # the first and the last wrong element of each chunk
     parts: list[WrongValues] = []
-    largest, where = 0.0, ErrorMap(wanted.whole.shape)
+    largest = 0.0
+    error_map = ErrorMap(wanted.whole.shape)
     for number, (actual, expected) in enumerate(zip(got.chunks(), wanted.chunks(), strict=True)):
         wrong, errors = differences(actual, expected, bounds)
         if not wrong.size:
             continue
         indices = number * _CHUNK + wrong
         wrong_ends += [int(indices[0]), int(indices[-1])]
-        where.add(indices, errors)
+        error_map.add(indices, errors)
         largest = max(largest, errors.max().item())
         finite = np.isfinite(actual[wrong]) & np.isfinite(expected[wrong])
         max_abs = min(float(errors[finite].max(initial=0)), sys.float_info.max)
@@ -172,7 +178,7 @@ def _wrong_values(
     if not parts:
         return None
     values = WrongValues.total(parts)
-    where.save(got.path, place.name, values.elements)
+    error_map.save(got.path, place.name, values.elements)
     return replace(
         place,
         size=wanted.whole.size,
@@ -187,7 +193,8 @@ def _wrong_values(
 def _element(actual: Array, expected: Array, flat_index: int) -> WrongElement:
     index = tuple(int(n) for n in np.unravel_index(flat_index, expected.shape))
     # A slice keeps the element's own bytes, which reading it as a scalar would not for a boolean.
-    raw = actual[tuple(slice(n, n + 1) for n in index) or ...].tobytes()
+    slices = tuple(slice(n, n + 1) for n in index)
+    raw = actual[slices or ...].tobytes()  # a rank-0 array is sliced by `...`
     is_poison = set(raw) == {poison.BYTE}
     return WrongElement(list(index), str(actual[index]), str(expected[index]), is_poison)
 
@@ -200,7 +207,7 @@ def _is_wrongly_zero(got: _Stored, wanted: _Stored) -> bool:
 
 
 def _weakness(name: str, wanted: _Stored, bounds: Bounds) -> str | None:
-    """Why agreeing with this reference says little, if it does."""
+    """Return why matching this reference proves little, or None if it is a good test."""
     if not wanted.whole.size:
         return f"{name} is empty"
     if all(np.isnan(chunk).all() for chunk in wanted.chunks()):

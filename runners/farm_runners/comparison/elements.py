@@ -1,4 +1,4 @@
-"""Which elements of two arrays differ by more than is allowed."""
+"""Finds the elements of two arrays that differ by more than is allowed."""
 
 from dataclasses import dataclass
 
@@ -16,22 +16,34 @@ class Bounds:
     rtol: float = 0
     atol: float = 0
     ulp: int = 0
-    exact: bool = False  # bit for bit, but that any NaN matches any NaN
+    exact: bool = False  # bit for bit, except that any NaN matches any NaN
 
     def __str__(self) -> str:
+        if self.exact:
+            return "bit for bit"
         bounds = ", ".join(f"{key} {value:g}" for key, value in vars(self).items() if value)
-        return "bit for bit" if self.exact else bounds or "exact"
+        return bounds or "exact"
 
 
 def differences(actual: Array, expected: Array, bounds: Bounds) -> tuple[Array, Array]:
-    """For two flat arrays of one dtype: the wrong indices, and the error at each."""
+    """Return the indices at which two flat arrays of one dtype differ, and the error at each."""
     if tensors.kind(expected.dtype) in "biu":
-        if expected.dtype.kind == "V":
-            actual, expected = actual.astype(np.int8), expected.astype(np.int8)
-        is_unwritten = actual.view(np.uint8) == poison.BYTE if actual.dtype == bool else False
-        wrong = np.flatnonzero((actual != expected) | is_unwritten)
-        pair = actual[wrong], expected[wrong]
-        return wrong, np.maximum(*pair).astype(np.uint64) - np.minimum(*pair).astype(np.uint64)
+        return _integer_differences(actual, expected)
+    return _float_differences(actual, expected, bounds)
+
+
+def _integer_differences(actual: Array, expected: Array) -> tuple[Array, Array]:
+    if expected.dtype.kind == "V":  # four-bit integers
+        actual, expected = actual.astype(np.int8), expected.astype(np.int8)
+    is_wrong = actual != expected
+    if actual.dtype == bool:  # poison would otherwise pass for True
+        is_wrong |= actual.view(np.uint8) == poison.BYTE
+    wrong = np.flatnonzero(is_wrong)
+    pair = actual[wrong], expected[wrong]
+    return wrong, np.maximum(*pair).astype(np.uint64) - np.minimum(*pair).astype(np.uint64)
+
+
+def _float_differences(actual: Array, expected: Array, bounds: Bounds) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
         a, e = _parts(actual), _parts(expected)
         wide_a, wide_e = a.astype(np.float64), e.astype(np.float64)
@@ -51,14 +63,15 @@ def differences(actual: Array, expected: Array, bounds: Bounds) -> tuple[Array, 
 
 
 def _parts(array: Array) -> Array:
-    """One row for each element: its value, or its real and imaginary parts."""
+    """Return one row for each element: its value, or its real and imaginary parts."""
     if array.dtype.kind == "c":
         return np.stack([array.real, array.imag], axis=1)
     return array[:, None]
 
 
 def _ulps_apart(a: Array, b: Array) -> Array:
-    sign = np.uint64(8 if a.dtype.name.startswith("float4") else 1 << (8 * a.itemsize - 1))
+    width = 4 if a.dtype.name.startswith("float4") else 8 * a.itemsize
+    sign = np.uint64(1 << (width - 1))
     bits_a, bits_b = (side.view(f"u{a.itemsize}").astype(np.uint64) for side in (a, b))
     size_a, size_b = bits_a & ~sign, bits_b & ~sign
     same_sign = (bits_a & sign) == (bits_b & sign)
