@@ -1,7 +1,7 @@
-"""JAX starts every installed plugin along with its first back end, even if that is the CPU's.
+"""Keeps JAX from starting its plugins, except in the steps that need one.
 
-CUDA's plugin loads gigabytes of libraries and complains of the missing card in the step's log, so
-only the steps that need it start it.
+JAX starts every installed plugin along with its first back end, even if that is the CPU's. CUDA's
+plugin loads gigabytes of libraries and complains of the missing card in the step's log.
 """
 
 import logging
@@ -22,9 +22,11 @@ def warm() -> None:
 
 @contextmanager
 def needed(failure: str) -> Iterator[None]:
-    """JAX only logs why a plugin did not start, and then raises something else."""
+    """Let JAX start its plugins, and raise Broken, headed by `failure`, if the block fails."""
     xla_bridge.discover_pjrt_plugins = _discover
-    logger, logged = logging.getLogger(xla_bridge.__name__), BufferingHandler(1000)
+    # JAX only logs why a plugin did not start, and then raises something else.
+    logger = logging.getLogger(xla_bridge.__name__)
+    logged = BufferingHandler(1000)
     logger.addHandler(logged)
     try:
         yield

@@ -1,4 +1,4 @@
-"""A suite's ONNX model, held to the case's inputs."""
+"""Loads a suite's ONNX model, and checks it against the case's inputs."""
 
 from typing import Any
 
@@ -10,15 +10,19 @@ from farm_runners.tensors import Array
 
 
 def load(program: str, dynamic: list[list[int]] | None = None, opset: int | None = None) -> Any:
-    """`dynamic` has, for each input, the dimensions that are to be unknown."""
+    """Load a model, converted to `opset` if one is given.
+
+    `dynamic` has, for each input, the dimensions that are to be unknown.
+    """
     try:
         model = onnx.load(program)
     except Exception as error:
         raise Broken(f"the program is no ONNX model: {error}") from error
-    try:
-        model = onnx.version_converter.convert_version(model, opset) if opset else model
-    except Exception as error:
-        raise Broken(f"ONNX cannot convert the model to opset {opset}: {error}") from error
+    if opset:
+        try:
+            model = onnx.version_converter.convert_version(model, opset)
+        except Exception as error:
+            raise Broken(f"ONNX cannot convert the model to opset {opset}: {error}") from error
     for value, dims in zip(arguments(model), dynamic or [], strict=False):
         for dim in dims:
             value.type.tensor_type.shape.dim[dim].dim_param = f"{value.name}_{dim}"
@@ -45,11 +49,14 @@ def arguments(model: Any) -> list[Any]:
 
 
 def _fits(kind: Any, array: Array) -> bool:
-    sizes = [dim.dim_value if dim.HasField("dim_value") else -1 for dim in kind.shape.dim]
+    if kind.elem_type != onnx.helper.np_dtype_to_tensor_dtype(array.dtype):
+        return False
     if not kind.HasField("shape"):
-        sizes = [-1] * array.ndim
-    return (
-        kind.elem_type == onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-        and len(sizes) == array.ndim
-        and all(size < 0 or size == given for size, given in zip(sizes, array.shape, strict=True))
-    )
+        return True
+    if len(kind.shape.dim) != array.ndim:
+        return False
+    for dim, size in zip(kind.shape.dim, array.shape, strict=True):
+        is_static = dim.HasField("dim_value") and dim.dim_value >= 0
+        if is_static and dim.dim_value != size:
+            return False
+    return True

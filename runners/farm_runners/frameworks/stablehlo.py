@@ -31,7 +31,7 @@ def run_passes(module: Any, pipeline: str) -> None:
 
 
 def load_for_inputs(path: str, entry: str, types: list[str] | None = None) -> Any:
-    """The module with `entry` as its main, and dynamic dimensions set to those of the inputs."""
+    """Load a module with `entry` as its main, and its dynamic dimensions set to the inputs'."""
     module = parse(path)
     with module.context, ir.Location.unknown():
         symbols = ir.SymbolTable(module.operation)
@@ -44,7 +44,9 @@ def load_for_inputs(path: str, entry: str, types: list[str] | None = None) -> An
             rename(module, function, "main")
         if "?" not in str(function.attributes["function_type"]):
             return module
-        listed = ",".join(tensors.input_types() if types is None else types)
+        if types is None:
+            types = tensors.input_types()
+        listed = ",".join(types)
         run_passes(module, f"stablehlo-refine-arguments{{types='{listed}'}}")
         return jax_mlir.refine_polymorphic_shapes(module)
 
@@ -57,34 +59,36 @@ def rename(module: Any, function: Any, name: str) -> None:
 
 
 def to_attribute(array: Array) -> Any:
-    if array.dtype == np.bool_:  # how MLIR packs the bytes of i1 differs between releases
+    if not array.size:
+        literal = ""
+    elif array.dtype == np.bool_:  # how MLIR packs the bytes of i1 differs between releases
         literal = str(array.tolist()).lower()
     else:
         literal = f'"0x{array.tobytes().hex()}"'
-    return ir.Attribute.parse(
-        f"dense<{literal if array.size else ''}> : {tensors.mlir_type(array)}"
-    )
+    return ir.Attribute.parse(f"dense<{literal}> : {tensors.mlir_type(array)}")
 
 
 def from_attribute(attribute: Any) -> Array:
-    """Bit for bit. The bindings' own conversion does not know bf16."""
+    """Convert a dense attribute to an array, bit for bit."""
     kind, dtype = _type_of(attribute)
+    # The bindings' own conversion does not know bf16.
     if DTYPE_NAMES[dtype.name] not in EXTENDED and dtype.kind != "c" and 0 not in kind.shape:
         return np.array(attribute, dtype).reshape(kind.shape)
     return _from_text(str(attribute), kind.shape, dtype)
 
 
 def from_constant(value: Any) -> Array:
-    """The result of a `stablehlo.constant`. The bindings cannot give a complex attribute."""
+    """Return the value of a `stablehlo.constant`'s result as an array."""
     kind, dtype = _type_of(value)
-    if dtype.kind == "c":
+    if dtype.kind == "c":  # the bindings cannot return a complex attribute
         return _from_text(str(value.owner), kind.shape, dtype)
     return from_attribute(value.owner.attributes["value"])
 
 
 def _type_of(tensor: Any) -> tuple[Any, np.dtype[Any]]:
     kind = ir.RankedTensorType(tensor.type)
-    if not (name := DTYPE_NAMES.get(str(kind.element_type))):
+    name = DTYPE_NAMES.get(str(kind.element_type))
+    if not name:
         raise Broken(f"the farm does not handle tensors of {kind.element_type}")
     return kind, tensors.numpy_dtype(name)
 
@@ -105,4 +109,5 @@ def _from_text(text: str, shape: list[int], dtype: np.dtype[Any]) -> Array:
 def _number(word: str, dtype: np.dtype[Any]) -> Any:
     if word.startswith("0x"):
         return np.array(int(word, 16), f"u{dtype.itemsize}").view(dtype)
-    return np.array(int(word) if tensors.kind(dtype) in "iu" else float(word), dtype)
+    number = int(word) if tensors.kind(dtype) in "iu" else float(word)
+    return np.array(number, dtype)

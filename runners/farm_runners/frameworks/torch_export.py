@@ -1,4 +1,4 @@
-"""A PyTorch program's calls, as graphs that change nothing in place."""
+"""Exports a PyTorch program's calls as graphs that change nothing in place."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -12,7 +12,7 @@ from farm_runners.frameworks.torch_programs import Flat, Returning
 
 
 def keeping_sizes_unknown(is_dynamic: bool) -> AbstractContextManager[None]:
-    """torch.export would otherwise refuse to treat a size of 0 or 1 as unknown."""
+    """Return a context in which torch.export can treat even a size of 0 or 1 as unknown."""
     patch: AbstractContextManager[None] = shape_config.patch(backed_size_oblivious=is_dynamic)
     return patch
 
@@ -21,9 +21,12 @@ def export(module: Any, inputs: Sequence[Any], dynamic: Sequence[Sequence[int]])
     # torch-mlir finds only the buffers that a state dict has, and most real models have others.
     for part in module.modules():
         part._non_persistent_buffers_set.clear()
-    dims = [*dynamic, *[[]] * (len(inputs) - len(dynamic))]
-    shapes = (tuple(dict.fromkeys(some, torch.export.Dim.DYNAMIC) for some in dims),)
-    given = {"args": tuple(inputs), "dynamic_shapes": shapes if any(dynamic) else None}
+    shapes = None
+    if any(dynamic):
+        by_input = [dict.fromkeys(dims, torch.export.Dim.DYNAMIC) for dims in dynamic]
+        by_input += [{} for _ in range(len(inputs) - len(dynamic))]
+        shapes = (tuple(by_input),)
+    given = {"args": tuple(inputs), "dynamic_shapes": shapes}
     try:
         return torch.export.export(module, **given, strict=False)
     except GuardOnDataDependentSymNode:
@@ -34,13 +37,18 @@ def export(module: Any, inputs: Sequence[Any], dynamic: Sequence[Sequence[int]])
 
 
 def export_alone(load: Callable[[], Flat], dynamic: Sequence[Sequence[int]]) -> Any:
-    """For a program that is called once. What it changes is found by a trial on another copy."""
+    """Export a program that is called once, with what it changes in place as further outputs.
+
+    What it changes is found by a trial run of a second copy.
+    """
     module = load()
-    exported = export(module, inputs := module.inputs(), dynamic)
+    inputs = module.inputs()
+    exported = export(module, inputs, dynamic)
     if module.training or _may_change_state(exported):
         trial = load()
-        if changed := list(trial.watched(trial.inputs())[1]):
-            return export(Returning(module, changed), inputs, dynamic)
+        _, changed = trial.watched(trial.inputs())
+        if changed:
+            return export(Returning(module, list(changed)), inputs, dynamic)
     return exported
 
 

@@ -1,4 +1,4 @@
-"""A suite's PyTorch program as modules that take and give flat tensors, and those as NumPy's."""
+"""Wraps a suite's PyTorch program in modules of flat tensors, and converts those to NumPy."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -28,7 +28,7 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         self.parts = parts  # the program's modules, which all its calls share
         self.call = call
-        # This is asked here, since Dynamo cannot trace a look at a file.
+        # Checked here, since Dynamo cannot trace a file system call.
         self._is_nested = call.layout.exists()
         self.function = partial(function)  # not a submodule, since `parts` has that already
 
@@ -36,21 +36,23 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         return tuple(leaf for _, leaf in self.named_outputs(inputs))
 
     def named_outputs(self, inputs: Sequence[Any]) -> Named:
-        positional, keywords = (
-            arguments.around(inputs, self.call) if self._is_nested else (inputs, {})
-        )
+        if self._is_nested:
+            positional, keywords = arguments.around(inputs, self.call)
+        else:
+            positional, keywords = tuple(inputs), {}
         return leaves(self.function(*positional, **keywords), inside=_tensors_in)
 
     def inputs(self) -> tuple[Any, ...]:
         return tuple(map(to_torch, tensors.load_inputs(folder=self.call.folder())))
 
     def held(self, inputs: Sequence[Any] = ()) -> dict[Key, Any]:
+        """Return every tensor that a call could change: its inputs, buffers and parameters."""
         return dict([*enumerate(inputs), *self.named_buffers(), *self.named_parameters()])
 
     def watched(self, inputs: Sequence[Any]) -> tuple[Named, dict[Key, Any]]:
-        """Makes the call. Returns its outputs, and what it changed: inputs, and then state."""
+        """Make the call, and return its outputs and what it changed: inputs, and then state."""
         before = {key: (x, x._version) for key, x in self.held(inputs).items()}
-        # A batch norm writes to its statistics without counting a version.
+        # A batch norm writes to its statistics without bumping their version counters.
         buffers = {name: buffer.clone() for name, buffer in self.named_buffers()}
         outputs = self.named_outputs(inputs)
 
@@ -88,37 +90,51 @@ class Returning(torch.nn.Module):  # type: ignore[misc]
 def load_calls(
     program: str, entry: str, seed: int, calls: list[Invocation], training: bool = False
 ) -> list[Flat]:
-    """A call's entry is a method of the case's own, or else a function or module of the program."""
+    """Load a program, and return a module for each call.
+
+    A call's entry is a method of the case's own entry, or else a function or module of the program.
+    """
     torch.manual_seed(seed)
-    namespace, parts = programs.load(program, seed), torch.nn.ModuleList()
+    namespace = programs.load(program, seed)
+    parts = torch.nn.ModuleList()
 
     @cache
     def made(name: str) -> Any:
         found = programs.function(namespace, name)
-        found = found() if isinstance(found, type) else found
-        if isinstance(owner := getattr(found, "__self__", found), torch.nn.Module):
+        if isinstance(found, type):
+            found = found()
+        owner = getattr(found, "__self__", found)
+        if isinstance(owner, torch.nn.Module):
             parts.append(owner)
         return found
 
     def function(name: str) -> Any:
-        is_method = name != entry and hasattr(namespace, entry) and hasattr(made(entry), name)
-        return getattr(made(entry), name) if is_method else made(name)
+        if name != entry and hasattr(namespace, entry) and hasattr(made(entry), name):
+            return getattr(made(entry), name)
+        return made(name)
 
     flats = [Flat(parts, function(call.entry), call) for call in calls]
     return [flat.train(training) for flat in flats]
 
 
 def label(key: Key) -> str:
-    return f"input {key}" if isinstance(key, int) else f"`{key.split('.', 2)[-1]}`"
+    if isinstance(key, int):
+        return f"input {key}"
+    name = key.split(".", 2)[-1]  # without the `parts.N.` that Flat adds
+    return f"`{name}`"
 
 
 def _tensors_in(value: Any, depth: int = 0) -> Named:
-    """An object such as a dataclass or a cache of keys and values stands for its tensors."""
+    """Return the tensors in an object such as a dataclass or a KV cache, with their names."""
     if isinstance(value, _LEAVES) or not hasattr(value, "__dict__") or callable(value):
         return [("", value)]
-    fields = vars(value).items() if depth < 8 else ()
-    found = (leaves(x, f".{name}", lambda y: _tensors_in(y, depth + 1)) for name, x in fields)
-    return [(name, x) for some in found for name, x in some if isinstance(x, torch.Tensor)]
+    if depth >= 8:
+        return []
+    found: Named = []
+    for field, item in vars(value).items():
+        named = leaves(item, f".{field}", lambda inner: _tensors_in(inner, depth + 1))
+        found += [(name, leaf) for name, leaf in named if isinstance(leaf, torch.Tensor)]
+    return found
 
 
 def _bytes(tensor: Any) -> Any:
@@ -126,7 +142,8 @@ def _bytes(tensor: Any) -> Any:
 
 
 def to_torch(array: Array) -> Any:
-    if (name := tensors.dtype_name(array)) in FOUR_BIT:
+    name = tensors.dtype_name(array)
+    if name in FOUR_BIT:
         raise Broken(f"torch has no tensors of {name}")
     if name in EXTENDED:
         return torch.from_numpy(tensors.bits(array)).view(getattr(torch, array.dtype.name))
@@ -136,7 +153,8 @@ def to_torch(array: Array) -> Any:
 def to_numpy(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
-    if (name := DTYPE_NAMES.get(str(value.dtype).removeprefix("torch."))) in EXTENDED:
+    name = DTYPE_NAMES.get(str(value.dtype).removeprefix("torch."), "")
+    if name in EXTENDED:
         raw = _bytes(value.cpu()).numpy()
-        return raw.view(tensors.numpy_dtype(name or "")).reshape(value.shape)
+        return raw.view(tensors.numpy_dtype(name)).reshape(value.shape)
     return value.numpy(force=True)

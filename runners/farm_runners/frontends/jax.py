@@ -63,35 +63,46 @@ def lower(
 ) -> None:
     _configure(x64, devices)
     written = programs.load_entry(program, entry, seed)
-    scope, platform = jax.export.SymbolicScope(), "cuda" if form.endswith("cuda") else "cpu"
-
-    def unknown(size: int) -> Any:
-        # Dimensions of one size share a symbol, or `x + y` could not be traced. A symbol is >= 1.
-        return jax.export.symbolic_shape(f"d{size}" if size else "d0 - 1", scope=scope)[0]
-
-    shapes = [
-        jax.ShapeDtypeStruct(
-            [unknown(n) if at in dims else n for at, n in enumerate(x.shape)], x.dtype
-        )
-        for x, dims in zip(
-            tensors.load_inputs(mapped=True), chain(dynamic, repeat([])), strict=False
-        )
-    ]
+    platform = "cuda" if form.endswith("cuda") else "cpu"
+    shapes = _input_shapes(dynamic)
     function = _flat_jit(written, shapes)
     if any(dynamic):
-        Path(output).write_text(
-            jax.export.export(function, platforms=[platform])(*shapes).mlir_module()
-        )
+        export = jax.export.export(function, platforms=[platform])
+        Path(output).write_text(export(*shapes).mlir_module())
         text = str(stablehlo.parse(output))  # printed again without the locations, which hold paths
     else:
         text = function.trace(*shapes).lower(lowering_platforms=(platform,)).as_text()
-    if devices > 1 and (used := mlir_text.devices(text)) != devices:
-        raise Broken(f"the case is for {devices} devices, and its program is sharded over {used}")
+    if devices > 1:
+        used = mlir_text.devices(text)
+        if used != devices:
+            raise Broken(
+                f"the case is for {devices} devices, and its program is sharded over {used}"
+            )
     Path(output).write_text(text)
 
 
+def _input_shapes(dynamic: list[list[int]]) -> list[Any]:
+    """Return the shape and dtype of each input, with a symbol for each dynamic dimension."""
+    scope = jax.export.SymbolicScope()
+
+    def unknown(size: int) -> Any:
+        # Dimensions of one size share a symbol, or `x + y` could not be traced. A symbol is >= 1.
+        symbol = f"d{size}" if size else "d0 - 1"
+        return jax.export.symbolic_shape(symbol, scope=scope)[0]
+
+    shapes = []
+    arrays = tensors.load_inputs(mapped=True)
+    for array, dims in zip(arrays, chain(dynamic, repeat([])), strict=False):
+        shape = list(array.shape)
+        for at, size in enumerate(array.shape):
+            if at in dims:
+                shape[at] = unknown(size)
+        shapes.append(jax.ShapeDtypeStruct(shape, array.dtype))
+    return shapes
+
+
 def located(program: str, entry: str, seed: int, x64: bool | None = None, devices: int = 1) -> str:
-    """StableHLO in which each operation says where in the program it comes from."""
+    """Return the program's StableHLO, with the source location of each operation."""
     _configure(x64, devices)
     shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in tensors.load_inputs(mapped=True)]
     function = _flat_jit(programs.load_entry(program, entry, seed), shapes)
@@ -126,7 +137,10 @@ def _flat_jit(function: Callable[..., Any], shapes: list[Any]) -> Any:
 
 
 def _donated(function: Any, shapes: list[Any]) -> tuple[int, ...]:
-    """What the program's own `jit` donates, which it would not do inside another."""
+    """Return the indices of the inputs that the program's own `jit` donates.
+
+    An inner `jit` donates nothing, so the outer one must do it instead.
+    """
     if not hasattr(function, "trace"):
         return ()
     positional, keywords = arguments.around(shapes, Invocation(""))

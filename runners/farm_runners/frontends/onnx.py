@@ -50,5 +50,7 @@ def eager(program: str, entry: str, seed: int, output: str, opset: int | None = 
     model = onnx_models.load(program, opset=opset)
     outputs = ReferenceEvaluator(model).run(None, onnx_models.feeds(model))
     named = zip(model.graph.output, outputs, strict=True)
-    parts = [part for value, x in named for part in leaves(x, f"`{value.name}`")]
+    parts = []
+    for declared, result in named:
+        parts += leaves(result, f"`{declared.name}`")
     save_reference(output, [x for _, x in parts], [name for name, _ in parts])

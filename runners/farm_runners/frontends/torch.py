@@ -42,8 +42,9 @@ def write_inputs(
 ) -> None:
     torch.manual_seed(seed)
     namespace = programs.load(program, seed)
-    programs.reseed(seed := inputs.seed_for(key))
-    torch.manual_seed(seed)
+    input_seed = inputs.seed_for(key)
+    programs.reseed(input_seed)
+    torch.manual_seed(input_seed)
 
     def from_function(name: str, call: Invocation) -> None:
         made = programs.function(namespace, name)()
@@ -75,7 +76,9 @@ def lower(
             text = _import_with_state(load(), load(), kind)
         else:
             text = str(_import(export_alone(lambda: load()[0], invocations[0].dynamic), kind))
-    Path(output).write_text(_with_weights_inline(text) if form == "stablehlo" else text)
+    if form == "stablehlo":
+        text = _with_weights_inline(text)
+    Path(output).write_text(text)
 
 
 def eager(
@@ -92,7 +95,8 @@ def eager(
         outputs, changed = module.watched(module.inputs())
         outputs += [(f"{label(key)}, as it is changed in place", x) for key, x in changed.items()]
         if module.call.number in judged:
-            names, values = [name for name, _ in outputs], [to_numpy(x) for _, x in outputs]
+            names = [name for name, _ in outputs]
+            values = [to_numpy(x) for _, x in outputs]
             save_reference(module.call.folder(output), values, names)
 
 
@@ -112,22 +116,27 @@ def _import_with_state(modules: list[Flat], trials: list[Flat], kind: str) -> st
     changes = [list(trial.watched(trial.inputs())[1]) for trial in trials]
     changed = {key for keys in changes for key in keys if isinstance(key, str)}
     state = {str(key): x for key, x in modules[0].held().items() if key in changed}
-    torch_dialect.register_dialect(context := ir.Context())
-    importer, stored = FxImporter(context=context), {}
-    for function in (unique := list(dict.fromkeys(functions))):
-        first, *again = (at for at, name in enumerate(functions) if name == function)
-        for at in again:
-            forms = [(_form(modules[n]), changes[n]) for n in (first, at)]
-            if forms[0] != forms[1]:
+    context = ir.Context()
+    torch_dialect.register_dialect(context)
+    importer = FxImporter(context=context)
+    stored = {}
+    unique = list(dict.fromkeys(functions))
+    for function in unique:
+        first, *repeats = (at for at, name in enumerate(functions) if name == function)
+        for at in repeats:
+            same_arguments = _argument_form(modules[first]) == _argument_form(modules[at])
+            if not same_arguments or changes[first] != changes[at]:
                 raise Broken(
                     f"calls {first} and {at} differ in their constants, types or what they change,"
                     " and are one compiled function\nGive each its own function for its inputs."
                 )
         taken = (*modules[first].inputs(), *(x.detach().clone() for x in state.values()))
         returning = Returning(modules[first], changes[first], list(state))
+        # Only the last import lowers the module, so that all its functions are lowered together.
+        output_type = kind if function == unique[-1] else "raw"
         imported = _import(
             export(returning, taken, modules[first].call.dynamic),
-            kind if function == unique[-1] else "raw",  # lowered once, all together
+            output_type,
             fx_importer=importer,
             func_name=function,
         )
@@ -135,16 +144,19 @@ def _import_with_state(modules: list[Flat], trials: list[Flat], kind: str) -> st
     return with_globals(str(imported), {name: to_numpy(x) for name, x in state.items()}, stored)
 
 
-def _form(module: Flat) -> object:
+def _argument_form(module: Flat) -> tuple[bytes, list[str]] | None:
+    """Return a call's pickled constants and its tensors' types, if a function gave its inputs."""
     layout = module.call.layout
-    return layout.exists() and (
-        layout.read_bytes(),
-        [*map(tensors.describe, tensors.load_inputs(True, module.call.folder()))],
-    )
+    if not layout.exists():
+        return None
+    constants = layout.read_bytes()
+    arrays = tensors.load_inputs(True, module.call.folder())
+    return constants, [tensors.describe(array) for array in arrays]
 
 
 def _with_weights_inline(text: str) -> str:
-    """XLA does not read resources. Each is its alignment, in four bytes, and then the data."""
+    """Replace each `dense_resource` by a `dense` constant, since XLA does not read resources."""
     module, _, resources = text.partition("\n{-#")
+    # A resource is its alignment, in four bytes, and then the data.
     data = dict(re.findall(r'^\s*(\S+): "0x[0-9A-F]{8}([0-9A-F]*)"', resources, re.MULTILINE))
     return re.sub(r"dense_resource<([^>]+)>", lambda use: f'dense<"0x{data[use[1]]}">', module)

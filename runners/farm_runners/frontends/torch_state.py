@@ -8,11 +8,16 @@ from farm_runners.tensors import Array
 
 
 def with_globals(text: str, state: dict[str, Array], stored: dict[str, list[str]]) -> str:
-    """Each function in `stored` takes all the state last, and gives last the parts listed there."""
+    """Rewrite a module so that its functions load and store `state` in globals.
+
+    Each function in `stored` takes all the state as its last arguments, and returns the parts
+    listed there as its last results.
+    """
     names = {name: f"state_{at}" for at, name in enumerate(state)}
     kinds = {name: tensors.mlir_type(x).replace("ui", "i") for name, x in state.items()}
-    for function, changed in stored.items() if state else ():
-        text = _load_and_store(text, function, names, kinds, changed)
+    if state:
+        for function, changed in stored.items():
+            text = _load_and_store(text, function, names, kinds, changed)
     declared = "".join(
         f"  ml_program.global private mutable @{names[name]}({_dense(x)} : {kinds[name]})"
         f" : {kinds[name]}\n"
@@ -26,22 +31,30 @@ def _load_and_store(
 ) -> str:
     header = mlir_text.header(text, function)
     assert header is not None
-    body, end = text.index("\n", header.end) + 1, text.index("\n    return ", header.end) + 1
-    loads, stores = "", ""
+    body = text.index("\n", header.end) + 1
+    end = text.index("\n    return ", header.end) + 1
+
+    loads = ""
     for name, argument in zip(names, header.arguments[-len(names) :], strict=True):
-        value, written = argument.partition(":")[0], mlir_text.type_of(argument)
+        value = argument.partition(":")[0]
+        written = mlir_text.type_of(argument)
         loaded = f"%{names[name]}" if "!torch" in written else value
         loads += f"    {loaded} = ml_program.global_load @{names[name]} : {kinds[name]}\n"
         if loaded != value:
             cast = f"torch_c.from_builtin_tensor {loaded} : {kinds[name]} -> {written}"
             loads += f"    {value} = {cast}\n"
+
+    stores = ""
     returned = re.findall(r"%[\w#]+", text[end : text.index("\n", end)])
     for at, name in enumerate(changed, len(returned) - len(changed)):
-        value, written = returned[at], mlir_text.type_of(header.results[at])
+        value = returned[at]
+        written = mlir_text.type_of(header.results[at])
         if "!torch" in written:
             cast = f"torch_c.to_builtin_tensor {value} : {written} -> {kinds[name]}"
-            stores += f"    {(value := f'%new_{names[name]}')} = {cast}\n"
+            value = f"%new_{names[name]}"
+            stores += f"    {value} = {cast}\n"
         stores += f"    ml_program.global_store @{names[name]} = {value} : {kinds[name]}\n"
+
     takes = ", ".join(header.arguments[: -len(names)])
     rest = text[mlir_text.closing(text, header.start) : body]
     return f"{text[: header.start]}({takes}{rest}{loads}{text[body:end]}{stores}{text[end:]}"
@@ -50,5 +63,8 @@ def _load_and_store(
 def _dense(array: Array) -> str:
     if array.dtype == bool:
         return f"dense<{str(array.tolist()).lower()}>"
-    raw, first = array.tobytes(), array.ravel()[:1].tobytes()
-    return f'dense<"0x{(first if raw == first * array.size else raw).hex().upper()}">'
+    raw = array.tobytes()
+    first = array.ravel()[:1].tobytes()
+    if raw == first * array.size:  # a splat
+        raw = first
+    return f'dense<"0x{raw.hex().upper()}">'

@@ -16,7 +16,8 @@ def _traced(
     program: str, entry: str, seed: int, dynamic: list[list[int]], opset: int | None = None
 ) -> Trace:
     model = onnx_models.load(program, opset=opset)
-    graph, inputs = model.graph, [value.name for value in onnx_models.arguments(model)]
+    graph = model.graph
+    inputs = [value.name for value in onnx_models.arguments(model)]
     operations = [Operation("weight", [], [x.name], is_helper=True) for x in graph.initializer]
     known = {*inputs, *(x.name for x in graph.initializer)}
     for number, node in enumerate(graph.node):
@@ -35,7 +36,8 @@ def _traced(
             )
         )
         known.update(filter(None, node.output))
-    code, outputs = [*graph.initializer, *graph.node], [value.name for value in graph.output]
+    code = [*graph.initializer, *graph.node]
+    outputs = [value.name for value in graph.output]
     empty = helper.make_model(
         helper.make_graph([], "main", [], []),
         opset_imports=model.opset_import,
@@ -47,7 +49,7 @@ def _traced(
 
 
 def _used(node: Any) -> list[str]:
-    """Its subgraphs may use values of the graph around them."""
+    """Return the names that a node reads, including those that its subgraphs read."""
     inner = [each for attribute in node.attribute for each in attribute.g.node]
     return [*node.input, *(name for each in inner for name in _used(each))]
 
@@ -55,9 +57,12 @@ def _used(node: Any) -> list[str]:
 def _model(trace: Trace, operations: list[int], inputs: list[Any], outputs: list[Any]) -> Any:
     model = onnx.ModelProto()
     model.CopyFrom(trace.context)
-    for part in (trace.code[at] for at in operations):
-        is_weight = isinstance(part, onnx.TensorProto)
-        (model.graph.initializer if is_weight else model.graph.node).append(part)
+    for at in operations:
+        part = trace.code[at]
+        if isinstance(part, onnx.TensorProto):
+            model.graph.initializer.append(part)
+        else:
+            model.graph.node.append(part)
     model.graph.input.extend(inputs)
     model.graph.output.extend(outputs)
     return model
@@ -66,10 +71,12 @@ def _model(trace: Trace, operations: list[int], inputs: list[Any], outputs: list
 def _evaluate(trace: Trace, at: int, operands: dict[str, Any]) -> list[Any]:
     if isinstance(trace.code[at], onnx.TensorProto):
         return [onnx.numpy_helper.to_array(trace.code[at])]
-    inputs = [
-        _typed(name, x) if hasattr(x, "dtype") else helper.make_empty_tensor_value_info(name)
-        for name, x in operands.items()
-    ]
+    inputs = []
+    for name, value in operands.items():
+        if hasattr(value, "dtype"):
+            inputs.append(_typed(name, value))
+        else:
+            inputs.append(helper.make_empty_tensor_value_info(name))
     outputs = map(helper.make_empty_tensor_value_info, trace.graph.operations[at].results)
     return list(ReferenceEvaluator(_model(trace, [at], inputs, list(outputs))).run(None, operands))
 
@@ -82,7 +89,8 @@ def _typed(name: str, value: Any) -> Any:
 def _write(
     trace: Trace, operations: list[int], inputs: list[str], outputs: list[str], values: Values
 ) -> None:
-    takes, gives = ([_typed(name, values[name]) for name in side] for side in (inputs, outputs))
+    takes = [_typed(name, values[name]) for name in inputs]
+    gives = [_typed(name, values[name]) for name in outputs]
     onnx.save(_model(trace, operations, takes, gives), f"{CUT}/program.onnx")
 
 

@@ -22,31 +22,36 @@ _MOST_INTERPRETED = 20_000  # elements, past which an operation is left to XLA
 
 
 def _traced(program: str, entry: str, seed: int, dynamic: list[list[int]], **options: Any) -> Trace:
-    if (text := program).endswith(".py"):
-        Path(text := "traced.mlir").write_text(
-            jax_frontend.located(program, entry, seed, **options)
-        )
-    module = stablehlo.load_for_inputs(text, entry if text == program else "main")
+    if program.endswith(".py"):
+        Path("traced.mlir").write_text(jax_frontend.located(program, entry, seed, **options))
+        module = stablehlo.load_for_inputs("traced.mlir", "main")
+    else:
+        module = stablehlo.load_for_inputs(program, entry)
     main = ir.SymbolTable(module.operation)["main"]
     with module.context:
         _inline_calls(module, main.regions[0].blocks[0])
-    block, state = main.regions[0].blocks[0], ir.AsmState(main)
+    block = main.regions[0].blocks[0]
+    state = ir.AsmState(main)
     *body, ending = block.operations
     values = [*block.arguments, *(result for each in body for result in each.results)]
     types = {value.get_name(state): str(value.type) for value in values}
     operations, code = [], []
     for each in body:
-        each.print(state, file=(printed := io.StringIO()))
+        printed = io.StringIO()
+        each.print(state, file=printed)
         code.append(printed.getvalue().strip())
         results = [result.get_name(state) for result in each.results]
         is_constant = each.operation.name == "stablehlo.constant"
         used = [] if is_constant else _VALUE.findall(code[-1].partition(" = ")[2])
         operands = [name for name in dict.fromkeys(used) if name in types]
-        place, scope = _place(str(each.location), program), _scope(str(each.location))
+        location = str(each.location)
+        place = _place(location, program)
+        scope = _scope(location)
         operations.append(
             Operation(each.operation.name, operands, results, place, scope, is_constant)
         )
-    inputs, outputs = ([x.get_name(state) for x in xs] for xs in (block.arguments, ending.operands))
+    inputs = [argument.get_name(state) for argument in block.arguments]
+    outputs = [operand.get_name(state) for operand in ending.operands]
     others = {
         f"@{each.attributes['sym_name'].value}": str(each)
         for each in module.body.operations
@@ -56,7 +61,10 @@ def _traced(program: str, entry: str, seed: int, dynamic: list[list[int]], **opt
 
 
 def _inline_calls(module: Any, block: Any) -> None:
-    """jaxlib's MLIR has the inliner's pass, but not what lets that touch `func.call`."""
+    """Inline every `func.call` in a block.
+
+    jaxlib's MLIR has the inliner pass, but not the extension that lets it inline `func.call`.
+    """
     while calls := [each for each in block.operations if each.operation.name == "func.call"]:
         for call in calls:
             callee = ir.SymbolTable(module.operation)[call.callee.value].operation.clone(False)
@@ -74,19 +82,26 @@ def _inline_calls(module: Any, block: Any) -> None:
 
 
 def _place(location: str, program: str) -> list[str]:
-    places = [(program if file == "-" else file, n) for file, n in _PLACE.findall(location)]
+    """Return a location's first FILE:LINE in the user's code, or else its first of all, if any."""
     inside = f"{Path(SOURCE).absolute()}/"
-    spelt = [f"{file.replace(inside, f'{SOURCE}/')}:{line}" for file, line in places]
-    return [place for place in spelt if place.startswith(f"{SOURCE}/")][:1] or spelt[:1]
+    places = []
+    for file, line in _PLACE.findall(location):
+        if file == "-":
+            file = program
+        file = file.replace(inside, f"{SOURCE}/")
+        places.append(f"{file}:{line}")
+    own = [place for place in places if place.startswith(f"{SOURCE}/")]
+    return own[:1] or places[:1]
 
 
 def _scope(location: str) -> str:
-    """JAX's name stack, which has a Flax model's modules in it."""
+    """Return JAX's name stack at a location, which names the modules of a Flax model."""
     found = re.search(r'"jit\(main\)/([^"]*)/[^"/]*"', location)
     return found[1] if found else ""
 
 
 def _text(trace: Trace, operations: list[int], inputs: list[str], outputs: list[str]) -> str:
+    """Return a module whose `main` has these operations, with the functions that they call."""
     types, others = trace.context
     takes = ", ".join(f"{name}: {types[name]}" for name in inputs)
     gives = ", ".join(types[name] for name in outputs)
@@ -97,8 +112,9 @@ def _text(trace: Trace, operations: list[int], inputs: list[str], outputs: list[
         "}\n",
     ]
     text = "\n".join(lines)
-    for name in (name for name in inputs if "#" in name):  # which an argument cannot be called
-        text = re.sub(rf"{re.escape(name)}\b", f"%part{name[1:].replace('#', '_')}", text)
+    for name in inputs:
+        if "#" in name:  # one result of several, as in `%0#1`, is no valid name for an argument
+            text = re.sub(rf"{re.escape(name)}\b", f"%part{name[1:].replace('#', '_')}", text)
     unused = dict(others)
     while called := unused.keys() & set(re.findall(r"@[\w.$-]+", text)):
         text = "\n".join([*map(unused.pop, sorted(called)), text])

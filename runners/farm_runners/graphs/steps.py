@@ -19,16 +19,19 @@ _TRACE = Path("trace.pickle")
 
 @dataclass(frozen=True)
 class Trace:
+    """A program's graph, with the code from which any part of it can be written out."""
+
     graph: Graph
     code: list[Any]  # each operation, as its language writes it
     context: Any = None  # what else that language needs
 
 
 class Values(dict[str, Any]):
-    """The reference's, unless another has been put in its place."""
+    """A graph's values by name. One that has not been set is the reference's."""
 
     def __init__(self, trace: Trace, evaluate: "Evaluate") -> None:
-        self._trace, self._evaluate = trace, evaluate
+        self._trace = trace
+        self._evaluate = evaluate
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -45,6 +48,7 @@ class Values(dict[str, Any]):
         return self.results_of(at)[name]
 
     def results_of(self, at: int, change: Callable[[Any], Any] = lambda x: x) -> dict[str, Any]:
+        """Evaluate one operation, with `change` applied to each of its operands."""
         operation = self._trace.graph.operations[at]
         operands = {name: change(self[name]) for name in operation.operands}
         return dict(zip(operation.results, self._evaluate(self._trace, at, operands), strict=True))
@@ -61,14 +65,17 @@ Write = Callable[[Trace, list[int], list[str], list[str], Values], None]
 
 @dataclass(frozen=True)
 class Steps:
+    """The steps of `farm locate`, built on one language's functions."""
+
     traced: Callable[..., Trace]
     evaluate: Evaluate
     write: Write
 
     def trace(self, **source: Any) -> dict[str, Any]:
-        """Lists the program's operations, and saves what each gives when it is run by itself."""
+        """List the program's operations, and save what each gives when it is run by itself."""
         trace = self.traced(**source)
-        values, operations = Values(trace, self.evaluate), trace.graph.operations
+        values = Values(trace, self.evaluate)
+        operations = trace.graph.operations
         Path(VALUES).mkdir(exist_ok=True)
         for name, array in zip(trace.graph.inputs, tensors.load_inputs(), strict=True):
             values.save(name, array)
@@ -86,8 +93,10 @@ class Steps:
         self.write(trace, operations, inputs, outputs, Values(trace, self.evaluate))
 
     def measure(self, exposed: list[str], actual: str, operations: list[int]) -> dict[str, Any]:
-        """The reference redoes these operations from the compiled values before them, so that
-        what each adds to the error is told from what it was given.
+        """Return the error of each `exposed` value of a compiled program.
+
+        The reference redoes `operations` from the compiled values before them, which separates
+        the error that each one adds from the error in its operands.
         """
         trace = pickle.loads(_TRACE.read_bytes())
         values = Values(trace, self.evaluate)
@@ -105,10 +114,12 @@ class Steps:
     def _error(
         self, values: Values, at: int, name: str, got: Array, own: Array, error: Error
     ) -> Error:
-        arisen, rounding = relative_error(got, own), rounding_of(own)
+        arisen = relative_error(got, own)
+        rounding = rounding_of(own)
         if arisen > rounding:  # a sum that nearly cancels is moved far by its operands' last bits
             moved = relative_error(values.results_of(at, nudged)[name], own)
-            rounding += 4 * moved if np.isfinite(moved) else 0
+            if np.isfinite(moved):
+                rounding += 4 * moved
         return replace(error, own=arisen, rounding=rounding, scale=typical(own))
 
 

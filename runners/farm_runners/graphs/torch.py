@@ -45,7 +45,8 @@ def _traced(
     torch.save({name: value.clone() for name, value in weights.items()}, _WEIGHTS)
     operations, code, unknown = [], [], {}
     for node in exported.graph.nodes:
-        if isinstance(value := node.meta.get("val"), torch.Tensor):
+        value = node.meta.get("val")
+        if isinstance(value, torch.Tensor):
             unknown[_name(node)] = [at for at, n in enumerate(value.shape) if type(n) is not int]
         if node.name in weights:
             operations.append(Operation("weight", [], [_name(node)], is_helper=True))
@@ -61,7 +62,7 @@ def _traced(
 
 
 def _name(node: Node) -> str:
-    return f"{node.name}_"  # which no name that the program imports ends in
+    return f"{node.name}_"  # no imported name ends in an underscore, so none can clash
 
 
 def _is_part(node: Node) -> bool:
@@ -74,16 +75,21 @@ def _parts(node: Node) -> list[Node]:
 
 def _operation(node: Node) -> Operation:
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    places = [f"{os.path.relpath(f) if _is_own(f) else f}:{n}" for f, n in frames[::-1]]
-    places = [place for place in places if not place.startswith((*_PLUMBING, "<"))]
+    places = []
+    for file, line in reversed(frames):
+        if _is_own(file):
+            file = os.path.relpath(file)
+        if not file.startswith((*_PLUMBING, "<")):
+            places.append(f"{file}:{line}")
     own = [place for place in places if place.startswith(f"{SOURCE}/")]
     modules = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
+    innermost = modules[-1] if modules else ""
     return Operation(
         str(node.target),
         list(map(_name, node.all_input_nodes)),
         list(map(_name, _parts(node) or [node])),
         list(dict.fromkeys(own[:1] + places[:1])),
-        re.sub(r"^(module\.?)?(parts\.\d+\.?)?", "", modules[-1] if modules else ""),
+        re.sub(r"^(module\.?)?(parts\.\d+\.?)?", "", innermost),  # without the farm's wrappers
         is_helper=node.op == "get_attr",
     )
 
@@ -110,19 +116,23 @@ def _function(name: str, taken: list[str], body: list[str], result: str) -> str:
 
 
 def _spelt(value: Any) -> str:
+    """Return the Python source for an operation's target or argument."""
     if isinstance(value, Node):
         return _name(value)
     if isinstance(value, list):
         return f"[{', '.join(map(_spelt, value))}]"
     if isinstance(value, tuple):
-        return f"({''.join(f'{_spelt(item)}, ' for item in value)})"
+        items = "".join(f"{_spelt(item)}, " for item in value)
+        return f"({items})"
     if isinstance(value, torch.device):
         return f"torch.device({str(value)!r})"
     if isinstance(value, torch._ops.OpOverload):
         return f"torch.ops.{value}"
     if isinstance(value, torch._ops.HigherOrderOperator):
         return f"torch.ops.higher_order.{value.name()}"
-    return f"{value.__module__.lstrip('_')}.{value.__name__}" if callable(value) else repr(value)
+    if callable(value):
+        return f"{value.__module__.lstrip('_')}.{value.__name__}"
+    return repr(value)
 
 
 @cache
@@ -131,12 +141,13 @@ def _weights() -> dict[str, Any]:
 
 
 def _evaluate(trace: Trace, at: int, operands: dict[str, Any]) -> list[Any]:
-    # Any view can be taken of a contiguous tensor, whatever strides the graph had in mind.
-    scope = {
-        name: to_torch(x).contiguous() if isinstance(x, np.ndarray) else x
-        for name, x in operands.items()
-    }
-    exec(_IMPORTS + trace.code[at], scope := scope | {"weights": _weights()})
+    scope = dict(operands)
+    for name, value in operands.items():
+        if isinstance(value, np.ndarray):
+            # Any view can be taken of a contiguous tensor, whatever strides the graph assumed.
+            scope[name] = to_torch(value).contiguous()
+    scope["weights"] = _weights()
+    exec(_IMPORTS + trace.code[at], scope)
     return [to_numpy(scope[name]) for name in trace.graph.operations[at].results]
 
 
@@ -144,8 +155,10 @@ def _write(
     trace: Trace, operations: list[int], inputs: list[str], outputs: list[str], _: Values
 ) -> None:
     loads = [at for at in operations if trace.graph.operations[at].name == "weight"]
-    head, body = _IMPORTS, [trace.code[at] for at in operations if at not in loads]
-    if names := [trace.graph.operations[at].results[0][:-1] for at in loads]:
+    head = _IMPORTS
+    body = [trace.code[at] for at in operations if at not in loads]
+    if loads:
+        names = [trace.graph.operations[at].results[0][:-1] for at in loads]  # undoes `_name`
         torch.save({name: _weights()[name].clone() for name in names}, f"{CUT}/{_WEIGHTS}")
         head += f"\nweights = torch.load(__file__.replace('program.py', {_WEIGHTS!r}))\n"
         head += "".join(f"{trace.code[at]}\n" for at in loads)

@@ -14,7 +14,8 @@ def apply(ir: str, pipeline: str, output: str, show_ir: bool = False) -> None:
         pipeline = anchored[1]
     text = Path(ir).read_text()
     # Enzyme cannot print IR between passes, so to show it they are run one by one.
-    for passes in split(pipeline) if show_ir else [pipeline]:
+    runs = split(pipeline) if show_ir else [pipeline]
+    for passes in runs:
         if show_ir:
             name = re.split(r"[{(]", passes)[0]
             print(f"// -----// IR Dump Before {name} //----- //\n{text}\n", file=sys.stderr)

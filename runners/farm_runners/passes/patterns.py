@@ -1,4 +1,4 @@
-"""Holds a pass step's output to its `contains` and `absent`."""
+"""Checks a pass step's output against its `contains` and `absent` patterns."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from farm_runners.protocol.outcomes import Broken, Difference, Mismatch
 
 def check(ir: str, tool: str, contains: list[str], absent: list[str]) -> None:
     text = Path(ir).read_text("utf-8", errors="replace")
-    if text.startswith(MLIR_BYTECODE.decode(errors="replace")):  # any name is absent from that
+    if text.startswith(MLIR_BYTECODE.decode(errors="replace")):  # `absent` would always pass
         raise Broken(f"{tool} wrote bytecode, and `contains` and `absent` need text")
     misses = [f"lacks `{p}`" for p in contains if not re.search(p, text, re.MULTILINE)]
     counts = {p: len(re.findall(p, text, re.MULTILINE)) for p in absent}

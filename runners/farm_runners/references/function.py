@@ -7,10 +7,11 @@ from farm_runners.protocol.invocations import Invocation, InvocationData
 
 
 def evaluate(program: str, seed: int, calls: InvocationData, output: str) -> None:
-    """The module is loaded once for all its calls, so that it can have a state too."""
-    module = programs.load(program, seed)
+    """Call the reference function for each call, and save its results."""
+    module = programs.load(program, seed)  # once for all calls, so that it can keep a state too
     for call in Invocation.all_from(calls):
-        function = programs.function(module, call.entry if hasattr(module, call.entry) else "main")
+        name = call.entry if hasattr(module, call.entry) else "main"
+        function = programs.function(module, name)
         inputs = list(tensors.load_inputs(folder=call.folder()))
         positional, keywords = arguments.around(inputs, call)
         save_result(call.folder(output), function(*positional, **keywords))

@@ -3,6 +3,7 @@
 Its bindings can neither take nor give a complex tensor, so each crosses as its two parts.
 """
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def interpret(module: Any, inputs: list[Array]) -> list[Array]:
             stablehlo.run_passes(
                 module, "func.func(chlo-legalize-to-stablehlo,shape-legalize-to-stablehlo)"
             )
-        # It refuses the operations that are on their way out, such as `dot`.
+        # The interpreter refuses deprecated operations, such as `dot`.
         stablehlo.run_passes(
             module, "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=0})"
         )
@@ -39,29 +40,37 @@ def interpret(module: Any, inputs: list[Array]) -> list[Array]:
         arguments = [stablehlo.to_attribute(part) for x in inputs for part in _parts(x)]
         _wrap_in_parts(module, main, [argument.type for argument in arguments])
         parts = map(stablehlo.from_attribute, ops.eval_module(module, arguments))
-        return [
-            _joined(next(parts), next(parts)) if _is_complex(kind) else next(parts)
-            for kind in main.type.results
-        ]
+        return _join_complex(main.type.results, parts, _joined)
 
 
 def _wrap_in_parts(module: Any, main: Any, takes: list[Any]) -> None:
+    """Add a new `main` that calls the old one, with each complex tensor as two real ones."""
     stablehlo.rename(module, main, "main_wrapped")
 
     def wrapper(*given: Any) -> list[Any]:
-        parts = iter(given)
-        arguments = [
-            ops.complex(next(parts), next(parts)) if _is_complex(kind) else next(parts)
-            for kind in main.type.inputs
-        ]
-        return [
-            part
-            for x in func.CallOp(main, arguments).results
-            for part in ((ops.real(x), ops.imag(x)) if _is_complex(x.type) else (x,))
-        ]
+        arguments = _join_complex(main.type.inputs, iter(given), ops.complex)
+        results = []
+        for result in func.CallOp(main, arguments).results:
+            if _is_complex(result.type):
+                results += [ops.real(result), ops.imag(result)]
+            else:
+                results.append(result)
+        return results
 
     with ir.InsertionPoint(module.body):
         func.FuncOp.from_py_func(*takes, name="main")(wrapper)
+
+
+def _join_complex(types: Any, parts: Iterator[Any], join: Callable[[Any, Any], Any]) -> list[Any]:
+    """Take a value of each type from `parts`. A complex one is joined from the next two."""
+    values = []
+    for kind in types:
+        if _is_complex(kind):
+            real, imag = next(parts), next(parts)
+            values.append(join(real, imag))
+        else:
+            values.append(next(parts))
+    return values
 
 
 def _is_complex(kind: Any) -> bool:
