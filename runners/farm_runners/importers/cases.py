@@ -12,7 +12,7 @@ Tolerance = dict[str, float]
 
 
 class Refused(Exception):
-    """The test cannot be a case. Tests that share a reason share its words."""
+    """The test cannot be a case. Tests that are refused for one reason have the same message."""
 
 
 def entry(name: str, convert: Callable[[], Entry]) -> Entry:
@@ -27,7 +27,7 @@ def refusal(name: str, reason: Refused) -> Entry:
 
 
 def save(home: str, folder: Path, arrays: list[Array]) -> list[str]:
-    """Returns them as a suite spells them."""
+    """Save arrays under `home`, and return the spec by which a suite names each."""
     if arrays:
         tensors.save_all(Path(home, folder), arrays)
     return [f"{tensors.describe(x)}=@{folder}/{at}.npy" for at, x in enumerate(arrays)]
@@ -41,7 +41,7 @@ def write(
     outputs: list[Array],
     tolerances: list[Tolerance],
 ) -> Entry:
-    """Writes the program as `file`, and its tensors beside it."""
+    """Write the program as `file` with its tensors beside it, and return the case's fields."""
     Path(home, file.parent).mkdir(parents=True)
     Path(home, file).write_bytes(program)
     alike = all(tolerance == tolerances[0] for tolerance in tolerances)

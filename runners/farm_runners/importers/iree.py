@@ -36,12 +36,15 @@ class _Rule:
 
 
 def convert(folder: str, files: list[str], home: str, suite: str) -> list[Entry]:
-    """`files` are the folder's that are wanted."""
+    """Return the cases of `files`, which lie in `folder`, by the rules of its BUILD.bazel."""
     build = Path(folder, "BUILD.bazel")
-    rules, entries = _rules(build) if build.exists() else [], []
+    rules = _rules(build) if build.exists() else []
+    entries: list[Entry] = []
     for file in files:
-        stem, taken = Path(file).stem, list[_Rule]()
-        for rule in (own := [rule for rule in rules if file in rule.files]):
+        stem = Path(file).stem
+        own = [rule for rule in rules if file in rule.files]
+        taken: list[_Rule] = []
+        for rule in own:
             if reason := _objection(rule, taken):
                 entries.append({"name": f"{stem}/{rule.name}", "refused": reason})
             else:
@@ -55,20 +58,21 @@ def convert(folder: str, files: list[str], home: str, suite: str) -> list[Entry]
 
 
 def _rules(build: Path) -> list[_Rule]:
-    """A build file is Python, near enough. Every rule but the one that checks does nothing here."""
+    """Return the check rules of a Bazel file, by running it as Python with other rules stubbed."""
     rules = []
 
     def check_suite(name: str, srcs: list[str], target_backend: str, **more: Any) -> None:
         flags = shlex.split(" ".join(more.get("compiler_flags", ())))  # Bazel gives them to a shell
-        flags += [f"--iree-input-type={kind}"] if (kind := more.get("input_type")) else []
-        runs, runner_args = bool(more.get("driver")), more.get("runner_args", [])
+        if input_type := more.get("input_type"):
+            flags.append(f"--iree-input-type={input_type}")
+        runs = bool(more.get("driver"))
+        runner_args = more.get("runner_args", [])
         rules.append(_Rule(name, srcs, target_backend, flags, runs, runner_args))
 
     def glob(include: list[str], exclude: tuple[str, ...] = ()) -> list[str]:
-        found, left = (
-            {p for g in globs for p in build.parent.glob(g)} for globs in (include, exclude)
-        )
-        return sorted(str(path.relative_to(build.parent)) for path in found - left)
+        included = {path for pattern in include for path in build.parent.glob(pattern)}
+        excluded = {path for pattern in exclude for path in build.parent.glob(pattern)}
+        return sorted(str(path.relative_to(build.parent)) for path in included - excluded)
 
     text = build.read_text(encoding="utf-8-sig")
     names: dict[str, Any] = dict.fromkeys(
@@ -96,16 +100,21 @@ def _objection(rule: _Rule, taken: list[_Rule]) -> str | None:
 
 
 def _cases(text: str, rules: list[_Rule], home: Path, folder: Path) -> Iterator[Entry]:
-    """A function's case has the first rule of each back end. Each further rule is a case too."""
+    """Write each public function of a file as a program, and yield its cases.
+
+    A function's main case has the first rule of each back end. Each further rule is a case too.
+    """
     groups = defaultdict[str, list[_Rule]](list)
     for rule in rules:
         is_first = rule.runs and all(rule.backend != other.backend for other in groups[""])
-        groups["" if is_first else f"/{rule.name}"].append(rule)
+        suffix = "" if is_first else f"/{rule.name}"
+        groups[suffix].append(rule)
     functions = _functions(text)
     if not functions:
         yield {"name": folder.name, "refused": "it has no public function"}
     for function in functions:
-        name, program = f"{folder.name}.{function}", _alone(text, function, functions)
+        name = f"{folder.name}.{function}"
+        program = _alone(text, function, functions)
         (home / folder).mkdir(parents=True, exist_ok=True)
         (home / folder / f"{function}.mlir").write_text(program.replace("${", "$${"), "utf-8")
         for suffix, group in groups.items():
@@ -120,15 +129,17 @@ def _cases(text: str, rules: list[_Rule], home: Path, folder: Path) -> Iterator[
 
 def _settings(rules: list[_Rule]) -> Entry:
     settings: Entry = {"targets": [_TARGETS[rule.backend] for rule in rules]}
-    if flags := {_TARGETS[rule.backend]: rule.flags for rule in rules if rule.flags}:
+    flags = {_TARGETS[rule.backend]: rule.flags for rule in rules if rule.flags}
+    if flags:
         settings["flags"] = flags
-    if unused := [word for rule in rules for word in rule.runner_args]:
+    unused = [word for rule in rules for word in rule.runner_args]
+    if unused:
         settings["description"] = f"Run without its rules' {' '.join(unused)}"
     return settings
 
 
 def _functions(text: str) -> dict[str, slice]:
-    """Where each public function lies, with the comment above it."""
+    """Return the span of each public function, including the comment above it."""
     found = {}
     for match in _PUBLIC_FUNCTION.finditer(text):
         header = mlir_text.header(text, match[1])
@@ -137,24 +148,35 @@ def _functions(text: str) -> dict[str, slice]:
         if text[header.end : body].strip() == "attributes":
             body = text.index("{", mlir_text.closing(text, body))
         above = re.search(r"(?:^[ \t]*//.*\n)*\Z", text[: match.start()][-2000:], re.M)
-        found[match[1]] = slice(match.start() - len(above[0] if above else ""), _end(text, body))
+        comment = above[0] if above else ""
+        found[match[1]] = slice(match.start() - len(comment), _end(text, body))
     return found
 
 
 def _end(text: str, opening: int) -> int:
-    """Only braces count, since an affine set may hold a `<` that nothing closes."""
+    """Return the offset just past the brace that closes the one at `opening`."""
+    # Only braces count, since an affine set may hold a `<` that nothing closes.
     depth = 0
     for at, token, _ in mlir_text.scan(text, opening):
-        if not (depth := depth + (token == "{") - (token == "}")):
+        if token == "{":
+            depth += 1
+        elif token == "}":
+            depth -= 1
+        if depth == 0:
             return at + 1
     return len(text)
 
 
 def _alone(text: str, function: str, functions: dict[str, slice]) -> str:
-    """Without the other tests, so that one which does not compile costs only itself."""
-    kept, waiting = {function}, [function]
+    """Return the text without the public functions that `function` does not call.
+
+    A test that does not compile then fails only its own case.
+    """
+    kept = {function}
+    waiting = [function]
     while waiting:
-        called = set(re.findall(r"@([\w.$-]+)", text[functions[waiting.pop()]])) & functions.keys()
+        code = text[functions[waiting.pop()]]
+        called = set(re.findall(r"@([\w.$-]+)", code)) & functions.keys()
         waiting += called - kept
         kept |= called
     for name, place in reversed(functions.items()):

@@ -33,7 +33,8 @@ def inputs():
 
 
 def _harnesses() -> list[Any]:
-    from jax._src.internal_test_util.test_harnesses import all_harnesses  # which starts a back end
+    # Imported lazily, since importing it starts a back end.
+    from jax._src.internal_test_util.test_harnesses import all_harnesses
 
     return list(all_harnesses)
 
@@ -74,4 +75,6 @@ def _convert(harness: Any, home: str, folder: Path) -> Entry:
         case["inputs"] = cases.save(home, folder, list(map(np.asarray, given)))
     else:
         case |= {"source": case["source"] + _INPUTS, "inputs": {"from": "inputs"}}
-    return case | ({} if harness.filter("gpu") else {"targets": ["xla-cpu", "iree-cpu"]})
+    if not harness.filter("gpu"):
+        case["targets"] = ["xla-cpu", "iree-cpu"]
+    return case

@@ -46,18 +46,21 @@ def convert(generator: str, home: str, suite: str) -> list[Entry]:
 def _convert(test: Any, home: str, suite: str) -> Entry:
     if len(test.data_sets) != 1:
         raise Refused("it has several sets of data")
-    graph, (given, expected) = test.model.graph, test.data_sets[0]
+    graph = test.model.graph
+    given, expected = test.data_sets[0]
     inputs = [_tensor(*pair) for pair in zip(graph.input, given, strict=True)]
     outputs = [_tensor(*pair) for pair in zip(graph.output, expected, strict=True)]
     feeds = {value.name: x for value, x in zip(graph.input, inputs, strict=True)}
     if any(_is_random(node, feeds) for node in graph.node):
         raise Refused("its expected output is one draw of random numbers")
-    file, model = Path(suite, test.name, "model.onnx"), test.model.SerializeToString()
+    file = Path(suite, test.name, "model.onnx")
+    model = test.model.SerializeToString()
     return cases.write(home, file, model, inputs, outputs, [_tolerance(test, x) for x in outputs])
 
 
 def _tensor(declared: Any, value: Any) -> Array:
-    if (kind := declared.type.WhichOneof("value").removesuffix("_type")) != "tensor":
+    kind = declared.type.WhichOneof("value").removesuffix("_type")
+    if kind != "tensor":
         raise Refused(f"the suite format has no {kind} values")
     element = declared.type.tensor_type.elem_type
     dtype = onnx.helper.tensor_dtype_to_np_dtype(element)
@@ -73,7 +76,7 @@ def _tensor(declared: Any, value: Any) -> Array:
 
 def _is_random(node: Any, feeds: dict[str, Array]) -> bool:
     if node.op_type == "Dropout":
-        ratio, training = (*node.input, "", "")[1:3]
+        ratio, training = (*node.input, "", "")[1:3]  # both inputs are optional
         return bool(feeds.get(training, False) and feeds.get(ratio, 0.5))
     return node.op_type in ("Bernoulli", "Multinomial") or node.op_type.startswith("Random")
 

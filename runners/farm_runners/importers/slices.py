@@ -6,8 +6,11 @@ from collections.abc import Collection
 
 
 class Slicer:
+    """A parsed module, from which the top-level statements that some code needs can be cut."""
+
     def __init__(self, text: str) -> None:
-        self.text, self.statements = text, ast.parse(text).body
+        self.text = text
+        self.statements = ast.parse(text).body
         self._lines = text.splitlines(keepends=True)
         self._binding = defaultdict[str, list[ast.stmt]](list)
         for statement in self.statements:
@@ -15,11 +18,17 @@ class Slicer:
                 self._binding[name].append(statement)
 
     def needed_by(self, root: ast.AST, without: Collection[str] = ()) -> str:
-        """In the module's order, comments kept. Decorators named in `without` are left out."""
-        found, waiting = set[ast.stmt](), [root]
+        """Return the source of the statements that `root` needs, directly or not.
+
+        Imports come first, and the rest keep the module's order and their comments. Decorators
+        named in `without` are left out.
+        """
+        found: set[ast.stmt] = set()
+        waiting = [root]
         while waiting:
             for name in _used_by(waiting.pop(), without):
-                waiting += (new := set(self._binding[name]) - found)
+                new = set(self._binding[name]) - found
+                waiting += new
                 found |= new
         ordered = sorted(found, key=lambda statement: statement.lineno)
         imports = [s for s in ordered if isinstance(s, ast.Import | ast.ImportFrom)]
@@ -27,6 +36,7 @@ class Slicer:
         return "\n\n".join(filter(None, ["".join(map(self.written, imports)), *rest]))
 
     def written(self, statement: ast.stmt, without: Collection[str] = ()) -> str:
+        """Return a statement's source, with its decorators except those named in `without`."""
         decorators = getattr(statement, "decorator_list", ())
         first = min(node.lineno for node in (statement, *decorators))
         dropped = {n for node in _decorators(statement, without) for n in _lines_of(node)}

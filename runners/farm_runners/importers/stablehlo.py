@@ -35,8 +35,9 @@ def convert(source: str, name: str, home: str, suite: str) -> list[Entry]:
 def _convert(module: Any, home: str, file: Path) -> Entry:
     with module.context, ir.Location.unknown():
         symbols = ir.SymbolTable(module.operation)
-        if "main" not in symbols or not _is_defined(main := symbols["main"]):
+        if "main" not in symbols or not _is_defined(symbols["main"]):
             raise Refused("it has no function @main")
+        main = symbols["main"]
         body = main.entry_block
         if len(body.arguments):
             raise Refused("its @main takes arguments, for which it has no values")
@@ -93,13 +94,14 @@ def _tolerance(check: Any) -> Tolerance:
 def _stated(check: Any, attribute: str, kind: Any, default: float) -> float:
     if attribute not in check.attributes:
         return default
-    if isinstance(bound := check.attributes[attribute], kind) and 0 <= bound.value < math.inf:
+    bound = check.attributes[attribute]
+    if isinstance(bound, kind) and 0 <= bound.value < math.inf:
         return cast(float, bound.value)
     raise Refused(f"its `{attribute}` is not a bound")
 
 
 def _sides(check: Any, symbols: Any) -> tuple[Any, Array]:
-    """The computed value and the expected tensor. Files give them in either order."""
+    """Return a check's computed value and its expected tensor, which may come in either order."""
     first, second = check.operands
     for actual, expected in ((first, second), (second, first)):
         if _callee(expected.owner) == "expected":
@@ -111,6 +113,7 @@ def _sides(check: Any, symbols: Any) -> tuple[Any, Array]:
 
 
 def _return_instead(body: Any, values: tuple[Any, ...], checks: list[Any]) -> None:
+    """Erase the checks, and make the block return `values` in place of what it returned."""
     body.operations[len(body.operations) - 1].erase()
     for check in checks:
         if any(list(verdict.uses) for verdict in check.results):
@@ -120,6 +123,7 @@ def _return_instead(body: Any, values: tuple[Any, ...], checks: list[Any]) -> No
 
 
 def _lift_inputs(body: Any, symbols: Any) -> list[Array]:
+    """Turn the results of each call of @inputs into arguments, and return their values."""
     inputs = []
     for call in [operation for operation in body.operations if _callee(operation) == "inputs"]:
         for result in call.results:
@@ -130,7 +134,7 @@ def _lift_inputs(body: Any, symbols: Any) -> list[Array]:
 
 
 def _tidy(module: Any, main: Any) -> None:
-    """Gives @main its new type, and drops the data that nothing uses any more."""
+    """Give @main its new type, and drop the data that nothing uses any more."""
     body = main.entry_block
     *operations, end = body.operations
     kind = ir.FunctionType.get([x.type for x in body.arguments], [x.type for x in end.operands])
@@ -145,8 +149,10 @@ def _tidy(module: Any, main: Any) -> None:
 
 
 def _callee(operation: Any) -> str | None:
-    is_call = operation.operation.name == "func.call"
-    return operation.attributes["callee"].value if is_call else None
+    if operation.operation.name != "func.call":
+        return None
+    name: str = operation.attributes["callee"].value
+    return name
 
 
 def _is_constant(value: Any) -> bool:
@@ -154,17 +160,20 @@ def _is_constant(value: Any) -> bool:
 
 
 def _returned(result: Any, symbols: Any) -> Array:
-    """The constant that a call's result is."""
+    """Return the constant that the callee gives for this result of a call."""
     name = _callee(result.owner)
-    if _is_defined(function := symbols[name]):
+    function = symbols[name]
+    if _is_defined(function):
         *_, end = function.entry_block.operations
-        if _is_constant(value := end.operands[ir.OpResult(result).result_number]):
+        value = end.operands[ir.OpResult(result).result_number]
+        if _is_constant(value):
             return _array(value)
     raise Refused(f"its @{name} gives something other than constants")
 
 
 def _array(constant: Any) -> Array:
-    if (element := str(constant.type.element_type)) not in DTYPE_NAMES:
+    element = str(constant.type.element_type)
+    if element not in DTYPE_NAMES:
         raise Refused(f"the suite format has no tensors of {element.partition('<')[0]}")
     if "dense<" not in str(constant.owner):
         raise Refused("it has data that is not spelled `dense<...>`")

@@ -47,21 +47,19 @@ class _Recorded:
 
 
 def tests_in(files: list[str]) -> list[list[dict[str, str]]]:
-    """For each file, its tests: the `name`, the code that registers the `test`, its `program`."""
+    """List each file's tests: the `name`, the code that registers the `test`, and its `program`."""
     return [_tests(Slicer(Path(file).read_text(encoding="utf-8-sig"))) for file in files]
 
 
 def _tests(module: Slicer) -> list[dict[str, str]]:
     licence = re.match(r"(?:#.*\n)*\n?", module.text)[0]  # type: ignore[index]
     found = []
-    for function in (s for s in module.statements if isinstance(s, ast.FunctionDef)):
+    for function in module.statements:
+        if not isinstance(function, ast.FunctionDef):
+            continue
         for call in function.decorator_list:
             if isinstance(call, ast.Call) and name_of(call) == _REGISTERS:
-                keywords = {keyword.arg: keyword.value for keyword in call.keywords}
-                factory = keywords.get("module_factory") or call.args[0]
-                made = (
-                    factory.body if isinstance(factory, ast.Lambda) else ast.Call(factory, [], [])
-                )
+                made = _module_expression(call)
                 needs = module.needed_by(made, without=_ANNOTATIONS)
                 program = f"{licence}{needs}\n\nmain = {ast.unparse(made)}\n"
                 test = f"{module.needed_by(function)}\n\n{module.written(function)}"
@@ -69,15 +67,24 @@ def _tests(module: Slicer) -> list[dict[str, str]]:
     return found
 
 
+def _module_expression(registration: ast.Call) -> ast.expr:
+    """Return the expression that builds a test's module, from its `register_test_case` call."""
+    keywords = {keyword.arg: keyword.value for keyword in registration.keywords}
+    factory = keywords.get("module_factory") or registration.args[0]
+    if isinstance(factory, ast.Lambda):
+        return factory.body
+    return ast.Call(factory, [], [])
+
+
 def listed_failures(package: str, file: str) -> dict[str, str]:
-    """The tests that fail on the reference back end, each with the name of its list."""
+    """Return the tests that fail on the reference back end, each with the name of its list."""
     _make_importable(package)
     lists = runpy.run_path(file)
     return {test: name for name in _LISTS for test in lists.get(name, ())}
 
 
 def convert(package: str, name: str, test: str, program: str, home: str, suite: str) -> list[Entry]:
-    """The case, with the shapes of its inputs, and one with their annotated sizes unknown."""
+    """Return a test's static case, and a dynamic one if it has sizes annotated as unknown."""
     _make_importable(package)
     try:
         recorded = _record(test)
@@ -103,7 +110,7 @@ def _with_unknown(spec: str, dims: list[int]) -> str | Entry:
 
 
 def _make_importable(package: str) -> None:
-    """Its harness imports two modules that the wheel of torch-mlir does not bring."""
+    """Put the test package on the path, and stub two modules that torch-mlir's wheel lacks."""
     sys.path.insert(0, package)
     sys.dont_write_bytecode = True
     if not find_spec("multiprocess"):
@@ -139,7 +146,8 @@ def _record(code: str) -> _Recorded:
 
 
 def _static_case(recorded: _Recorded, program: str, home: str, folder: Path) -> Entry:
-    module, calls = recorded.make_module(), recorded.calls
+    module = recorded.make_module()
+    calls = recorded.calls
     Path(home, folder).mkdir(parents=True)
     Path(home, folder, "program.py").write_text(program.replace("${", "$${"), encoding="utf-8")
     names = ["inputs"] if len(calls) == 1 else [f"inputs-{at}" for at in range(len(calls))]
@@ -147,13 +155,17 @@ def _static_case(recorded: _Recorded, program: str, home: str, folder: Path) -> 
         {"inputs": cases.save(home, folder / name, list(map(to_numpy, inputs)))}
         for name, inputs in zip(names, calls, strict=True)
     ]
-    case: Entry = {"file": str(folder / "program.py")} | (
-        saved[0] if len(saved) == 1 else {"calls": saved}
-    )
+    case: Entry = {"file": str(folder / "program.py")}
+    if len(saved) == 1:
+        case |= saved[0]
+    else:
+        case["calls"] = saved
     if len(calls) == 1 and _only_draws(module, calls[0]):
         drawn = [np.asarray(to_numpy(x)) for _, x in leaves(recorded.first_output)]
         case["reference"] = {"outputs": cases.save(home, folder / "expected", drawn)}
-    return case | ({"options": {"training": True}} if _trains(module, program) else {})
+    if _trains(module, program):
+        case["options"] = {"training": True}
+    return case
 
 
 def _give_up(*_: object) -> NoReturn:
@@ -165,40 +177,50 @@ def _inputs(call: Any) -> Inputs:
         raise Refused("it calls a method other than `forward`")
     if not all(isinstance(x, torch.Tensor) for x in call.inputs):
         raise Refused("it has an argument that is not a tensor")
-    if not (outputs := [leaf for _, leaf in leaves(call.output)]):
+    outputs = [leaf for _, leaf in leaves(call.output)]
+    if not outputs:
         raise Refused("it returns nothing")
     for x in (*call.inputs, *outputs):
         if not isinstance(x, torch.Tensor | bool | int | float):
             raise Refused(f"it returns a {type(x).__name__}")
-        if (dtype := str(getattr(x, "dtype", "bool")).removeprefix("torch.")) not in DTYPE_NAMES:
+        dtype = str(getattr(x, "dtype", "bool")).removeprefix("torch.")
+        if dtype not in DTYPE_NAMES:
             raise Refused(f"the suite format has no tensors of {dtype}")
     return list(call.inputs)
 
 
 def _only_draws(module: Any, inputs: Inputs) -> bool:
-    """Such a test compares statistics, under a tolerance that was chosen for its own seed."""
+    """Whether a module draws random numbers, and has no state and changes no input.
+
+    Such a test compares statistics, under a tolerance that was chosen for its own seed.
+    """
     before = torch.get_rng_state()
     flat = Flat(module, module, Invocation("main"))
-    changed = flat.watched([x.clone() for x in inputs])[1]
+    _, changed = flat.watched([x.clone() for x in inputs])
     return not (changed or flat.held() or torch.equal(before, torch.get_rng_state()))
 
 
 def _trains(module: Any, program: str) -> bool:
-    """A test leaves its module in training mode unless it says otherwise. Few heed the mode."""
+    """Whether a module is in training mode, and the mode could matter to it.
+
+    A test leaves its module in training mode unless it says otherwise, but few depend on the mode.
+    """
     parts = list(module.modules())
     return all(part.training for part in parts) and (len(parts) > 1 or "self.training" in program)
 
 
 def _free_dimensions(module: Any, inputs: Inputs) -> list[list[int]]:
-    """Of the sizes annotated as unknown, those that the program does not fix by what it does."""
+    """Return each input's dimensions that are annotated as unknown, and stay so when exported."""
     from torch_mlir_e2e_test import annotations
 
     annotated = getattr(module.forward, annotations.TORCH_MLIR_ARG_ANNOTATIONS_ATTR_NAME, [])[1:]
-    shapes = [(note[0] if note else ()) for note in (*annotated, *[None] * len(inputs))]
-    asked = [
-        {at: torch.export.Dim.AUTO for at, size in enumerate(shape[: x.dim()]) if size == -1}
-        for x, shape in zip(inputs, shapes, strict=False)
-    ]
+    asked = []
+    for index, tensor in enumerate(inputs):
+        shape: Any = ()
+        if index < len(annotated) and annotated[index]:
+            shape = annotated[index][0]
+        unknown = [at for at, size in enumerate(shape[: tensor.dim()]) if size == -1]
+        asked.append(dict.fromkeys(unknown, torch.export.Dim.AUTO))
     if not any(asked):
         return [[] for _ in inputs]
     flat = Flat(module, module, Invocation("main"))
@@ -214,8 +236,9 @@ def _free_dimensions(module: Any, inputs: Inputs) -> list[list[int]]:
 
 
 def _is_free(size: int | torch.SymInt) -> bool:
-    """A size of 1 that is broadcast stays a symbol, and only a guard says that it must be 1."""
+    """Whether an exported size can still take more than one value."""
     if not isinstance(size, torch.SymInt) or size.node.expr.is_number:
         return False
+    # A size of 1 that is broadcast stays a symbol, and only a guard says that it must be 1.
     guards = (guard.expr for guard in size.node.shape_env.guards)
     return not any(g.is_Equality and g.lhs == size.node.expr and g.rhs.is_number for g in guards)
