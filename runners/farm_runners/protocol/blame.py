@@ -1,4 +1,4 @@
-"""From what was seen of a step to its status, and so to whose fault it is.
+"""Turns what was observed of a step into its status, which says whose fault a failure is.
 
 The supervisor and repro.sh both decide here. A runner that knows better raises a `Stop`.
 """
@@ -55,7 +55,7 @@ _OWN_MISTAKES = {
 
 
 def host_trouble(signature: str, message: str) -> Outcome:
-    """For a step that the host kept from running, or from being watched to its end."""
+    """Return the outcome of a step that the host kept from running, or from being watched."""
     return Outcome("broken", signature, message)
 
 
@@ -64,22 +64,31 @@ def missing_package(how_to_install: str) -> Outcome:
 
 
 def judge_step(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcome:
+    """Return a step's outcome, given how its process ended and what it logged."""
     # Secrets are hidden first, since a signature may keep a part of one.
     outcome = _observe(step, _without_secrets(ending), hide(log), wrote_output)
-    if outcome.failed and (trouble := _HOST_TROUBLE.search(outcome.diagnostic)):
-        return replace(outcome, status="broken", signature=signatures.normalise(trouble[0]))
+    if outcome.failed:
+        trouble = _HOST_TROUBLE.search(outcome.diagnostic)
+        if trouble:
+            return replace(outcome, status="broken", signature=signatures.normalise(trouble[0]))
     has_died = outcome.status in ("error", "crash")
     is_out_of_memory = has_died and bool(_OUT_OF_MEMORY.search(outcome.diagnostic))
-    if has_died and (limit := host_limits.limit_met(outcome, is_out_of_memory)):
-        return replace(outcome, status="broken", signature=f"the host's limit on {limit}")
+    if has_died:
+        limit = host_limits.limit_met(outcome, is_out_of_memory)
+        if limit:
+            return replace(outcome, status="broken", signature=f"the host's limit on {limit}")
     if is_out_of_memory:
         outcome = replace(outcome, status="oom", signature=f"out of memory in {step.label}")
     elif outcome.status == "error" and _DEVICE_FAULT.search(outcome.diagnostic):
         outcome = replace(outcome, status="crash")
     if not step.under_test:
         is_answer = outcome.status == "mismatch" and step.stage != "reference"
-        return replace(outcome, status="broken") if outcome.failed and not is_answer else outcome
-    return outcome if step.refusal is None else _hold_to_refusal(step.refusal, outcome)
+        if outcome.failed and not is_answer:
+            return replace(outcome, status="broken")
+        return outcome
+    if step.refusal is not None:
+        return _judge_expected_error(step.refusal, outcome)
+    return outcome
 
 
 def _without_secrets(ending: Ending) -> Ending:
@@ -93,7 +102,7 @@ def _without_secrets(ending: Ending) -> Ending:
     return replace(ending, reply=reply)
 
 
-def _hold_to_refusal(refusal: Refusal, outcome: Outcome) -> Outcome:
+def _judge_expected_error(refusal: Refusal, outcome: Outcome) -> Outcome:
     pattern = refusal.pattern
     if outcome.status == "error" and outcome.diagnostic and re.search(pattern, outcome.diagnostic):
         return Outcome("pass", message=f"refused as expected: {outcome.signature}")
@@ -104,7 +113,7 @@ def _hold_to_refusal(refusal: Refusal, outcome: Outcome) -> Outcome:
 
 
 def _observe(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcome:
-    reply, code = ending.reply or Reply(), ending.returncode or 0
+    reply = ending.reply or Reply()
     if ending.limit:
         what = "timeout" if ending.limit == "timeout" else "out of memory"
         return Outcome(
@@ -112,15 +121,23 @@ def _observe(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcom
         )
     if reply.outcome:
         return reply.outcome
-    if reply.raised and "SkipTest" in reply.raised.classes and step.stage == "reference":
-        # This is how a program says that it lacks its data.
-        return Outcome("skipped", message=reply.raised.text.partition(": ")[2][:LONGEST_MESSAGE])
-    if reply.raised and _is_own_mistake(reply.raised):
-        return Broken(reply.raised.text[:LONGEST_MESSAGE]).outcome
     if reply.raised:
-        text = reply.raised.text
-        return _error(text, signatures.of_error(text, f"exception in {step.label}"))
-    if number := -code if code < 0 else _WRAPPED.get(code):
+        return _outcome_of_exception(step, reply.raised)
+    return _outcome_of_exit(step, ending.returncode or 0, log, wrote_output)
+
+
+def _outcome_of_exception(step: Step, raised: Raised) -> Outcome:
+    if "SkipTest" in raised.classes and step.stage == "reference":
+        # This is how a program says that it lacks its data.
+        return Outcome("skipped", message=raised.text.partition(": ")[2][:LONGEST_MESSAGE])
+    if _is_own_mistake(raised):
+        return Broken(raised.text[:LONGEST_MESSAGE]).outcome
+    return _error(raised.text, signatures.of_error(raised.text, f"exception in {step.label}"))
+
+
+def _outcome_of_exit(step: Step, code: int, log: str, wrote_output: bool) -> Outcome:
+    number = -code if code < 0 else _WRAPPED.get(code)
+    if number:
         name = signal.Signals(number).name if number < signal.SIGRTMIN else f"SIG{number}"
         return _crash(step, log, name, f"died of {name}", name)
     if isinstance(step.action, Call):
@@ -157,5 +174,7 @@ def _crash(step: Step, log: str, cause: str, how: str, name: str | None = None) 
 
 
 def _clip(text: str) -> str:
-    half = LONGEST_MESSAGE // 2
-    return (text if len(text) <= LONGEST_MESSAGE else f"{text[:half]}\n...\n{text[-half:]}").strip()
+    if len(text) > LONGEST_MESSAGE:
+        half = LONGEST_MESSAGE // 2
+        text = f"{text[:half]}\n...\n{text[-half:]}"
+    return text.strip()

@@ -1,4 +1,4 @@
-"""A tool's own words: its output without paths, echoed source, dumped IR and stacks."""
+"""Extracts a tool's diagnostics from its log, without paths, echoed source, IR dumps or stacks."""
 
 import re
 
@@ -37,14 +37,17 @@ def without_places(line: str) -> str:
 
 
 def own_lines(log: str) -> list[str]:
-    """Diagnostics come back as `error: TEXT` or `note: TEXT`. Warnings are no part of a fault."""
-    lines, kept = lines_of(log), []
-    echoing = False
+    """Return the lines of a log that are the tool's own diagnostics.
+
+    They come back as `error: TEXT` or `note: TEXT`. Warnings are dropped, being no part of a fault.
+    """
+    lines = lines_of(log)
+    kept = []
+    echoing = False  # inside a warning or an IR dump, which goes on for several lines
     for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         severity = _SEVERITY.search(line)
-        quoted = _CARET.fullmatch(following) or (
-            previous.startswith('  File "') and line[:4] == "    "
-        )
+        is_traceback_source = previous.startswith('  File "') and line.startswith("    ")
+        quoted = is_traceback_source or _CARET.fullmatch(following)
         if quoted or _CARET.fullmatch(line) or is_frame(line) or _BOILERPLATE.search(line):
             continue
         if severity or _ECHO.search(line):
@@ -61,6 +64,6 @@ def own_lines(log: str) -> list[str]:
 
 
 def from_first_error(lines: list[str]) -> list[str]:
-    """What a tool said before its first error is chatter, such as IR that it printed."""
+    """Drop the lines before the first error, which are noise such as printed IR."""
     first = next((at for at, line in enumerate(lines) if line.startswith("error: ")), 0)
     return lines[first:]

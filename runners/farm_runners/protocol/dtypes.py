@@ -30,7 +30,7 @@ DTYPES = {
     "ui4": ("uint4", 1),
 }
 FOUR_BIT = ("f4E2M1FN", "i4", "ui4")  # one to a byte in files, whatever a runtime does
-# NumPy has these only through ml_dtypes, and .npy files have no word for them.
+# NumPy has these only through ml_dtypes, and the .npy format cannot express them.
 EXTENDED = ("bf16", "f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ", *FOUR_BIT)
 MLIR_SPELLINGS = {"complex64": "complex<f32>", "complex128": "complex<f64>"}
 DTYPE_NAMES = {

@@ -1,4 +1,4 @@
-"""The frames that matter in a stack, whether LLVM, gdb, Julia or faulthandler printed it."""
+"""Finds the frames that matter in a stack trace from LLVM, gdb, Julia or faulthandler."""
 
 import ctypes
 import re
@@ -41,7 +41,7 @@ def is_plumbing(function: str) -> bool:
 
 
 def function_name(text: str) -> str:
-    """The qualified name alone: no return type, template arguments, parameters or place."""
+    """Return a frame's qualified name, without return type, templates, parameters or location."""
     text = _TRAILER.sub("", text.strip())
     text = re.sub(r"\b_Z\w+", lambda mangled: _demangle(mangled[0]), text)
     text = re.sub(r"\(anonymous namespace\)::|\{anonymous\}::|decltype\(auto\)", "", text)
@@ -49,12 +49,15 @@ def function_name(text: str) -> str:
     while (shorter := _BRACKETED.sub("", text)) != text:
         text = shorter
     text = re.sub(r"[(<].*|\s*\b(?:const|volatile)\b|&", "", text)  # a line may be cut short
-    name = text.split()[-1].lstrip("*") if text.split() else ""
+    words = text.split()
+    if not words:
+        return ""
+    name = words[-1].lstrip("*")
     return re.sub(r"::(?:\$_\d+|'lambda\d*'|::operator).*", "", name)
 
 
 def native_frames(lines: list[str]) -> list[str]:
-    """Innermost first, without plumbing."""
+    """Return the functions of a native stack, innermost first, without generic helper frames."""
     names: list[str] = []
     for line in lines:
         if frame := _NUMBERED.fullmatch(line) or _JULIA.fullmatch(line):
@@ -65,10 +68,12 @@ def native_frames(lines: list[str]) -> list[str]:
 
 
 def python_frames(lines: list[str]) -> list[str]:
-    """What the faulting thread was running, above the farm's own frames."""
+    """Return the Python frames of the faulting thread, above the farm's own frames."""
     start = next((at for at, line in enumerate(lines) if line.startswith("Current thread")), None)
+    if start is None:
+        return []
     names = []
-    for line in [] if start is None else lines[start + 1 :]:
+    for line in lines[start + 1 :]:
         frame = _PYTHON.fullmatch(line)
         if not frame or "farm_runners" in frame[1]:
             break
@@ -81,5 +86,7 @@ def _demangle(symbol: str) -> str:
     with suppress(OSError):
         demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
         demangle.restype = ctypes.c_char_p
-        return str((demangle(symbol.encode(), None, None, None) or symbol.encode()).decode())
+        demangled: bytes | None = demangle(symbol.encode(), None, None, None)
+        if demangled:
+            return demangled.decode()
     return symbol

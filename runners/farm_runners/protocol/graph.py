@@ -10,6 +10,8 @@ CUT = "cut"  # the folder in which a part of the program is written
 
 @dataclass(frozen=True)
 class Operation:
+    """One operation of a program, with its operands and results by name."""
+
     name: str
     operands: list[str]
     results: list[str]
@@ -21,6 +23,8 @@ class Operation:
 
 @dataclass(frozen=True)
 class Graph:
+    """A program's operations, in the order in which they run."""
+
     inputs: list[str]
     operations: list[Operation]
     outputs: list[str]
@@ -31,12 +35,14 @@ class Graph:
         return replace(cls(**data), operations=[Operation(**each) for each in data["operations"]])
 
     def files(self) -> dict[str, str]:
+        """Map each value's name to the file that holds the reference's result for it."""
         names = [*self.inputs, *(name for each in self.operations for name in each.results)]
         return {name: f"{VALUES}/{at}.npy" for at, name in enumerate(names)}
 
     def cut(self, chosen: Collection[int], outputs: list[str]) -> tuple[list[int], list[str]]:
-        """The chosen operations with their helpers, and the values that they must be given."""
-        needed, kept = set(outputs), []
+        """Return the chosen operations with their helpers, and the values they need as inputs."""
+        needed = set(outputs)
+        kept = []
         for at, operation in reversed(list(enumerate(self.operations))):
             if at in chosen or (operation.is_helper and needed.intersection(operation.results)):
                 kept.append(at)
@@ -44,12 +50,12 @@ class Graph:
         return kept[::-1], [name for name in self.files() if name in needed]
 
     def escaping(self, chosen: Collection[int]) -> list[str]:
-        """The results of the chosen operations that the rest of the program needs."""
+        """Return the results of the chosen operations that the rest of the program needs."""
         inside = set(chosen)
-        used = {
-            x for at, each in enumerate(self.operations) if at not in inside for x in each.operands
-        }
-        used.update(self.outputs)
+        used = set(self.outputs)
+        for at, operation in enumerate(self.operations):
+            if at not in inside:
+                used.update(operation.operands)
         return [x for at in sorted(inside) for x in self.operations[at].results if x in used]
 
 
@@ -58,6 +64,6 @@ class Error:
     """How far a compiled value is from the reference's, relative to the size of its elements."""
 
     total: float
-    own: float = 0  # of that, what arose since the values before it that were looked at
+    own: float = 0  # the part of the total that arose since the last measured values
     rounding: float = 0  # how much of `own` rounding could explain
     scale: float = 0  # the size of a typical element

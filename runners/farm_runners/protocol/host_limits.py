@@ -1,4 +1,4 @@
-"""Limits that the host has set on every process. A step that meets one is not at fault."""
+"""Recognises the host's limits on every process. A step that hits one is not at fault."""
 
 import re
 import resource
@@ -31,24 +31,24 @@ _OOM_KILLS_AT_START = _oom_kills()
 
 
 def limit_met(outcome: Outcome, is_out_of_memory: bool) -> str | None:
-    """For an error or a crash: the limit that it came from, if it did."""
+    """Return the host's limit that caused an error or a crash, or None if none did."""
     if outcome.signal in _SIGNALS:
         return _SIGNALS[outcome.signal]
     for pattern, limit in _WORDS.items():
         if re.search(pattern, outcome.diagnostic):
             return limit
-    is_cramped = _soft(resource.RLIMIT_AS) or _soft(resource.RLIMIT_DATA)
-    if is_cramped and (is_out_of_memory or _NO_ROOM.search(outcome.diagnostic)):
+    has_memory_limit = _soft_limit(resource.RLIMIT_AS) or _soft_limit(resource.RLIMIT_DATA)
+    if has_memory_limit and (is_out_of_memory or _NO_ROOM.search(outcome.diagnostic)):
         return "address space (ulimit -v)"
-    if outcome.signal == "SIGSEGV" and 0 < _soft(resource.RLIMIT_STACK) < _USUAL_STACK:
+    if outcome.signal == "SIGSEGV" and 0 < _soft_limit(resource.RLIMIT_STACK) < _USUAL_STACK:
         return "stack size (ulimit -s)"
-    if outcome.signal == "SIGKILL" and _soft(resource.RLIMIT_CPU):
+    if outcome.signal == "SIGKILL" and _soft_limit(resource.RLIMIT_CPU):
         return _SIGNALS["SIGXCPU"]
     if outcome.signal == "SIGKILL" and _oom_kills() > _OOM_KILLS_AT_START:
         return "memory"
     return None
 
 
-def _soft(kind: int) -> int:
-    """0 if there is no limit."""
+def _soft_limit(kind: int) -> int:
+    """Return a resource's soft limit, or 0 if it is unlimited."""
     return max(resource.getrlimit(kind)[0], 0)

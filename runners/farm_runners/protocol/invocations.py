@@ -13,6 +13,8 @@ InvocationData = list[dict[str, Any]]
 
 @dataclass(frozen=True)
 class Invocation:
+    """One call of a function of the program."""
+
     entry: str  # the function to call
     # Its place among calls that share a state. Without one, it has its job's folders to itself.
     number: int | None = None
@@ -24,7 +26,7 @@ class Invocation:
         return [replace(cls(**call), dynamic=tuple(map(tuple, call["dynamic"]))) for call in data]
 
     def folder(self, of_all: str = INPUTS) -> str:
-        """Where its tensors lie, within the folder that has those of all the job's calls."""
+        """Return this call's folder of tensors, within the folder for all the job's calls."""
         if self.number is None:
             return of_all
         return f"{of_all}/call-{self.number}"

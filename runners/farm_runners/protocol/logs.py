@@ -1,4 +1,4 @@
-"""A process's output, held to a size."""
+"""Collects a process's output, up to a size limit."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ _LONGEST_LINE = 1 << 16
 
 
 class CappedLog:
-    """Keeps both ends: the first diagnostic is at one, and the last words at the other."""
+    """A log that drops its middle when it is full, since errors are at its start or its end."""
 
     def __init__(self, limit: int) -> None:
         self._half = limit // 2
@@ -21,7 +21,8 @@ class CappedLog:
         room = self._half - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
-        if (excess := len(self._tail) - self._half) > 0:
+        excess = len(self._tail) - self._half
+        if excess > 0:
             del self._tail[:excess]
             self._dropped += excess
 
@@ -34,11 +35,12 @@ class CappedLog:
 
 
 class EchoedLog(CappedLog):
-    """Also hands on each line, as soon as it is whole."""
+    """A capped log that also passes each line to `echo`, as soon as the line is complete."""
 
     def __init__(self, limit: int, echo: Callable[[str], None]) -> None:
         super().__init__(limit)
-        self._echo, self._unended = echo, b""
+        self._echo = echo
+        self._unended = b""
 
     def write(self, data: bytes) -> None:
         super().write(data)

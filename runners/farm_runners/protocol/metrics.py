@@ -1,4 +1,4 @@
-"""What is measured of a compile. All but its cost is read off the files that it wrote."""
+"""The metrics of a compile. All but its time and memory are read from the files that it wrote."""
 
 import hashlib
 import json
@@ -28,7 +28,7 @@ class Reading:
 
 
 def read(built: Path, module: str, readings: Iterable[Reading]) -> Metrics:
-    """`built` is the folder of the file `module`. What is not there is left out."""
+    """Read the metrics of the file `module` in the folder `built`, leaving out any absent."""
     found: Metrics = {}
     with suppress(OSError), (built / module).open("rb") as file:
         found["module_digest"] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
@@ -36,7 +36,8 @@ def read(built: Path, module: str, readings: Iterable[Reading]) -> Metrics:
     for reading in readings:
         with suppress(OSError):
             text = (built / reading.file).read_text(errors="replace")
-            if numbers := list(map(int, re.findall(reading.pattern, text))):
+            numbers = list(map(int, re.findall(reading.pattern, text)))
+            if numbers:
                 found[reading.metric] = sum(numbers) if reading.total else max(numbers)
     with suppress(OSError, ValueError, AttributeError):
         own = json.loads((built / OWN_FILE).read_bytes()).items()
@@ -55,12 +56,17 @@ def check_budgets(
     compile: str,
     budgets: dict[str, float],
 ) -> None:
-    """The step that holds a job to its case's `budgets`."""
+    """Raise a mismatch if a metric is over its budget, or Broken if one was not measured."""
     found = read(Path(built), module, [Reading(**each) for each in readings])
     found |= json.loads(Path(cost_file(compile)).read_bytes())
-    if over := [name for name, most in budgets.items() if float(found.get(name, 0)) > most]:
+    over = [name for name, most in budgets.items() if float(found.get(name, 0)) > most]
+    if over:
         lines = (f"{name} is {found[name]:,}, and its budget {budgets[name]:,}" for name in over)
-        amounts = {name: x for name in over if not isinstance(x := found[name], str)}
+        amounts = {}
+        for name in over:
+            amount = found[name]
+            if not isinstance(amount, str):
+                amounts[name] = amount
         signature = f"over the budget for {', '.join(over)}"
         raise Mismatch(signature, "\n".join(lines), Difference(amounts=amounts))
     if absent := sorted(budgets.keys() - found.keys()):

@@ -1,6 +1,6 @@
-"""What is wrong with a job's outputs, as data, and the words that are made from that data.
+"""Describes a job's wrong outputs as data, and makes signatures and messages from that data.
 
-The words are made here, since `repro.sh` and known entries need them as well as reports do.
+The text is made here, since `repro.sh` and known entries need it as well as reports do.
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class WrongValues:
 
 @dataclass(frozen=True, slots=True)
 class WrongElement:
-    """Its values are text, since JSON has no NaN and would widen a float's digits."""
+    """One wrong element. Its values are text, since JSON has no NaN and adds digits to a float."""
 
     place: list[int]
     actual: str
@@ -70,10 +70,11 @@ class WrongOutput:
 
     @property
     def name(self) -> str:
-        """As in `output 0`, `call 1, check 2`, or `outputs` for their count."""
+        """The output's name: `output 0`, `call 1, check 2`, or `outputs` for a wrong count."""
         if self.kind == "count":
             return f"{call_prefix(self.call)}outputs"
-        return f"{call_prefix(self.call)}{'check' if self.is_check else 'output'} {self.index}"
+        noun = "check" if self.is_check else "output"
+        return f"{call_prefix(self.call)}{noun} {self.index}"
 
     @property
     def headline(self) -> str:

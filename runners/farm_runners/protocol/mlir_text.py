@@ -1,4 +1,4 @@
-"""The little that is read from MLIR's text without a parser, since every tool has its own."""
+"""Reads a few facts from MLIR's text without a parser, since every tool has its own."""
 
 import math
 import re
@@ -15,13 +15,15 @@ _TORCH_SCALARS = {"!torch.bool": "i1", "!torch.int": "i64", "!torch.float": "f64
 
 
 def scan(text: str, start: int = 0) -> Iterator[tuple[int, str, int]]:
-    """Each token with its offset and depth. A bracket has the depth of what is around it."""
+    """Yield each token's offset, text and depth. A bracket has the depth of what is around it."""
     depth = 0
     for match in _TOKEN.finditer(text, start):
         token = match[0]
-        depth -= token in (")", "]", "}", ">")
+        if token in (")", "]", "}", ">"):
+            depth -= 1
         yield match.start(), token, depth
-        depth += token in ("(", "[", "{", "<")
+        if token in ("(", "[", "{", "<"):
+            depth += 1
 
 
 def split(text: str, separator: str = ",") -> list[str]:
@@ -32,7 +34,7 @@ def split(text: str, separator: str = ",") -> list[str]:
 
 
 def closing(text: str, opening: int) -> int:
-    """The offset of the bracket that closes the one at `opening`."""
+    """Return the offset of the bracket that closes the one at `opening`."""
     ends = (at for at, _, depth in scan(text, opening) if depth == 0 and at > opening)
     return next(ends, len(text))
 
@@ -53,7 +55,8 @@ def header(text: str, name: str) -> Header | None:
         return None
     start = found.end() - 1
     end = closing(text, start) + 1
-    arguments, results = split(text[start + 1 : end - 1]), []
+    arguments = split(text[start + 1 : end - 1])
+    results = []
     if arrow := re.compile(r"\s*->\s*").match(text, end):
         first = arrow.end()
         if text[first : first + 1] == "(":
@@ -67,7 +70,7 @@ def header(text: str, name: str) -> Header | None:
 
 
 def declared_types(text: str, name: str) -> Types | None:
-    """Of a function's arguments and results, with aliases such as `!t` written out."""
+    """Return a function's argument types and result types, with aliases such as `!t` expanded."""
     aliases: dict[str, str] = {}
 
     def expand(part: str) -> str:
@@ -75,24 +78,29 @@ def declared_types(text: str, name: str) -> Types | None:
 
     for alias, meaning in re.findall(r"^[ \t]*(![\w$-]+)\s*=\s*(.+)", text, re.MULTILINE):
         aliases[alias] = expand(type_of(meaning))
-    if not (found := header(text, name)):
+    found = header(text, name)
+    if not found:
         return None
-    takes, gives = ([expand(type_of(x)) for x in side] for side in (found.arguments, found.results))
+    takes = [expand(type_of(argument)) for argument in found.arguments]
+    gives = [expand(type_of(result)) for result in found.results]
     return takes, gives
 
 
 def type_of(declaration: str) -> str:
-    """`%x: tensor<3xf32> {attributes}` is a `tensor<3xf32>`."""
+    """Return the type in a declaration: `tensor<3xf32>` for `%x: tensor<3xf32> {attributes}`."""
     return split(re.sub(r"^(//.*\s*)*%[^:]*:", "", declaration), " ")[0]
 
 
 def dtype_of(declaration: str) -> str | None:
-    element = _ELEMENT.search(_TORCH_SCALARS.get(kind := type_of(declaration), kind))
-    return DTYPE_NAMES.get(element[0].replace("index", "i64")) if element else None
+    kind = type_of(declaration)
+    element = _ELEMENT.search(_TORCH_SCALARS.get(kind, kind))
+    if not element:
+        return None
+    return DTYPE_NAMES.get(element[0].replace("index", "i64"))
 
 
 def devices(text: str) -> int:
-    """How many a module is written for, by its own word or by its meshes and shardings."""
+    """Return how many devices a module is for, by its attributes, meshes and shardings."""
     if "mhlo." not in text and "sdy." not in text:
         return 1
     stated = re.findall(r"mhlo\.num_(?:partitions|replicas) = (\d+)", text)

@@ -36,7 +36,7 @@ class Difference(WrongValues):
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """`done` lets a job go on to its next step. Every other status ends it."""
+    """How a step ended. `done` lets the job go on to its next step; any other status ends it."""
 
     status: Literal["done", Status]
     signature: str = ""
@@ -50,7 +50,9 @@ class Outcome:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        difference = data["difference"] and Difference.from_json(data["difference"])
+        difference = None
+        if data["difference"]:
+            difference = Difference.from_json(data["difference"])
         wrong = tuple(map(WrongOutput.from_json, data["wrong_outputs"]))
         weak = tuple(data["weak"])
         return replace(cls(**data), difference=difference, wrong_outputs=wrong, weak=weak)
@@ -83,13 +85,18 @@ class Skipped(Stop):
 
 
 class Mismatch(Stop):
+    """The step ran, and its result is not the expected one."""
+
     def __init__(self, signature: str, message: str, difference: Difference | None = None) -> None:
         super().__init__(Outcome("mismatch", signature, message, difference=difference))
 
 
 @contextmanager
 def under_test() -> Iterator[None]:
-    """Around a call into native code, whose exceptions would look like those of its caller."""
+    """Mark any exception from the block as raised by the compiler or its runtime.
+
+    An exception from native code would otherwise look like one of its Python caller's.
+    """
     try:
         yield
     except Exception as error:

@@ -10,6 +10,8 @@ _IMPORTING_FUNCTIONS = ("import_module", "__import__")
 
 @dataclass(frozen=True)
 class Imports:
+    """The modules that some code imports."""
+
     # `from a import b` gives both `a` and `a.b`. A relative name keeps its leading dots.
     names: frozenset[str]
     is_complete: bool  # false if the code works out what to import as it runs
@@ -20,7 +22,7 @@ class Imports:
 
 
 def parse(code: str | bytes) -> ast.Module | None:
-    """None if this Python cannot read the code."""
+    """Parse code without warnings. Return None if this Python cannot read it."""
     with warnings.catch_warnings(action="ignore"):
         try:
             return ast.parse(code)
@@ -29,7 +31,7 @@ def parse(code: str | bytes) -> ast.Module | None:
 
 
 def called_name(call: ast.Call) -> str:
-    """The last word of what is called: `seed` for `np.random.seed()`."""
+    """Return the last name of what is called: `seed` for `np.random.seed()`."""
     if isinstance(call.func, ast.Attribute):
         return call.func.attr
     return call.func.id if isinstance(call.func, ast.Name) else ""

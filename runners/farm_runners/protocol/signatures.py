@@ -63,7 +63,8 @@ def of_log(log: str, fallback: str) -> str:
     lines = from_first_error(own_lines(log))
     if len(lines) < 2 or _CUDA_ERROR.search(log) or _SOUNDS_WRONG.search(lines[0]):
         return of_error(log, fallback)
-    if marked := [at for at, line in enumerate(lines) if _MARKED.match(line)]:
+    marked = [at for at, line in enumerate(lines) if _MARKED.match(line)]
+    if marked:
         return normalise(_sentence(lines[marked[0] :]))
     # Any line may be the one that matters, so all count, but for their versions and timings.
     told = [_FIGURE.sub("_", normalise(line)) for line in lines]
@@ -77,48 +78,68 @@ def _digest(text: str) -> str:
 
 def of_crash(log: str, cause: str, tool: str) -> str:
     """Name a crash by its last words and the frame that matters. `cause` is a signal or an exit."""
-    lines, said = lines_of(log), own_lines(log)
+    lines = lines_of(log)
+    said = own_lines(log)
     stack = frames.native_frames(lines)
     if headline := _assertion(lines, stack):
         return normalise(headline)
     if headline := _last_words(said):
-        return normalise(normalise(headline) + (f" in {stack[0]}" if stack else ""))
+        headline = normalise(headline)
+        if stack:
+            headline += f" in {stack[0]}"
+        return normalise(headline)
     if stack:
         return normalise(f"{cause} in {' < '.join(stack[:3])}")
     if cause == "SIGABRT" and said:
-        return normalise(f"{cause} in {tool}: {re.sub(r'[0-9]{3,}', '_', normalise(said[-1]))}")
-    return normalise(f"{cause} in {' < '.join(frames.python_frames(lines)[:3]) or tool}")
+        last_line = re.sub(r"[0-9]{3,}", "_", normalise(said[-1]))
+        return normalise(f"{cause} in {tool}: {last_line}")
+    python_stack = " < ".join(frames.python_frames(lines)[:3])
+    return normalise(f"{cause} in {python_stack or tool}")
 
 
 def is_wordless(signature: str) -> bool:
-    """Whether it rests on a stack alone, which differs with the symbols that a build has."""
+    """Whether a signature rests on a stack alone, which varies with a build's symbols."""
     return bool(re.fullmatch(r"SIG\w+ in (?:(?!: ).)*", signature))
 
 
 def _assertion(lines: list[str], stack: list[str]) -> str:
     for line in lines:
-        if "Assertion " in line and (found := _ASSERTION.search(line)):
+        if "Assertion " not in line:
+            continue
+        if found := _ASSERTION.search(line):
             function = frames.function_name(re.sub(r"\[with .*", "", found["function"] or ""))
             if frames.is_plumbing(function) and stack:
                 function = stack[0]
-            return f"assertion `{found['condition']}` failed" + (f" in {function}" * bool(function))
+            headline = f"assertion `{found['condition']}` failed"
+            if function:
+                headline += f" in {function}"
+            return headline
     return ""
 
 
 def _last_words(said: list[str]) -> str:
+    """Return the fatal message among a crashed tool's diagnostics, or an empty string."""
     for at, line in enumerate(said):
         if fatal := _FATAL.search(line):
             return _sentence([fatal[1], *said[at + 1 : at + 2]])
         if line.startswith("UNREACHABLE executed"):
             return f"UNREACHABLE: {said[at - 1]}" if at else "UNREACHABLE"
         if thrown := _THROWN.match(" ".join(said[at : at + 2])):
-            what = (_THROWN.match(line) or thrown)[2] or thrown[2]
-            return f"uncaught {thrown[1]}" + (f": {what}" if what else "")
+            # Prefer a `what()` on this line alone to one that runs on into the next line.
+            on_this_line = _THROWN.match(line) or thrown
+            what = on_this_line[2] or thrown[2]
+            if what:
+                return f"uncaught {thrown[1]}: {what}"
+            return f"uncaught {thrown[1]}"
     if cuda := _CUDA_ERROR.search("\n".join(said)):
         return cuda[0]
     return next((line for line in said if line.startswith("error: ")), "")
 
 
 def _sentence(lines: list[str]) -> str:
-    """The first line, with the next if it only leads up to that."""
-    return " ".join(lines[: 2 if lines and lines[0].endswith(":") else 1])
+    """Return the first line, joined with the second if it ends in a colon."""
+    if not lines:
+        return ""
+    if lines[0].endswith(":"):
+        return " ".join(lines[:2])
+    return lines[0]
