@@ -35,7 +35,6 @@ class Worker:
         self.device = device
         self.module = module
         self.env = env
-        self.served = 0
         self._card_bytes_at_start = 0
         self._held = ExitStack()
         self.child = self._held.enter_context(templates.fork(recipe))
@@ -54,7 +53,6 @@ class Worker:
         return ending
 
     def perform(self, request: Request, limits: ProcessLimits, log: Log) -> Ending:
-        self.served += 1
         # CUDA's libraries map gigabytes, which are neither the job's doing nor a cost to the host.
         before = private_bytes(self.child.pid)
         limits = replace(limits, memory_of=lambda pid: private_bytes(pid) - before)

@@ -82,6 +82,9 @@ class ClusterEngine:
             config = config.overridden(devices={"cuda_arch": f"sm_{min(archs)}"})
         self._run = tasks.ClusterRun(self._token, config.as_data())
 
+    def warm_up(self, cases: list[Case]) -> None:
+        """Do nothing, since each worker starts its templates with its first case."""
+
     def builds(self) -> dict[str, str]:
         return self._builds.digests(self._uses)
 

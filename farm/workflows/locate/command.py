@@ -171,10 +171,12 @@ def _by_outputs(
     case: Case, result: Result, host: LocalHost, places: _Places, budget: float
 ) -> tuple[Case, int]:
     search = OutputSearch(case, result, host, places.folder)
+    ending = ", when the budget ran out,"
     with suppress(OutOfTime), budget_of(budget):
         search.run()
+        ending = ""
     say("No reference can run this dialect's operations one at a time.")
     span = search.span()
-    say(f"The smallest span that fails has {counted(len(span), 'operation')}:")
+    say(f"The smallest span that fails{ending} has {counted(len(span), 'operation')}:")
     _show_span(span, places)
     return search.smallest, search.compiles

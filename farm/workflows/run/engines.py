@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from farm.config import Config
 from farm.execution.toolchains.toolchain import Toolchain
+from farm.jobs.backlog import Part
 from farm.jobs.builds import Uses
 from farm.jobs.host import LocalHost
 from farm.jobs.verdicts import Finding
@@ -23,6 +24,9 @@ class Engine(Protocol):
 
     def devices(self, cases: list[Case]) -> list[str]:
         """Return the devices that the cases can use. Raise NoAnswer if a required one is absent."""
+
+    def warm_up(self, cases: list[Case]) -> None:
+        """Start what these cases will need, so that it loads while the run is being described."""
 
     def builds(self) -> dict[str, str]:
         """Return the current digests of the builds that the jobs use."""
@@ -50,11 +54,15 @@ class LocalEngine:
         self._uses = uses or Uses()
         self._echo = echo
         self._bundle = bundle
+        self._part: Part | None = "running" if bundle else None
         self.host = LocalHost(config, toolchain, scratch)
         if bundle:
             self.versions = bundle.versions_with(toolchain)
         else:
             self.versions = toolchain.versions(packages)
+
+    def warm_up(self, cases: list[Case]) -> None:
+        self.host.warm_up(cases, self._part)
 
     def builds(self) -> dict[str, str]:
         found = self.host.builds.digests(self._uses)
@@ -79,7 +87,7 @@ class LocalEngine:
             else:
                 yield from host.runner.run_case(case, out, None, self._echo)
 
-        return host.map(work, cases, seconds, "running" if bundle else None)
+        return host.map(work, cases, seconds, self._part)
 
     def close(self) -> None:
         self.host.close()

@@ -64,6 +64,8 @@ def conduct(request: RunRequest) -> Exit:
         stack.enter_context(_claim(out, request.resume))
         engine = stack.enter_context(closing(_engine(request, loaded, toolchain)))
         devices = engine.devices(chosen)
+        if not request.resume:
+            engine.warm_up(selection.in_shard(chosen))
         also = dict.fromkeys([*config.also, *selection.also])
         info = describe_run(
             config,
