@@ -3,7 +3,8 @@
 from farm.reports import wording
 from farm.reports.console import say, show_movements
 from farm.runs.diff import Diff
-from farm.runs.history import History, onset
+from farm.runs.history import History, PastResult, Series, onset
+from farm.runs.results import Result
 from farm.support.exits import Mistake, suggest
 
 _RECENT_RUNS = 30
@@ -16,10 +17,7 @@ def show_diff(diff: Diff) -> None:
         if pairs:
             say(f"{heading.capitalize()} ({len(pairs):,})", "bold")
         for old, new in pairs:
-            sides = [(word, side) for word, side in (("was", old), ("now", new)) if side]
-            say(f"  {sides[0][1].id}")
-            for word, side in sides:
-                say(f"    {word} {wording.headline(side) if side.signature else side.status}")
+            _show_change(old, new)
     if same := wording.same_modules(diff.metrics):
         say(f"Metrics ({len(diff.metrics.moved):,} moved): {same}", "bold")
         show_movements(diff.metrics, len(diff.metrics.moved))
@@ -28,47 +26,73 @@ def show_diff(diff: Diff) -> None:
     for name, (was, now) in diff.versions.items():
         say(f"  {name}: {was or 'absent'} -> {now or 'absent'}")
     if not any(diff.sections.values()):
-        say("No job has changed" + " its outcome" * bool(diff.metrics.moved) + ".")
+        say("No job has changed its outcome." if diff.metrics.moved else "No job has changed.")
     if diff.new.no_answer:
         say(f"{diff.new.name} is not the whole answer: {diff.new.no_answer}.", "yellow")
 
 
+def _show_change(old: Result | None, new: Result | None) -> None:
+    sides = [(word, result) for word, result in (("was", old), ("now", new)) if result]
+    _, first = sides[0]
+    say(f"  {first.id}")
+    for word, result in sides:
+        outcome = wording.headline(result) if result.signature else result.status
+        say(f"    {word} {outcome}")
+
+
 def show_job(history: History, word: str) -> None:
-    ids = history.ids()
-    matching = [word] if word in ids else sorted(id for id in ids if word in id)
-    if not matching:
-        raise Mistake(f"the history has no job `{word}`; {suggest(word, ids)}")
-    if len(matching) > 1:
-        raise Mistake(
-            f"`{word}` is part of {len(matching)} ids; choose one:", *matching[:_MOST_JOBS]
-        )
-    outcomes = history.of_job(matching[0])
-    say(matching[0], "bold")
+    """Print the history of the job whose id is `word`, or contains it."""
+    id = _find_job(history, word)
+    outcomes = history.of_job(id)
+    say(id, "bold")
     for past in outcomes:
         fault = f"  at {past.stage}: {past.signature}" if past.signature else ""
         say(
             f"  {past.started:%Y-%m-%d %H:%M}  {past.run.name}"
             f"  {past.status:<8} {past.verdict:<7} {past.seconds:6.2f} s{fault}"
         )
-    series = history.metrics_of(matching[0], _RECENT_RUNS)
+    _show_series(history.metrics_of(id, _RECENT_RUNS))
+    if began := onset(outcomes):
+        _show_onset(*began)
+
+
+def _find_job(history: History, word: str) -> str:
+    ids = history.ids()
+    if word in ids:
+        return word
+    matching = sorted(id for id in ids if word in id)
+    if not matching:
+        raise Mistake(f"the history has no job `{word}`; {suggest(word, ids)}")
+    if len(matching) > 1:
+        raise Mistake(
+            f"`{word}` is part of {len(matching)} ids; choose one:", *matching[:_MOST_JOBS]
+        )
+    return matching[0]
+
+
+def _show_series(series: Series) -> None:
     width = max(map(len, series.values()), default=0)
     for metric, values in series.items():
-        ends = " -> ".join(wording.figure(metric, values[at]) for at in (0, -1))
-        say(f"  {metric:<19}{_sparkline(values):<{width}}  {ends}")
-    if began := onset(outcomes):
-        first, before = began
-        say(
-            f"This failure first appeared in {first.run.name} ({first.started:%Y-%m-%d}), with",
-            "bold",
-        )
-        for name, version in first.versions.items():
-            was = before.versions.get(name) if before else version
-            say(f"  {name} {version}" + (f"  (was {was or 'absent'})" if was != version else ""))
+        oldest = wording.figure(metric, values[0])
+        newest = wording.figure(metric, values[-1])
+        say(f"  {metric:<19}{_sparkline(values):<{width}}  {oldest} -> {newest}")
+
+
+def _show_onset(first: PastResult, before: PastResult | None) -> None:
+    """Print the run in which a failure first appeared, and the versions that changed with it."""
+    say(f"This failure first appeared in {first.run.name} ({first.started:%Y-%m-%d}), with", "bold")
+    for name, version in first.versions.items():
+        line = f"  {name} {version}"
+        was = before.versions.get(name) if before else version
+        if was != version:
+            line += f"  (was {was or 'absent'})"
+        say(line)
 
 
 def _sparkline(values: list[float]) -> str:
-    """From zero, so that a small change looks small."""
-    return "".join(_BARS[round(value / (max(values) or 1) * (len(_BARS) - 1))] for value in values)
+    # The scale starts at zero, so that a small change looks small.
+    top = max(values) or 1
+    return "".join(_BARS[round(value / top * (len(_BARS) - 1))] for value in values)
 
 
 def show_overview(history: History) -> None:

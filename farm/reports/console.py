@@ -1,4 +1,4 @@
-"""The terminal: a progress bar, or plain lines where there is none, and then the summary."""
+"""Terminal output: a progress bar (or plain lines, without a terminal), then the summary."""
 
 import os
 import shlex
@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from farm.reports import github, wording
 from farm.runs.causes import by_cause, cause_of
-from farm.runs.diff import diff_runs
+from farm.runs.diff import Diff, diff_runs
 from farm.runs.folder import Run, read_run
 from farm.runs.movements import Movements
 from farm.runs.results import Result
@@ -20,13 +20,17 @@ from farm.support.text import counted, for_log
 
 _MESSAGE_LINES = 12
 _JOBS_NAMED = 5
-_CAUSES_EXPLAINED, _CAUSES_NAMED = 10, 30
+_CAUSES_EXPLAINED = 10
+_CAUSES_NAMED = 30
 _MOVEMENTS = 5
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1}
 
 
 def say(text: str = "", style: str = "") -> None:
-    """All that the farm prints comes through here, as text that nothing will obey."""
+    """Print text with secrets hidden, and with control characters and CI commands escaped.
+
+    All that the farm prints comes through here.
+    """
     text = for_log(text)
     if style and sys.stdout.isatty() and "NO_COLOR" not in os.environ:
         text = f"\x1b[{_COLOURS[style]}m{text}\x1b[0m"
@@ -37,8 +41,11 @@ def say(text: str = "", style: str = "") -> None:
 
 
 def line(result: Result) -> str:
-    detail = f"  {wording.headline(result)}" if result.failed or result.status == "broken" else ""
-    return f"{result.label:<8} {result.id} ({result.seconds:.2f} s){detail}"
+    """Return the progress line for a finished job."""
+    text = f"{result.label:<8} {result.id} ({result.seconds:.2f} s)"
+    if result.failed or result.status == "broken":
+        text += f"  {wording.headline(result)}"
+    return text
 
 
 def step_output(step: str, line: str) -> None:
@@ -47,6 +54,7 @@ def step_output(step: str, line: str) -> None:
 
 @contextmanager
 def progress(total: int, done: int = 0, plain: bool = False) -> Iterator[Callable[[Result], None]]:
+    """Show a run's progress. Yields the function to call with each result."""
     if plain or not sys.stdout.isatty():
         yield lambda result: say(line(result))
         return
@@ -58,17 +66,19 @@ def progress(total: int, done: int = 0, plain: bool = False) -> Iterator[Callabl
         rich.TimeElapsedColumn(),
         "{task.description}",
     )
-    counts, told = Counter[str](), set[str]()
+    counts = Counter[str]()
+    causes_shown: set[str] = set()
     with rich.Progress(*columns, transient=True, refresh_per_second=4) as bar:
         task = bar.add_task("starting", total=total, completed=done)
 
         def show(result: Result) -> None:
             counts[result.label.lower()] += 1
-            if result.needs_attention and (cause := cause_of(result)) not in told:
-                told.add(cause)
-                bar.console.print(
-                    for_log(line(result)), style="red", markup=False, highlight=False, emoji=False
-                )
+            if result.needs_attention:
+                cause = cause_of(result)
+                if cause not in causes_shown:
+                    causes_shown.add(cause)
+                    text = for_log(line(result))
+                    bar.console.print(text, style="red", markup=False, highlight=False, emoji=False)
             bar.update(
                 task,
                 advance=1,
@@ -86,65 +96,108 @@ def show_movements(metrics: Movements, most: int) -> None:
 
 
 def summarise(run: Run) -> None:
+    """Print the summary that ends a run, and publish it if this is GitHub Actions."""
     diff = None
-    with suppress(Mistake):  # the baseline may have been deleted since
-        diff = diff_runs(read_run(run.info.baseline), run) if run.info.baseline else None
+    if run.info.baseline:
+        with suppress(Mistake):  # the baseline may have been deleted since
+            diff = diff_runs(read_run(run.info.baseline), run)
     say()
     for sentence in wording.executed(run):
         say(sentence, "bold")
-    groups = by_cause(r for r in run.results if r.needs_attention and r.attempts)
-    for group in groups[:_CAUSES_EXPLAINED]:
-        _explain(run, group)
-    if others := groups[_CAUSES_EXPLAINED:]:
-        say(f"\n{counted(len(others), 'more cause')}, each explained in the report:", "red")
-    for first, *rest in others[:_CAUSES_NAMED]:
-        say(f"  {first.id}{f' and {len(rest):,} more' * bool(rest)}: {wording.headline(first)}")
+    _show_causes(run)
     say()
-    for reason, count in Counter(r.message for r in run.results if r.status == "skipped").items():
-        say(f"{counted(count, 'job')} skipped: {reason}", "yellow")
-    if weakness := wording.weakness(run):
-        say(weakness, "yellow")
-    for sentence in wording.about_the_cache(run):
-        say(sentence, "yellow")
-    if diff and (same := wording.same_modules(diff.metrics)):
-        say(f"Since {diff.old.name}: {same}")
-        show_movements(diff.metrics, _MOVEMENTS)
-    for result in [result for result in run.results if result.untested][:_CAUSES_NAMED]:
-        say(f"Tested in the baseline, and now {result.status}: {result.id}", "yellow")
-    for id in run.info.vanished[:_CAUSES_NAMED]:
-        say(f"Tested in the baseline, and now no job of its case: {id}", "yellow")
-    if unrun := run.unrun:
-        resume = f": `farm run --resume {shown(run.path)}` runs them" * (not run.info.finished)
-        say(f"{counted(len(unrun), 'job')} without a result{resume}", "yellow")
+    _show_warnings(run)
+    if diff:
+        _show_metrics(diff)
+    _show_untested(run)
     say(f"{wording.conclusion(run)}: {wording.tally(run)}", "red" if run.exit_status else "green")
     say(f"Report: {shown(run.path / 'report.html')}")
     github.publish(run)
 
 
+def _show_causes(run: Run) -> None:
+    groups = by_cause(r for r in run.results if r.needs_attention and r.attempts)
+    for group in groups[:_CAUSES_EXPLAINED]:
+        _explain(run, group)
+    others = groups[_CAUSES_EXPLAINED:]
+    if others:
+        say(f"\n{counted(len(others), 'more cause')}, each explained in the report:", "red")
+    for first, *rest in others[:_CAUSES_NAMED]:
+        jobs = first.id
+        if rest:
+            jobs += f" and {len(rest):,} more"
+        say(f"  {jobs}: {wording.headline(first)}")
+
+
+def _show_warnings(run: Run) -> None:
+    skip_reasons = Counter(result.message for result in run.results if result.status == "skipped")
+    for reason, count in skip_reasons.items():
+        say(f"{counted(count, 'job')} skipped: {reason}", "yellow")
+    if weakness := wording.weakness(run):
+        say(weakness, "yellow")
+    for sentence in wording.about_the_cache(run):
+        say(sentence, "yellow")
+
+
+def _show_metrics(diff: Diff) -> None:
+    if same := wording.same_modules(diff.metrics):
+        say(f"Since {diff.old.name}: {same}")
+        show_movements(diff.metrics, _MOVEMENTS)
+
+
+def _show_untested(run: Run) -> None:
+    """Print the jobs that did less than in the baseline, and count those without a result."""
+    untested = [result for result in run.results if result.untested]
+    for result in untested[:_CAUSES_NAMED]:
+        say(f"Tested in the baseline, and now {result.status}: {result.id}", "yellow")
+    for id in run.info.vanished[:_CAUSES_NAMED]:
+        say(f"Tested in the baseline, and now no job of its case: {id}", "yellow")
+    if unrun := run.unrun:
+        warning = f"{counted(len(unrun), 'job')} without a result"
+        if not run.info.finished:
+            warning += f": `farm run --resume {shown(run.path)}` runs them"
+        say(warning, "yellow")
+
+
 def _explain(run: Run, group: list[Result]) -> None:
-    """One cause, by the first of its jobs."""
+    """Print the details of one cause, with the first of its jobs as the example."""
     result, *rest = group
-    say(
-        f"\n{result.label} {result.id}" + f", and {len(rest):,} more of this cause" * bool(rest),
-        "red",
-    )
+    title = f"\n{result.label} {result.id}"
+    if rest:
+        title += f", and {len(rest):,} more of this cause"
+    say(title, "red")
     lines = [wording.headline(result)]
     if result.message != result.signature:
-        said = result.message.splitlines()
-        cut = len(said) > _MESSAGE_LINES
-        lines += [f"| {text[:400]}" for text in ([*said[:7], "...", *said[-4:]] if cut else said)]
-    lines += filter(None, [wording.passed_on(run, result)])
-    facts = {
-        "known": result.reason,
-        "attempts": result.attempts > 1 and str(result.attempts),
-        "folder": result.dir and shown(run.path / result.dir),
-        # With `sh`, since a folder that went through a CI artifact has lost its run bits.
-        "reproduce": result.dir
-        and result.failed
-        and shlex.join(["sh", shown(run.path / result.dir / "repro.sh")]),
-        "locate": result.dir and wording.locate(run.path / result.dir, result),
-        "also": ", ".join([r.id for r in rest[:_JOBS_NAMED]] + ["..."] * (len(rest) > _JOBS_NAMED)),
-        "rerun": wording.rerun(run, group),
-    }
-    lines += [f"{name}: {value}" for name, value in facts.items() if value]
+        lines += _quote_message(result.message)
+    if passed_on := wording.passed_on(run, result):
+        lines.append(passed_on)
+    lines += _cause_details(run, group)
     say(textwrap.indent("\n".join(lines), "  "))
+
+
+def _quote_message(message: str) -> list[str]:
+    lines = message.splitlines()
+    if len(lines) > _MESSAGE_LINES:
+        lines = [*lines[:7], "...", *lines[-4:]]
+    return [f"| {text[:400]}" for text in lines]
+
+
+def _cause_details(run: Run, group: list[Result]) -> list[str]:
+    """Return a cause's `name: value` lines, such as its folder and the command to rerun it."""
+    result, *rest = group
+    details = {"known": result.reason}
+    if result.attempts > 1:
+        details["attempts"] = str(result.attempts)
+    if result.dir:
+        folder = run.path / result.dir
+        details["folder"] = shown(folder)
+        if result.failed:
+            # Use `sh`, since a folder that went through a CI artifact has lost its execute bits.
+            details["reproduce"] = shlex.join(["sh", shown(folder / "repro.sh")])
+        details["locate"] = wording.locate(folder, result)
+    others = [other.id for other in rest[:_JOBS_NAMED]]
+    if len(rest) > _JOBS_NAMED:
+        others.append("...")
+    details["also"] = ", ".join(others)
+    details["rerun"] = wording.rerun(run, group)
+    return [f"{name}: {value}" for name, value in details.items() if value]

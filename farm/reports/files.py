@@ -13,13 +13,22 @@ _RECENT_RUNS = 30
 
 
 def write_reports(run: Run, history: History | None) -> None:
-    """Changes are told against the baseline, or else against the profile's run before this one."""
+    """Write junit.xml, summary.md, trace.json and report.html into the run's folder.
+
+    They compare the run with its baseline, or else with the previous run of its profile.
+    """
     recent: list[PastRun] = []
-    diff, measured = None, {}
-    with suppress(NoAnswer):
-        recent = history.before(run, _RECENT_RUNS) if history else []
-        measured = history.metrics_in(recent) if history and recent else {}
-    if earlier := run.info.baseline or (recent[-1].path if recent else None):
+    measured: dict[str, list[str]] = {}
+    if history:
+        with suppress(NoAnswer):
+            recent = history.before(run, _RECENT_RUNS)
+            if recent:
+                measured = history.metrics_in(recent)
+    earlier = run.info.baseline
+    if not earlier and recent:
+        earlier = recent[-1].path
+    diff = None
+    if earlier:
         with suppress(Mistake):  # it may have been deleted since
             diff = diff_runs(read_run(earlier), run)
     write_whole(run.path / "junit.xml", junit.render(run))

@@ -1,4 +1,4 @@
-"""Under GitHub Actions: annotations on the suites' lines, and the step's summary."""
+"""GitHub Actions output: annotations on the suites' lines, and the step's summary."""
 
 import os
 from contextlib import suppress
@@ -18,30 +18,35 @@ def publish(run: Run) -> None:
         return
     groups = by_cause(result for result in run.results if result.needs_attention)
     # One job of each cause first, so that the commonest does not crowd out the others.
-    chosen = [group[0] for group in groups] + [result for group in groups for result in group[1:]]
-    chosen.sort(key=lambda result: _is_allowed(result, run))
+    chosen = [group[0] for group in groups]
+    for group in groups:
+        chosen += group[1:]
+    chosen.sort(key=lambda result: _is_allowed_flaky(result, run))
     for result in chosen[:_MOST_ANNOTATIONS]:
-        print(_annotation(result, "warning" if _is_allowed(result, run) else "error"))
+        level = "warning" if _is_allowed_flaky(result, run) else "error"
+        print(_annotation(result, level))
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with suppress(OSError), open(summary, "ab") as file:
             file.write((run.path / "summary.md").read_bytes())
 
 
-def _is_allowed(result: Result, run: Run) -> bool:
+def _is_allowed_flaky(result: Result, run: Run) -> bool:
     return result.verdict == "flaky" and run.allow_flaky
 
 
 def _annotation(result: Result, level: str) -> str:
     workspace = Path(os.environ.get("GITHUB_WORKSPACE", ".")).absolute()
-    file = result.file and os.path.relpath(result.file, workspace)
+    file = os.path.relpath(result.file, workspace) if result.file else None
     properties = {"file": file, "line": result.line, "title": f"{result.label} {result.id}"}
     listed = ",".join(
-        f"{key}={_escape(str(value)).replace(':', '%3A').replace(',', '%2C')}"
-        for key, value in properties.items()
-        if value
+        f"{key}={_escape_property(str(value))}" for key, value in properties.items() if value
     )
     message = f"{wording.headline(result)}\n{result.message[:1500]}\n{result.rerun or ''}"
     return f"::{level} {listed}::{_escape(message.strip())}"
+
+
+def _escape_property(text: str) -> str:
+    return _escape(text).replace(":", "%3A").replace(",", "%2C")
 
 
 def _escape(text: str) -> str:

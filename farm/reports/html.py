@@ -1,4 +1,4 @@
-"""report.html: one file that needs nothing else, and may fetch nothing."""
+"""Renders report.html, a self-contained page whose security policy lets it fetch nothing."""
 
 import hashlib
 import shlex
@@ -29,8 +29,12 @@ _VERDICTS = {
 def render(
     run: Run, diff: Diff | None, recent: list[PastRun], measured: dict[str, list[str]] | None = None
 ) -> str:
-    """`measured` has each job's metrics in the recent runs, as the history stores them."""
-    template, style = ((_PARTS / f"page.{kind}").read_text("utf-8") for kind in ("html", "css"))
+    """Return the text of report.html.
+
+    `measured` has each job's metrics in the recent runs, as the history stores them.
+    """
+    template = (_PARTS / "page.html").read_text("utf-8")
+    style = (_PARTS / "page.css").read_text("utf-8")
     script = "\n".join((_PARTS / f"scripts/{name}.js").read_text("utf-8") for name in _SCRIPTS)
     return template.format(
         policy=f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
@@ -53,43 +57,47 @@ def _hash(text: str) -> str:
 
 
 def _header(run: Run) -> Markup:
-    """Written out here, so that the answer can be read where scripts are forbidden."""
-    info, counts = run.info, run.counts
+    """Return the header as static HTML, so that it can be read where scripts are blocked."""
+    info = run.info
+    counts = run.counts
     about = ["compiler-farm", run.name, info.profile, counted(len(run.results), "job")]
     if info.ended:
         about.append(duration((info.ended - info.started).total_seconds()))
-    mood = {Exit.ACT: "act", Exit.NO_ANSWER: "broken"}.get(run.exit_status)
+    style = {Exit.ACT: "act", Exit.NO_ANSWER: "broken"}.get(run.exit_status)
+    if style is None:
+        style = "pass" if counts["PASS"] else "compiled"
     executed = wording.executed(run) + wording.on_no_gpu(run)
     badges = (
         tag("li", f"{counts[label]:,} {label}", class_=f"badge {tone(label)} {label}")
         for label in wording.LABELS
         if counts[label]
     )
-    return tag(
-        "header",
-        tag("p", " · ".join(about), class_="muted"),
-        tag("h1", wording.conclusion(run)),
-        *([tag("p", why, id="why")] if (why := _why_red(run)) else []),
-        tag("ul", *(tag("li", line) for line in executed), id="executed"),
-        tag("ul", *badges, id="tally"),
-        class_=mood or ("pass" if counts["PASS"] else "compiled"),
-    )
+    parts = [tag("p", " · ".join(about), class_="muted"), tag("h1", wording.conclusion(run))]
+    if why := _describe_blocking_jobs(run):
+        parts.append(tag("p", why, id="why"))
+    parts.append(tag("ul", *(tag("li", line) for line in executed), id="executed"))
+    parts.append(tag("ul", *badges, id="tally"))
+    return tag("header", *parts, class_=style)
 
 
-def _why_red(run: Run) -> str:
+def _describe_blocking_jobs(run: Run) -> str:
     verdicts = Counter(result.verdict for result in run.results if result.blocks(run.allow_flaky))
     return "; ".join(f"{counted(n, 'job')} {_VERDICTS[name]}" for name, n in verdicts.most_common())
 
 
 def _facts(run: Run) -> Markup:
     info = run.info
+    versions = {"compiler-farm": info.farm, **info.versions}
     facts = {
         "Command": shlex.join(info.command),
         "Started": f"{info.started.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
         "Seed": str(info.seed),
         "Devices": ", ".join(info.devices),
-        "Versions": ", ".join(map(" ".join, {"compiler-farm": info.farm, **info.versions}.items())),
-        "Tools": ", ".join(map("=".join, info.tools.items())),
+        "Versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
+        "Tools": ", ".join(f"{name}={path}" for name, path in info.tools.items()),
     }
-    rows = ((tag("dt", name), tag("dd", value)) for name, value in facts.items() if value)
-    return tag("dl", *(cell for row in rows for cell in row))
+    cells = []
+    for name, value in facts.items():
+        if value:
+            cells += [tag("dt", name), tag("dd", value)]
+    return tag("dl", *cells)

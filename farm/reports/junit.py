@@ -1,4 +1,4 @@
-"""junit.xml. Only what really ran and agreed is a plain pass."""
+"""Renders junit.xml. A job is a plain pass only if it ran and agreed with its reference."""
 
 import io
 from collections import defaultdict
@@ -22,7 +22,8 @@ def render(run: Run) -> str:
         # Not add_testsuite, which compares it with every suite so far.
         document.append(suite)  # type: ignore[no-untyped-call]
     document.update_statistics()  # type: ignore[no-untyped-call]
-    document.write(written := io.BytesIO())
+    written = io.BytesIO()
+    document.write(written)
     return written.getvalue().decode()
 
 

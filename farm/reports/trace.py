@@ -1,4 +1,4 @@
-"""trace.json: every step on a timeline, in the Chrome trace format that Perfetto opens."""
+"""Renders trace.json, a timeline of every step in the Chrome trace format that Perfetto opens."""
 
 import heapq
 import json
@@ -11,10 +11,11 @@ _ROUNDING = 200  # microseconds by which one step's recorded times may overlap t
 def render(run: Run) -> str:
     steps = [(step, result) for result in run.results for step in result.steps]
     steps.sort(key=lambda entry: entry[0].started)
-    lanes: list[tuple[int, int]] = []  # a heap of when each is free again
+    lanes: list[tuple[int, int]] = []  # a heap of (the time at which it is free again, lane)
     events = []
     for step, result in steps:
-        start, length = round((step.started - steps[0][0].started) * 1e6), round(step.seconds * 1e6)
+        start = round((step.started - steps[0][0].started) * 1e6)
+        length = round(step.seconds * 1e6)
         lane = len(lanes) + 1
         if lanes and lanes[0][0] <= start + _ROUNDING:
             free, lane = heapq.heappop(lanes)

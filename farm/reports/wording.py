@@ -21,7 +21,10 @@ _TITLES = {"cuda": "CUDA", "hip": "HIP", "vulkan": "Vulkan", "cuda-sim": "the so
 
 
 def executed(run: Run) -> list[str]:
-    """Every summary opens with this, so that a run which only compiled cannot pass for more."""
+    """Return lines that say how many jobs executed on each device.
+
+    Every summary opens with them, so that a run which only compiled cannot be taken for more.
+    """
     lines = [
         f"{counted(n, 'job')} executed on {device}" for device, n in run.executed.most_common()
     ]
@@ -29,7 +32,8 @@ def executed(run: Run) -> list[str]:
     for result in run.results:
         by_kind[result.device_kind].append(result)
     for kind in sorted(by_kind.keys() - {"cpu"}):
-        planned, name = by_kind[kind], _TITLES.get(kind, kind)
+        planned = by_kind[kind]
+        name = _TITLES.get(kind, kind)
         if not any(result.device for result in planned):
             compiled = sum(result.status == "compiled" for result in planned)
             lines.append(
@@ -39,44 +43,64 @@ def executed(run: Run) -> list[str]:
 
 
 def on_no_gpu(run: Run) -> list[str]:
-    """For a page that is read far from its host, where nobody knows what hardware that had."""
+    """Return a line that says that no job executed on a GPU, if that needs saying.
+
+    The HTML report needs it, since its readers may not know what hardware the host had.
+    """
     if any(result.ran_on_accelerator or result.device_kind == "cuda" for result in run.results):
         return []  # `executed` has a line for it
     return ["0 jobs executed on a GPU"]
 
 
 def tally(run: Run) -> str:
+    """Return the number of jobs with each label, such as `3 pass, 1 crash`."""
     counts = run.counts
-    counts["BROKEN"] -= (unrun := 0 if run.info.finished else len(run.unrun))
+    unrun = 0 if run.info.finished else len(run.unrun)
+    counts["BROKEN"] -= unrun  # a job without a result is read as broken
     parts = [f"{counts[label]:,} {label.lower()}" for label in LABELS if counts[label]]
-    return ", ".join(parts + [f"{unrun:,} not run"] * bool(unrun)) or "no jobs"
+    if unrun:
+        parts.append(f"{unrun:,} not run")
+    return ", ".join(parts) or "no jobs"
 
 
 def conclusion(run: Run) -> str:
+    """Return the run's exit status in words."""
     if run.exit_status == Exit.ACT:
         blocking = sum(result.blocks(run.allow_flaky) for result in run.results)
-        return f"{counted(blocking, 'job')} to act on" + (
-            f", and {run.no_answer}" if run.no_answer else ""
-        )
-    return f"No answer: {run.no_answer}" if run.no_answer else "Nothing to act on"
+        text = f"{counted(blocking, 'job')} to act on"
+        if run.no_answer:
+            text += f", and {run.no_answer}"
+        return text
+    if run.no_answer:
+        return f"No answer: {run.no_answer}"
+    return "Nothing to act on"
 
 
 def headline(result: Result) -> str:
-    """What happened to a job, in one line."""
+    """Return what happened to a job, in one line."""
     if result.verdict == "fixed":
         return "got through, though it is known to fail: remove its entry, or run `farm accept`"
-    where = f" at {result.stage}" if result.stage else ""
-    return f"{result.status}{where}" + (f": {result.signature}" if result.signature else "")
+    text: str = result.status
+    if result.stage:
+        text += f" at {result.stage}"
+    if result.signature:
+        text += f": {result.signature}"
+    return text
 
 
 def weakness(run: Run) -> str | None:
-    if not (weak := [result for result in run.results if result.weak]):
+    """Return a warning about the jobs that passed a weak test, or None if none did."""
+    weak = [result for result in run.results if result.weak]
+    if not weak:
         return None
-    example = f"such as {weak[0].id}: " if len(weak) > 1 else f"{weak[0].id}: "
-    return f"{counted(len(weak), 'job')} passed a weak test, {example}{weak[0].weak[0]}"
+    example = f"{weak[0].id}: {weak[0].weak[0]}"
+    if len(weak) > 1:
+        example = f"such as {example}"
+    return f"{counted(len(weak), 'job')} passed a weak test, {example}"
 
 
 def about_the_cache(run: Run) -> list[str]:
+    """Return warnings about stale cache entries, and about steps that cannot be cached."""
     lines = []
     if stale := [result for result in run.results if result.stale]:
         example = f"{stale[0].stale[0]} of {stale[0].id}"
@@ -94,11 +118,14 @@ def about_the_cache(run: Run) -> list[str]:
 
 
 def figure(metric: str, value: float | str) -> str:
+    """Format a metric's value in its unit."""
     if isinstance(value, str):
         return value
     if metric.endswith("_bytes") and value >= 1e6:
         return size(value)
-    return f"{value:.3g} s" if metric.endswith("_seconds") else f"{value:,.10g}"
+    if metric.endswith("_seconds"):
+        return f"{value:.3g} s"
+    return f"{value:,.10g}"
 
 
 def movement(moved: Movement) -> str:
@@ -121,14 +148,14 @@ def passed_on(run: Run, result: Result) -> str | None:
 
 
 def locate(folder: Path, result: Result) -> str | None:
-    """The command that finds the guilty operation, for a failure that has one to find."""
+    """Return the `farm locate` command for a failure, or None if it has no output to trace."""
     if not result.locatable_outputs:
         return None
     return shlex.join(["farm", "locate", shown(folder), "--out", "located"])
 
 
 def rerun(run: Run, group: list[Result]) -> str | None:
-    """One short command for all the jobs of a cause."""
+    """Return one short command that reruns all the jobs of a cause, or None if they never ran."""
     if len(group) == 1 and group[0].rerun:
         return group[0].rerun
     if not group[0].attempts:
@@ -138,5 +165,6 @@ def rerun(run: Run, group: list[Result]) -> str | None:
 
 
 def run_command() -> str:
-    """Under nox, `farm` is not on the user's PATH, so the session names itself in this variable."""
+    """Return the command by which the user starts `farm run`."""
+    # Under nox, `farm` is not on the user's PATH, so the nox session sets this variable.
     return os.environ.get("FARM_RUN_COMMAND", "farm run")

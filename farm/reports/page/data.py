@@ -1,7 +1,7 @@
-"""What the page's scripts show, as compact JSON.
+"""Encodes the data that the page's scripts show, as compact JSON.
 
-A job is a row of numbers, one for each of `fields`: where its value is in `values`, which holds
-each value once. Causes and changes name a job by its place in `jobs`.
+`values` holds each distinct value once. A job is a row of indices into `values`, one for each of
+`fields`. Causes and changes name a job by its index in `jobs`.
 """
 
 import json
@@ -23,7 +23,7 @@ from farm.support.text import printable, size
 
 Groups = list[list[Result]]
 
-_MOST_PLOTTED_WHOLE = 2000  # jobs
+_MOST_JOBS_TO_PLOT_ALL = 2000  # a larger run plots only the metrics that moved
 
 
 def encode(run: Run, diff: Diff | None, measured: dict[str, list[str]]) -> str:
@@ -32,27 +32,34 @@ def encode(run: Run, diff: Diff | None, measured: dict[str, list[str]]) -> str:
     groups = [*chain.from_iterable(causes.values())]
     # One job of each cause first, so that the commonest does not take all the room for logs.
     by_urgency = chain((group[0] for group in groups), *groups, run.results)
-    collector, values = Collector(run.path), dict[str | None, int]()
+    collector = Collector(run.path)
+    plot_all = len(run.results) <= _MOST_JOBS_TO_PLOT_ALL
+    values: dict[str | None, int] = {}  # each value's index
     jobs: dict[int, list[int]] = {}
     fields: Iterable[str] = ()
     for result in by_urgency:
-        if place[result.id] not in jobs:
-            fields = job = _job(run, result, collector.collect(result))
-            earlier = measured.get(result.id, [])
-            job["metrics"] = _metrics(result, earlier, len(run.results) <= _MOST_PLOTTED_WHOLE)
-            jobs[place[result.id]] = [values.setdefault(v, len(values)) for v in job.values()]
+        if place[result.id] in jobs:
+            continue
+        job = _job(run, result, collector.collect(result))
+        job["metrics"] = _metrics(result, measured.get(result.id, []), plot_all)
+        fields = job.keys()  # the same for every job
+        jobs[place[result.id]] = [values.setdefault(value, len(values)) for value in job.values()]
     page = {
         "labels": wording.LABELS,
         "fields": list(fields),
-        "values": [value and printable(value) for value in values],
+        "values": list(map(_printable_or_none, values)),
         "jobs": [jobs[place[result.id]] for result in run.results],
         "causes": {
             kind: [_cause(run, group, place) for group in groups] for kind, groups in causes.items()
         },
-        "diff": diff and _changes(diff, place),
+        "diff": _changes(diff, place) if diff else None,
     }
     # With no "<", nothing in it can end the script element or open a comment.
     return json.dumps(page, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _printable_or_none(text: str | None) -> str | None:
+    return None if text is None else printable(text)
 
 
 def _causes(run: Run) -> dict[str, Groups]:
@@ -71,11 +78,12 @@ def _causes(run: Run) -> dict[str, Groups]:
 
 
 def _cause(run: Run, group: list[Result], place: dict[str, int]) -> dict[str, object]:
-    first, places = group[0], [place[result.id] for result in group]
+    first = group[0]
+    places = [place[result.id] for result in group]
     if first.label in ("COMPILED", "SKIPPED"):
         return {"name": digest([first.status, _headline(first)])[:8], "jobs": places}
     rerun = wording.rerun(run, group)
-    return {"name": cause_of(first), "jobs": places, "rerun": rerun and printable(rerun)}
+    return {"name": cause_of(first), "jobs": places, "rerun": _printable_or_none(rerun)}
 
 
 def _headline(result: Result) -> str:
@@ -88,6 +96,11 @@ def _headline(result: Result) -> str:
 
 def _job(run: Run, result: Result, evidence: Evidence) -> dict[str, str | None]:
     gpu = result.gpu
+    memory = xids = None
+    if gpu and gpu.peak_bytes:
+        memory = f"{size(gpu.peak_bytes)} ({gpu.scope})"
+    if gpu and gpu.xids:
+        xids = ", ".join(map(str, gpu.xids))
     return {
         "key": result.key,
         "target": result.target,
@@ -98,13 +111,13 @@ def _job(run: Run, result: Result, evidence: Evidence) -> dict[str, str | None]:
         "reason": result.reason,
         "passedOn": ", ".join(run.passed_on(result)) or None,
         "weak": "; ".join(result.weak) or None,
-        "uncached": "; ".join(map(": ".join, result.uncached.items())) or None,
+        "uncached": "; ".join(f"{step}: {why}" for step, why in result.uncached.items()) or None,
         "time": duration(result.seconds),
         "attempts": str(result.attempts) if result.attempts > 1 else None,
         "device": result.device,
         "arch": result.arch,
-        "memory": f"{size(gpu.peak_bytes)} ({gpu.scope})" if gpu and gpu.peak_bytes else None,
-        "xids": ", ".join(map(str, gpu.xids)) if gpu and gpu.xids else None,
+        "memory": memory,
+        "xids": xids,
         "rerun": result.rerun,
         "folder": evidence.folder,
         "pruned": None if evidence.folder else result.dir,
@@ -117,43 +130,53 @@ def _job(run: Run, result: Result, evidence: Evidence) -> dict[str, str | None]:
     }
 
 
-def _metrics(result: Result, earlier: list[str], is_small: bool) -> str | None:
-    """A line for each: its name, its figure and its values over the runs, with tabs between.
+def _metrics(result: Result, earlier: list[str], plot_all: bool) -> str | None:
+    """Return a line for each metric: its name, its value and its history, separated by tabs.
 
-    A large run plots only what has moved, which keeps its page small.
+    Without `plot_all`, only a metric that moved has a history, which keeps a large run's page
+    small.
     """
     series = series_of([*map(json.loads, earlier), result.metrics])
     lines = []
     for metric, value in result.metrics.items():
         values = series.get(metric, [])
-        is_shown = len(values) > 1 and (is_small or has_moved(metric, min(values), max(values)))
-        plotted = " ".join(f"{each:.4g}" for each in values) if is_shown else ""
+        plotted = ""
+        if len(values) > 1 and (plot_all or has_moved(metric, min(values), max(values))):
+            plotted = " ".join(f"{each:.4g}" for each in values)
         lines.append(f"{metric}\t{wording.figure(metric, value)}\t{plotted}")
     return "\n".join(lines) or None
 
 
 def _changes(diff: Diff, place: dict[str, int]) -> dict[str, object]:
-    """A change is a job's place, or its id if it is gone, and what it was."""
-
-    def change(old: Result | None, new: Result | None) -> tuple[int | str, str | None]:
-        was = printable(wording.headline(old) if old.failed else old.status) if old else None
-        return place[new.id] if new else printable(old.id if old else ""), was
-
+    sections = {}
+    for heading, pairs in diff.sections.items():
+        if pairs:
+            urgent_first = sorted(pairs, key=_needs_no_attention)
+            sections[heading] = [_change(old, new, place) for old, new in urgent_first]
     return {
         "since": printable(diff.old.name),
         "versions": [
-            [printable(word or "absent") for word in (name, *pair)]
-            for name, pair in diff.versions.items()
+            [printable(name or "absent"), printable(old or "absent"), printable(new or "absent")]
+            for name, (old, new) in diff.versions.items()
         ],
         "modules": wording.same_modules(diff.metrics),
         "moved": [[place[m.id], printable(wording.movement(m))] for m in diff.metrics.moved],
-        "sections": {
-            heading: [change(*pair) for pair in sorted(pairs, key=_is_calm)]
-            for heading, pairs in diff.sections.items()
-            if pairs
-        },
+        "sections": sections,
     }
 
 
-def _is_calm(pair: tuple[Result | None, Result | None]) -> bool:
-    return not (pair[1] and pair[1].needs_attention)
+def _change(
+    old: Result | None, new: Result | None, place: dict[str, int]
+) -> tuple[int | str, str | None]:
+    """Return a changed job's index, or its id if it is gone, and its earlier outcome."""
+    was = None
+    if old:
+        was = printable(wording.headline(old) if old.failed else old.status)
+    if new:
+        return place[new.id], was
+    return printable(old.id if old else ""), was
+
+
+def _needs_no_attention(pair: tuple[Result | None, Result | None]) -> bool:
+    _, new = pair
+    return new is None or not new.needs_attention

@@ -29,9 +29,11 @@ _ROW = 38  # pixels for a bar and its name
 
 
 def outcomes(run: Run, recent: list[PastRun]) -> Markup:
+    """Plot jobs by outcome, as a stacked column for this run and for each recent one."""
     runs = [*recent, PastRun(run.path, run.info.started, run.counts)]
     step, top = _axis(max(4, *(sum(past.counts.values()) for past in runs)))
-    scale, width = (_BOTTOM - _TOP) / top, (100 - _LEFT) / max(len(runs), 6)
+    scale = (_BOTTOM - _TOP) / top
+    width = (100 - _LEFT) / max(len(runs), 6)
     marks = [tag("text", "jobs", x=f"{_LEFT - 2}%", y=14, class_="end")]
     for count in range(0, round(top) + 1, round(step)):
         y = round(_BOTTOM - count * scale)
@@ -43,21 +45,21 @@ def outcomes(run: Run, recent: list[PastRun]) -> Markup:
         first = f"{runs[0].started.astimezone(UTC):%Y-%m-%d}"
         marks.append(tag("text", first, x=f"{left:.2f}%", y=_BOTTOM + 17))
     marks.append(tag("text", "this run", x="100%", y=_BOTTOM + 17, class_="end"))
-    legend = (
-        tag(
-            "li",
-            tag("svg", tag("rect", width=12, height=12, class_=name), width=12, height=12),
-            word,
-        )
-        for name, word in _LEGEND.items()
-    )
     note = "" if recent else " The history has no earlier run of this profile."
     return tag(
         "div",
         _svg(marks, _BOTTOM + 22, "Jobs by outcome in each run, oldest first"),
-        tag("ul", *legend, class_="legend"),
+        _legend(),
         tag("p", f"A number above a run counts its unexpected results.{note}", class_="muted"),
     )
+
+
+def _legend() -> Markup:
+    items = []
+    for name, word in _LEGEND.items():
+        swatch = tag("svg", tag("rect", width=12, height=12, class_=name), width=12, height=12)
+        items.append(tag("li", swatch, word))
+    return tag("ul", *items, class_="legend")
 
 
 def _column(past: PastRun, left: float, width: float, scale: float) -> Markup:
@@ -66,7 +68,8 @@ def _column(past: PastRun, left: float, width: float, scale: float) -> Markup:
         counts[tone(label)] += count
     present = [name for name in _LEGEND if counts[name]]
     tally = ", ".join(f"{counts[name]:,} {_LEGEND[name]}" for name in present)
-    marks, y = [tag("title", f"{past.path.name}: {tally}")], float(_BOTTOM)
+    marks = [tag("title", f"{past.path.name}: {tally}")]
+    y = float(_BOTTOM)
     across = {"x": f"{left + width * 0.12:.2f}%", "width": f"{width * 0.76:.2f}%"}
     for name in present:
         height = max(counts[name] * scale, 2)  # one failure among thousands must still show
@@ -74,7 +77,8 @@ def _column(past: PastRun, left: float, width: float, scale: float) -> Markup:
         marks.append(tag("rect", y=f"{y:.1f}", height=f"{height:.1f}", class_=name, **across))
     if count := counts["act"]:
         middle = f"{left + width / 2:.2f}%"
-        style = "count" if width > 3 * len(str(count)) else "count upright"  # or neighbours overlap
+        # A number that is wider than its column is rotated, so that neighbours do not overlap.
+        style = "count" if width > 3 * len(str(count)) else "count upright"
         marks.append(tag("text", str(count), x=middle, y=f"{y - 5:.1f}", class_=style))
     return tag("g", *marks)
 
@@ -91,17 +95,20 @@ def time_by_stage(run: Run) -> Markup:
 
 
 def slowest_jobs(run: Run) -> Markup:
-    if not (seconds := {result.id: result.seconds for result in run.results if result.seconds}):
+    seconds = {result.id: result.seconds for result in run.results if result.seconds}
+    if not seconds:
         return _no_data("No job was timed in this run.")
     return _bars(_largest(seconds), duration, 1, "seconds; a shared step counts for its first job")
 
 
 def gpu_memory(run: Run) -> Markup:
-    peaks = {
-        "whole device: " * (result.gpu.scope == "device") + result.id: result.gpu.peak_bytes
-        for result in run.results
-        if result.gpu and result.gpu.peak_bytes
-    }
+    peaks = {}
+    for result in run.results:
+        if result.gpu and result.gpu.peak_bytes:
+            name = result.id
+            if result.gpu.scope == "device":
+                name = f"whole device: {name}"
+            peaks[name] = result.gpu.peak_bytes
     if peaks:
         largest = _largest(peaks)
         return _bars(
@@ -117,22 +124,26 @@ def _largest(values: Mapping[str, float]) -> dict[str, float]:
 
 
 def _bars(bars: Mapping[str, float], spell: Callable[[float], str], unit: int, axis: str) -> Markup:
+    """Plot horizontal bars. `spell` formats a value, and the axis counts in `unit`s."""
     step, top = _axis(max(bars.values()) / unit)
-    bottom, ticks = len(bars) * _ROW + 2, round(top / step)
+    bottom = len(bars) * _ROW + 2
+    ticks = round(top / step)
     marks = [tag("line", x1=0, x2="100%", y1=bottom, y2=bottom)]
     for tick in range(ticks + 1):
-        x, side = f"{100 * tick / ticks:.2f}%", {0: "start", ticks: "end"}.get(tick, "middle")
+        x = f"{100 * tick / ticks:.2f}%"
+        side = {0: "start", ticks: "end"}.get(tick, "middle")
         marks.append(tag("line", x1=x, x2=x, y1=bottom, y2=bottom + 5))
         marks.append(tag("text", f"{tick * step:,.10g}", x=x, y=bottom + 17, class_=side))
     marks.append(tag("text", axis, x="50%", y=bottom + 34, class_="middle"))
     for row, (name, value) in enumerate(bars.items()):
-        y, length = row * _ROW, f"{100 * value / unit / top:.2f}%"
+        y = row * _ROW
+        length = f"{100 * value / unit / top:.2f}%"
         label = tag("text", _shortened(name), y=y + 13, class_="name")
         marks.append(
             tag(
                 "g",
                 tag("title", f"{name}: {spell(value)}"),
-                tag("svg", label, width="84%"),  # which keeps wide letters off the number
+                tag("svg", label, width="84%"),  # clips a wide name before the number
                 tag("text", spell(value), x="100%", y=y + 13, class_="end"),
                 tag("rect", y=y + 19, width=length, height=9, class_="bar"),
             )
@@ -141,13 +152,13 @@ def _bars(bars: Mapping[str, float], spell: Callable[[float], str], unit: int, a
 
 
 def _shortened(name: str) -> str:
-    """To what a phone has room for. An id's two ends say the most."""
+    """Shorten a name to fit a phone's screen. It keeps both ends, which say the most in an id."""
     half = _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def _axis(largest: float) -> tuple[float, float]:
-    """A round step that reaches the value in five or fewer, and where the last one ends."""
+    """Return a round tick step that reaches `largest` in at most five ticks, and the last tick."""
     power = 10.0 ** math.floor(math.log10(largest / 5))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 5 >= largest)
     return step, step * math.ceil(largest / step)
