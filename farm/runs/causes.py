@@ -1,4 +1,4 @@
-"""Which failures are likely to have one cause. This only groups them, and decides no verdict."""
+"""Groups the failures that are likely to have one cause. The groups decide no verdict."""
 
 import re
 from collections import defaultdict
@@ -12,13 +12,13 @@ _SIZES = re.compile(
 )
 _NUMBER = re.compile(r"(?<![\w.#])(?<!Xid )(?:0x[\da-f]+|-?\d+(?:\.\d+)*(?:e[-+]?\d+)?)\b", re.I)
 _LIST = re.compile(r"[_?](?:,\s*[_?])*")
-_CUT = re.compile(r"\.\.\. #\w{6}$")
-_KEPT_OF_A_CUT = 120
+_TRUNCATED = re.compile(r"\.\.\. #\w{6}$")
+_KEPT_WHEN_TRUNCATED = 120
 _KINDS_AS_NAMED = {"count": "output"}  # users keep the names of causes, so those must not change
 
 
 def cause_of(result: Result) -> str:
-    """A short name that the failures of one cause share, in every run."""
+    """Return a short name that the failures of one cause share, in every run."""
     status, stage, signature = result.fault
     if (status, stage) == ("mismatch", "compare"):
         # Wrong values say nothing of why they are wrong, so only one case's jobs go together.
@@ -32,13 +32,13 @@ def cause_of(result: Result) -> str:
 
 
 def _without_numbers(signature: str) -> str:
-    """A number that is part of a name stays, as in `f64` and `conv2d`."""
+    """Blank out a signature's numbers, except those in a name, such as `f64` or `conv2d`."""
     words = _LIST.sub("_", _NUMBER.sub("_", _SIZES.sub("", signature))).replace("[_]", "[]")
-    return words[:_KEPT_OF_A_CUT] if _CUT.search(signature) else words
+    return words[:_KEPT_WHEN_TRUNCATED] if _TRUNCATED.search(signature) else words
 
 
 def by_cause(results: Iterable[Result]) -> list[list[Result]]:
-    """The largest group first."""
+    """Group results by cause. The largest group is first, and those of broken jobs are last."""
     groups = defaultdict(list)
     for result in results:
         groups[cause_of(result)].append(result)

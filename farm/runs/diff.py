@@ -15,6 +15,8 @@ _REACH = {"pass": 2, "compiled": 1}
 
 @dataclass(frozen=True)
 class Diff:
+    """The jobs that changed between two runs, by the kind of change."""
+
     old: Run
     new: Run
     newly_failing: list[Pair] = field(default_factory=list)
@@ -26,7 +28,7 @@ class Diff:
 
     @property
     def sections(self) -> dict[str, list[tuple[Result | None, Result | None]]]:
-        """Every changed job as it was and is, under the headings that reports give them."""
+        """Each changed job's old and new result, under the heading that reports give it."""
         return {
             "newly failing": [*self.newly_failing],
             "failing differently": [*self.failing_differently],
@@ -43,9 +45,13 @@ class Diff:
 
     @property
     def versions(self) -> dict[str, tuple[str | None, str | None]]:
+        """The old and new version of each package whose version changed."""
         old, new = _versions_in(self.old), _versions_in(self.new)
-        pairs = {name: (old.get(name), new.get(name)) for name in sorted(old | new)}
-        return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+        return {
+            name: (old.get(name), new.get(name))
+            for name in sorted(old | new)
+            if old.get(name) != new.get(name)
+        }
 
     @property
     def exit_status(self) -> Exit:
@@ -55,11 +61,13 @@ class Diff:
 
 
 def diff_runs(old: Run, new: Run) -> Diff:
-    diff, before = Diff(old, new), old.by_id
+    diff = Diff(old, new)
+    before = old.by_id
     for now in new.results:
-        if (was := before.pop(now.id, None)) is None:
+        was = before.pop(now.id, None)
+        if was is None:
             diff.added.append(now)
-        elif now.failed and (not was.failed or was.verdict == "flaky" != now.verdict):
+        elif now.failed and (not was.failed or (was.verdict == "flaky" and now.verdict != "flaky")):
             diff.newly_failing.append((was, now))
         elif now.failed and not now.fails_as(was):
             diff.failing_differently.append((was, now))
@@ -72,7 +80,7 @@ def diff_runs(old: Run, new: Run) -> Diff:
 
 
 def _versions_in(run: Run) -> dict[str, str]:
-    """The run's versions, and those of each target that has a toolchain of its own."""
+    """Return the run's versions, and those of each target that has a toolchain of its own."""
     versions = dict(run.info.versions)
     for result in run.results:
         for package, version in result.versions.items():
@@ -82,7 +90,9 @@ def _versions_in(run: Run) -> dict[str, str]:
 
 
 def _reach(result: Result) -> int:
-    """How far a job must get to say as much as this result did."""
+    """Return how far a job must get, as a rank in `_REACH`, to test as much as this one did."""
     if result.failed:
-        return _REACH["pass" if result.stage in ("execute", "compare") else "compiled"]
+        if result.stage in ("execute", "compare"):
+            return _REACH["pass"]
+        return _REACH["compiled"]
     return _REACH.get(result.status, 0)

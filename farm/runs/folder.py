@@ -22,11 +22,16 @@ from farm_runners.protocol.redaction import hide_all
 FORMAT = 1
 FAILURE_FORMAT = 2  # of failure.json
 _FREE_TEXT = ("signature", "message", "why_unrun", "reason", "rerun", "uncached")
-FAILURE_FOLDERS, KEPT_FOLDERS = JOB_FOLDERS = "failures", "kept"
+FAILURE_FOLDERS = "failures"
+KEPT_FOLDERS = "kept"
+JOB_FOLDERS = (FAILURE_FOLDERS, KEPT_FOLDERS)
 
 
 class RunInfo(BaseModel):
-    """run.json. Fields may be added within a format, so a reader ignores those it does not know."""
+    """The content of run.json.
+
+    Fields may be added within a format, so a reader ignores those that it does not know.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -42,7 +47,7 @@ class RunInfo(BaseModel):
     tools: dict[str, str] = {}
     builds: dict[str, str] = {}  # a digest of each tool, package and file that its jobs use
     changed: list[str] = []  # those of them that changed while it ran
-    awaited_tools: list[str] = []  # which the toolchain names, and its planned jobs call for
+    awaited_tools: list[str] = []  # the toolchain's tools that the planned jobs should run
     devices: list[str]
     suites: dict[str, str]  # a digest of each
     planned: list[str]
@@ -56,6 +61,8 @@ class RunInfo(BaseModel):
 
 @dataclass(frozen=True)
 class Run:
+    """A run, as read from its folder."""
+
     path: Path
     info: RunInfo
     results: list[Result]  # one for each planned id, in their order
@@ -90,11 +97,11 @@ class Run:
 
     @property
     def executed(self) -> Counter[str]:
-        """How many jobs really ran on each device."""
+        """The number of jobs that really ran on each device."""
         return Counter(result.device for result in self.results if result.device)
 
     def passed_on(self, result: Result) -> list[str]:
-        """For a failure, the other targets of its case that passed: the fault is not in theirs."""
+        """Return the other targets on which a failed job's case passed: they are not at fault."""
         return self._passing.get(result.key, []) if result.failed else []
 
     @cached_property
@@ -111,7 +118,7 @@ class Run:
 
     @property
     def no_answer(self) -> str | None:
-        """Why the run cannot be green, even if nothing in it failed."""
+        """The reason that the run cannot be green even if nothing in it failed, or None."""
         if self.info.missing_shards:
             return f"shard {', '.join(self.info.missing_shards)} is missing"
         if not self.info.finished:
@@ -119,11 +126,13 @@ class Run:
         if self.info.changed:
             return f"{' and '.join(self.info.changed)} changed during the run"
         if broken := sum(result.status == "broken" for result in self.results):
-            return f"{broken} job{'s are' if broken > 1 else ' is'} broken"
+            return f"{broken} jobs are broken" if broken > 1 else "1 job is broken"
         if self.results and all(result.status == "skipped" for result in self.results):
             return "every job was skipped"
-        if idle := set(self.info.awaited_tools) - {t for r in self.results for t in r.tools}:
-            return f"no job got as far as running {' or '.join(f'`{t}`' for t in sorted(idle))}"
+        tools_run = {tool for result in self.results for tool in result.tools}
+        if unused := set(self.info.awaited_tools) - tools_run:
+            names = " or ".join(f"`{tool}`" for tool in sorted(unused))
+            return f"no job got as far as running {names}"
         untested = sum(result.untested for result in self.results) + len(self.info.vanished)
         if untested and not self.info.config.get("allow_untested"):
             jobs = counted(untested, "job")
@@ -147,16 +156,15 @@ def require_empty(path: Path) -> None:
 
 
 def write_info(path: Path, info: RunInfo) -> None:
-    typed = {"command": info.command, "config": info.config}
-    write_whole(
-        path / "run.json", info.model_copy(update=hide_all(typed)).model_dump_json(indent=1)
-    )
+    redacted = hide_all({"command": info.command, "config": info.config})
+    write_whole(path / "run.json", info.model_copy(update=redacted).model_dump_json(indent=1))
 
 
 def read_info(path: Path) -> RunInfo:
     try:
         text = (path / "run.json").read_bytes()
-        if (version := _Versioned.model_validate_json(text).format) > FORMAT:
+        version = _Versioned.model_validate_json(text).format
+        if version > FORMAT:
             raise Mistake(f"{shown(path)} has format {version}, of a later farm than this one")
         return RunInfo.model_validate_json(text)
     except (FileNotFoundError, NotADirectoryError):
@@ -171,18 +179,24 @@ class _Versioned(BaseModel):
 
 
 def append_result(path: Path, result: Result) -> None:
-    """One write in append mode, so lines from several processes do not mix."""
+    """Append a result to results.jsonl, with its secrets hidden."""
     texts = {name: getattr(result, name) for name in _FREE_TEXT}
     line = replace(result, **hide_all(texts)).to_line().encode()
+    # One unbuffered write in append mode, so that lines from several processes do not mix.
     with open(path / "results.jsonl", "ab", buffering=0) as file:
         while line:
-            line = line[file.write(line) :]
+            written = file.write(line)
+            line = line[written:]
 
 
 def read_results(path: Path) -> dict[str, Result]:
-    """A last line without its end was torn by a kill or a full disk, and is no result."""
+    """Return the results in results.jsonl, by job id.
+
+    A last line without a newline was cut short by a kill or a full disk, and is ignored.
+    """
     results: dict[str, Result] = {}
-    if not (file := path / "results.jsonl").exists():
+    file = path / "results.jsonl"
+    if not file.exists():
         return results
     with file.open("rb") as lines:
         for number, line in enumerate(lines, 1):
@@ -196,13 +210,14 @@ def read_results(path: Path) -> dict[str, Result]:
 
 
 def drop_torn_line(path: Path) -> None:
+    """Remove an incomplete last line from results.jsonl, and create the file if it is missing."""
     with open(path / "results.jsonl", "a+b") as file:
         file.seek(0)
         file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
 
 
 def drop_broken(path: Path) -> None:
-    """Forget the results that were no answer, with their folders, so that their jobs run again."""
+    """Delete the broken results and their folders, so that their jobs run again."""
     results = read_results(path).values()
     broken = [result for result in results if result.status == "broken"]
     if not broken:
@@ -210,7 +225,8 @@ def drop_broken(path: Path) -> None:
     kept = (result.to_line() for result in results if result.status != "broken")
     write_whole(path / "results.jsonl", "".join(kept))
     job_folders = {job for name in JOB_FOLDERS for job in (path / name).glob("*")}
-    for stale in job_folders & {path / result.dir for result in broken if result.dir}:
+    broken_folders = {path / result.dir for result in broken if result.dir}
+    for stale in job_folders & broken_folders:
         shutil.rmtree(stale, ignore_errors=True)
 
 

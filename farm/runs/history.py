@@ -1,4 +1,4 @@
-"""An index of run folders, in SQLite. The folders are the truth: it can always be made again."""
+"""An index of run folders, in SQLite. It can always be rebuilt from the folders."""
 
 import json
 import shutil
@@ -36,6 +36,8 @@ Series = dict[str, list[float]]  # each metric's values, run by run
 
 @dataclass(frozen=True)
 class PastRun:
+    """A run's summary, as the history stores it."""
+
     path: Path
     started: datetime
     counts: dict[str, int]  # of jobs, by Result.label
@@ -43,6 +45,8 @@ class PastRun:
 
 @dataclass(frozen=True)
 class PastResult:
+    """One job's result in one run, as the history stores it."""
+
     run: Path
     started: datetime
     versions: dict[str, str]
@@ -54,12 +58,15 @@ class PastResult:
 
 
 class History:
+    """The index of past runs that is kept in a results folder."""
+
     def __init__(self, results: Path) -> None:
-        self._results, self.file = results, results / "history.sqlite"
+        self._results = results
+        self.file = results / "history.sqlite"
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        """One transaction. Another run that is writing is waited for."""
+        """Open the database for one transaction, waiting for any other run that is writing."""
         self._results.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self.file, timeout=120)) as db, db:
@@ -112,7 +119,8 @@ class History:
             stamps = {}
         for run in map(read_run, more):
             self.add(run)
-        for path in {*stamps, *(file.parent for file in self._results.glob("*/run.json"))}:
+        found = [file.parent for file in self._results.glob("*/run.json")]
+        for path in {*stamps, *found}:
             if (path / "run.json").exists() and (rebuild or stamps.get(path) != _stamp(path)):
                 try:
                     self.add(read_run(path))
@@ -120,7 +128,7 @@ class History:
                     print(f"farm: left out of the history: {mistake}", file=sys.stderr)
 
     def seconds(self) -> dict[str, float]:
-        """How long each job took of late, at its slowest."""
+        """Return each job's longest time in the last three runs."""
         if not self.file.exists():
             return {}
         with self._open() as db:
@@ -128,7 +136,7 @@ class History:
             return dict(db.execute(query, [3]))
 
     def before(self, run: Run, most: int) -> list[PastRun]:
-        """The finished runs of its profile that came before a run, oldest first."""
+        """Return the latest finished runs of the same profile before `run`, oldest first."""
         if not self.file.exists():
             return []
         with self._open() as db:
@@ -138,7 +146,8 @@ class History:
                 (run.info.profile, run.info.started.isoformat(), str(run.path), most),
             ).fetchall()
         return [
-            PastRun(Path(p), datetime.fromisoformat(s), json.loads(c)) for p, s, c in rows[::-1]
+            PastRun(Path(path), datetime.fromisoformat(started), json.loads(counts))
+            for path, started, counts in reversed(rows)
         ]
 
     def ids(self) -> list[str]:
@@ -158,14 +167,14 @@ class History:
             ]
 
     def metrics_of(self, id: str, most: int) -> Series:
-        """Over the last runs that measured the job, oldest first."""
+        """Return a job's metrics over the last runs that measured it, oldest first."""
         with self._open() as db:
             query = "SELECT figures FROM metrics JOIN runs ON run = number WHERE id = ?"
             rows = db.execute(f"{query} ORDER BY started DESC LIMIT ?", [id, most]).fetchall()
         return series_of(json.loads(figures) for (figures,) in reversed(rows))
 
     def metrics_in(self, runs: list[PastRun]) -> dict[str, list[str]]:
-        """For each job, its metrics in those runs that have any, as JSON."""
+        """Return each job's metrics, as a JSON text for each of the runs that has any."""
         found = defaultdict(list)
         with self._open() as db:
             query = "SELECT id, figures FROM metrics JOIN runs ON run = number WHERE path = ?"
@@ -175,7 +184,11 @@ class History:
         return found
 
     def flakiest(self, runs: int, most: int) -> list[tuple[str, int, int, int]]:
-        """Each job's id, flaky verdicts, flips between runs of the same versions, and runs."""
+        """Return the flakiest jobs of the last runs, as (id, flaky verdicts, flips, runs).
+
+        A flip is a change between passing and failing, from one run to the next of the same
+        versions.
+        """
         with self._open() as db:
             return db.execute(
                 f"""SELECT id, SUM(verdict = 'flaky') AS flaky, SUM(failed != was) AS flips,
@@ -206,7 +219,8 @@ class History:
             old = db.execute(
                 "SELECT path FROM runs WHERE finished AND started < ?", [oldest]
             ).fetchall()
-        for path in (Path(path) for (path,) in old):
+        for (stored_path,) in old:
+            path = Path(stored_path)
             if path != spare and (path / "run.json").exists():
                 for name in JOB_FOLDERS:
                     shutil.rmtree(path / name, ignore_errors=True)
@@ -222,7 +236,10 @@ def series_of(measured: Iterable[Metrics]) -> Series:
 
 
 def onset(outcomes: list[PastResult]) -> tuple[PastResult, PastResult | None] | None:
-    """Where the latest failure began, and the result before. None if the job is not failing."""
+    """Return the result with which a job's current failure began, and the result before it.
+
+    Returns None if the job is not failing.
+    """
     answers = [outcome for outcome in outcomes if outcome.status not in ("skipped", "broken")]
     if answers and answers[-1].stage in ("execute", "compare"):
         answers = [outcome for outcome in answers if outcome.status != "compiled"]
@@ -232,8 +249,10 @@ def onset(outcomes: list[PastResult]) -> tuple[PastResult, PastResult | None] | 
     first = len(answers) - 1
     while first and faults[first - 1] == faults[-1]:
         first -= 1
-    return answers[first], answers[first - 1] if first else None
+    before = answers[first - 1] if first else None
+    return answers[first], before
 
 
 def _stamp(path: Path) -> int:
+    """Return the time at which run.json or results.jsonl last changed."""
     return max(file.stat().st_mtime_ns for file in path.glob("r*.json*"))

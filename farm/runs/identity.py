@@ -1,4 +1,4 @@
-"""All that decides a run's verdicts. Results may be joined only where none of it differs."""
+"""Compares the settings that decide verdicts. Results may be joined only where none differs."""
 
 import re
 from typing import Any
@@ -7,35 +7,38 @@ from farm.runs.folder import RunInfo
 from farm.targets.registry import TARGETS
 from farm_runners.protocol.redaction import hide_all
 
-# How the names of builds begin that came with a package, and so may differ from host to host.
+# The prefix in the name of a build that came with a package, and so may differ from host to host.
 INSTALLED = "the installed"
 
 _FOLDERS = re.compile(r"(?:^|(?<==))/.*/")
 
 
 def differences(one: RunInfo, other: RunInfo, is_one_run: bool) -> list[str]:
-    """Of what both have. Runs of different jobs may differ in their limits and their baseline."""
-    a, b = _settings(one, is_one_run), _settings(other, is_one_run)
-    found = [name for name in a if name in b and a[name] != b[name]]
-    found += [
-        f"{name} ({version} and {other.versions[name]})"
-        for name, version in one.versions.items()
-        if other.versions.get(name, version) != version
-    ]
-    return found + [
-        name
-        for name, build in one.builds.items()
-        if other.builds.get(name, build) != build and not name.startswith(INSTALLED)
-    ]
+    """Name the settings, versions and builds that both runs have, and in which they differ.
+
+    Runs of different jobs (`is_one_run` is false) may differ in their limits and their baseline.
+    """
+    ours, theirs = _settings(one, is_one_run), _settings(other, is_one_run)
+    found = [name for name in ours if name in theirs and ours[name] != theirs[name]]
+    for name, version in one.versions.items():
+        if other.versions.get(name, version) != version:
+            found.append(f"{name} ({version} and {other.versions[name]})")
+    for name, build in one.builds.items():
+        if other.builds.get(name, build) != build and not name.startswith(INSTALLED):
+            found.append(name)
+    return found
 
 
 def _settings(info: RunInfo, is_one_run: bool) -> dict[str, Any]:
     config = _portable(hide_all(info.config))
-    toolchains, defined = config.get("toolchains", {}), config.get("targets", {})
+    toolchains = config.get("toolchains", {})
+    defined = config.get("targets", {})
     settings: dict[str, Any] = {"the seed": info.seed, "the tools": sorted(info.tools)}
     settings |= {f"the suite {name}": content for name, content in info.suites.items()}
     settings["the tolerances"] = config.get("tolerances")
-    for target in {id.rpartition("@")[2] for id in info.unsharded or info.planned}:
+    ids = info.unsharded or info.planned
+    targets = {id.rpartition("@")[2] for id in ids}
+    for target in targets:
         name: str | None = target
         while name:
             spec = defined.get(name, {})
@@ -48,13 +51,16 @@ def _settings(info: RunInfo, is_one_run: bool) -> dict[str, Any]:
         settings["the limits"] = config.get("limits", {}) | {"log": None}
         settings["the required devices"] = _as_set(config.get("require"))
         settings["the CUDA architecture"] = config.get("devices", {}).get("cuda_arch")
-        settings["the baseline"] = info.baseline and info.baseline.name
+        settings["the baseline"] = info.baseline.name if info.baseline else None
     return settings
 
 
 def _builder(name: str) -> str | None:
-    backend = TARGETS[name] if name in TARGETS.built_in else None
-    return backend.like if backend and backend.shares_build else None
+    """Return the target whose build this built-in target shares, if there is one."""
+    if name not in TARGETS.built_in:
+        return None
+    backend = TARGETS[name]
+    return backend.like if backend.shares_build else None
 
 
 def _as_set(kinds: str | list[str] | None) -> set[str]:
@@ -62,7 +68,11 @@ def _as_set(kinds: str | list[str] | None) -> set[str]:
 
 
 def _portable(value: Any) -> Any:
-    """Without the folders of a checkout, and the settings that an earlier release did not store."""
+    """Return settings in a form that can be compared across checkouts and releases.
+
+    Paths lose their folders. Unset settings are dropped, since an earlier release may not have
+    stored them.
+    """
     if isinstance(value, dict):
         return {key: _portable(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):

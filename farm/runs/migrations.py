@@ -22,7 +22,7 @@ def result_line(line: Data) -> Data:
     """Add the fields that a line of results.jsonl did not have when it was written."""
     if "device_kind" not in line:
         line["device_kind"] = device_kind_by_name(line["target"])
-        # The first release also led a signature with any Xid that the card had reported.
+        # The first release also prefixed a signature with any Xid that the card had reported.
         if line.get("signature"):
             line["signature"] = re.sub(r"^Xid \d+: ", "", line["signature"])
     if "on_software_device" not in line:
@@ -35,7 +35,10 @@ def result_line(line: Data) -> Data:
 
 
 def device_kind_by_name(target: str) -> str:
-    """For a job that has no kind of device stored. A built-in target's name ends in its kind."""
+    """Infer the kind of device from a target's name, for a job that has none stored.
+
+    A built-in target's name ends in its kind.
+    """
     ending = target.rpartition("-")[2]
     return ending if ending in _DEVICE_KINDS else "cpu"
 
@@ -48,7 +51,10 @@ def failure_record(record: Data) -> Data:
 
 
 def case_of_format_1(case: Data) -> Data:
-    """A tolerance for all outputs was stored as a list of one, unless a flag said otherwise."""
+    """Upgrade a case that was stored in format 1.
+
+    That format stored a tolerance for all outputs as a list of one, unless a flag said otherwise.
+    """
     parts = [(case, case.pop("lists_tolerances", False))]
     listing = case.pop("calls_list_tolerances", [])
     parts += [(call, at in listing) for at, call in enumerate(case.get("calls", []))]
@@ -59,19 +65,21 @@ def case_of_format_1(case: Data) -> Data:
 
 
 def cases_as_first_digested(cases: Sequence[Case]) -> list[Case]:
-    """The first release gave a case every known entry for its name, whatever their parameters."""
+    """Return the cases in the form from which the first release made its digests.
+
+    That release gave a case every known entry for its name, whatever their parameters.
+    """
     paths = {case.path for case in cases if case.path.is_file()}
     entries = {path: KnownList(Document(path)).entries.values() for path in paths}
-    return [
-        replace(
-            case, known=tuple(e for e in entries.get(case.path, ()) if is_match(case.name, e.case))
-        )
-        for case in cases
-    ]
+    as_digested = []
+    for case in cases:
+        known = [entry for entry in entries.get(case.path, ()) if is_match(case.name, entry.case)]
+        as_digested.append(replace(case, known=tuple(known)))
+    return as_digested
 
 
 def _wrong_outputs_in(signature: str) -> list[Data]:
-    """Earlier releases told which outputs were wrong only in the signature."""
+    """Parse the wrong outputs from a signature, the only place where earlier releases had them."""
     return [
         {
             "kind": kind if noun else "count",

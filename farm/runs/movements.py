@@ -12,6 +12,8 @@ _NOISE = {"compile_seconds": (1.5, 0.5), "compile_peak_bytes": (1.25, 64 << 20)}
 
 @dataclass(frozen=True)
 class Movement:
+    """A change in one metric of one job."""
+
     id: str
     metric: str
     old: float
@@ -24,18 +26,24 @@ class Movement:
 
 @dataclass(frozen=True)
 class Movements:
+    """The metrics that changed between two runs, and how many compiled modules did not."""
+
     moved: list[Movement]  # the worst first
     modules: int  # that both runs made
     same_modules: int  # byte for byte
 
 
 def movements(pairs: Iterable[tuple[Result, Result]]) -> Movements:
-    moved, modules, same = [], 0, 0
+    moved = []
+    modules = same = 0
     for was, now in pairs:
         for metric, new in now.metrics.items():
             old = was.metrics.get(metric)
-            if isinstance(new, str):
-                modules, same = modules + (old is not None), same + (old == new)
+            if isinstance(new, str):  # a module's digest
+                if old is not None:
+                    modules += 1
+                if old == new:
+                    same += 1
             elif isinstance(old, int | float) and has_moved(metric, old, new):
                 moved.append(Movement(now.id, metric, old, new))
     moved.sort(key=lambda movement: (-movement.ratio, movement.id, movement.metric))
@@ -43,6 +51,7 @@ def movements(pairs: Iterable[tuple[Result, Result]]) -> Movements:
 
 
 def has_moved(metric: str, old: float, new: float) -> bool:
+    """Whether a metric changed by more than its noise."""
     factor, amount = _NOISE.get(metric, (1, 0))
     low, high = sorted((old, new))
     return high > low * factor and high > low + amount

@@ -16,7 +16,7 @@ Verdict = Literal["ok", "known", "none", "new", "changed", "fixed", "flaky"]
 
 @dataclass(frozen=True, slots=True)
 class GpuUse:
-    """What is unknown is None, never 0."""
+    """What was measured of the GPU that a job used. An unknown value is None, never 0."""
 
     uuid: str
     name: str | None
@@ -29,7 +29,7 @@ class GpuUse:
 
 @dataclass(frozen=True, slots=True)
 class Timing:
-    """A step that this job ran. One that several jobs share is on the first of them."""
+    """The time of a step that a job ran. A step that jobs share is recorded on the first."""
 
     name: str
     stage: Stage
@@ -39,6 +39,8 @@ class Timing:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Result:
+    """The outcome of one job."""
+
     id: str
     suite: str
     case: str
@@ -95,7 +97,7 @@ class Result:
 
     @property
     def fault(self) -> tuple[Status, Stage | None, str | None]:
-        """Equal for jobs that failed in the same way."""
+        """The status, stage and signature, which are equal for jobs that failed the same way."""
         return self.status, self.stage, self.signature
 
     def fails_as(self, earlier: Self) -> bool:
@@ -106,7 +108,7 @@ class Result:
 
     @property
     def key(self) -> str:
-        """Of its case, which the jobs of other targets share."""
+        """The key of the job's case: its id without the target."""
         return self.id.removesuffix(f"@{self.target}")
 
     @property
@@ -116,7 +118,10 @@ class Result:
         return words.get(self.verdict, self.status.upper())
 
     def blocks(self, allow_flaky: bool = False) -> bool:
-        return self.verdict in ("new", "changed", "fixed", *(() if allow_flaky else ("flaky",)))
+        """Whether this result's verdict fails the run."""
+        if self.verdict == "flaky":
+            return not allow_flaky
+        return self.verdict in ("new", "changed", "fixed")
 
     def is_red(self, allow_flaky: bool = False) -> bool:
         return self.blocks(allow_flaky) or self.status == "broken"
@@ -144,7 +149,7 @@ class Result:
 
     @classmethod
     def missing(cls, id: str) -> Self:
-        """For a job that was planned and has no line."""
+        """Return the broken result that stands for a planned job with no line in results.jsonl."""
         key, _, target = id.rpartition("@")
         suite, _, case = key.partition("::")
         return cls(

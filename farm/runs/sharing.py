@@ -17,7 +17,7 @@ _FIRST_COPIES: dict[tuple[Path, str], Path] = {}  # by the run's failures, and a
 
 
 def share_files(folder: Path) -> None:
-    """Replaces the folder's weights and large files by links to those of earlier folders."""
+    """Replace the folder's weights and large files by links to those of earlier folders."""
     with _LOCK:
         _share(folder)
 
@@ -27,7 +27,8 @@ def _share(folder: Path) -> None:
         is_weight = path.parent == folder / "weights"
         if not is_weight and path.stat().st_size < _LEAST_BYTES:
             continue
-        first = _FIRST_COPIES.setdefault((folder.parent, digest := file_digest(path)), path)
+        digest = file_digest(path)
+        first = _FIRST_COPIES.setdefault((folder.parent, digest), path)
         if first == path and is_weight:  # another process may have written it, under this name
             first = min(folder.parent.glob(f"*/weights/{path.name}"), key=_most_shared_first)
         with suppress(OSError):  # a file system without links only takes more room

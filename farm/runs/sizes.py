@@ -1,6 +1,6 @@
 """How large a failure may be and still be the one that was seen.
 
-Known entries and baselines are both held by this module: a baseline covers what the entry that
+Known entries and baselines are both checked by this module: a baseline covers what the entry that
 `farm accept` would write for it covers.
 """
 
@@ -22,8 +22,9 @@ _COST_SLACK = {"compile_seconds": (2, 1), "compile_peak_bytes": (1.25, 64 << 20)
 
 def bounds_for(seen: Difference) -> Within:
     """Return the bounds within which a later failure counts as this one."""
+    value_bounds = _value_bounds(seen) if seen.elements else {}
     return Within(
-        **(_value_bounds(seen) if seen.elements else {}),
+        **value_bounds,
         outputs={name: ValueBounds(**_value_bounds(each)) for name, each in seen.outputs.items()},
         gave=seen.gave,
         amounts={name: _amount_bound(name, amount) for name, amount in seen.amounts.items()},
@@ -41,7 +42,9 @@ def is_within(difference: Difference | None, bounds: Within) -> bool:
     if not difference.elements:
         # Bounds on values alone say nothing of a wrong shape or a budget, so they cover neither.
         return bool(bounds.gave or bounds.amounts)
-    return _are_values_within(difference, bounds) and all(
+    if not _are_values_within(difference, bounds):
+        return False
+    return all(
         _are_values_within(values, bounds.outputs[name])
         for name, values in difference.outputs.items()
         if name in bounds.outputs
