@@ -1,4 +1,4 @@
-"""The `farm` command. Each command imports what it needs as it runs, so that all start at once."""
+"""The `farm` command. Each command imports what it needs lazily, so that all start quickly."""
 
 import sys
 from collections.abc import Callable
@@ -42,20 +42,22 @@ def main() -> None:
     try:
         app(prog_name="farm")
     except Mistake as mistakes:
-        _leave(Exit.MISTAKE, *mistakes.args)
+        _exit_with(Exit.MISTAKE, *mistakes.args)
     except NoAnswer as trouble:
-        _leave(Exit.NO_ANSWER, f"farm: {trouble}")
+        _exit_with(Exit.NO_ANSWER, f"farm: {trouble}")
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
-        _leave(Exit.NO_ANSWER, f"farm: {error.strerror or error}{place}")
+        _exit_with(Exit.NO_ANSWER, f"farm: {error.strerror or error}{place}")
     except Interrupted as interruption:
-        _leave(interruption.exit_status, "farm: interrupted")
+        _exit_with(interruption.exit_status, "farm: interrupted")
     except Exception:  # Python's own status, 1, would blame a compiler
         import traceback
 
-        _leave(Exit.NO_ANSWER, f"{traceback.format_exc()}farm: this is a fault of the farm itself")
+        _exit_with(
+            Exit.NO_ANSWER, f"{traceback.format_exc()}farm: this is a fault of the farm itself"
+        )
 
 
-def _leave(status: int, *lines: str) -> None:
+def _exit_with(status: int, *lines: str) -> None:
     print(for_log("\n".join(lines)), file=sys.stderr)
     sys.exit(status)

@@ -47,7 +47,8 @@ def bench(
     from farm.workflows.loading import load_suites
     from farm.workflows.tool_use import check_tool_use
 
-    for metric in set(metrics or ()) - set(command.METRICS):
+    if unknown := set(metrics or ()) - set(command.METRICS):
+        metric = next(iter(unknown))
         raise Mistake(f"--metric {metric}: unknown; {suggest(metric, command.METRICS)}")
     if file and (file.is_dir() or not file.parent.is_dir()):
         raise Mistake(f"--json {file}: name a file, in a folder that exists")
@@ -58,5 +59,6 @@ def bench(
     theirs = command.other_side(config, against)
     cases = load_suites(options.select(paths, keyword, tags, targets, ids, also=also), ours)
     check_tool_use(cases, ours, parse_tools(tools or []))
-    request = command.BenchRequest(tuple(dict.fromkeys(metrics or command.METRICS)), time_all, file)
+    chosen_metrics = tuple(dict.fromkeys(metrics or command.METRICS))
+    request = command.BenchRequest(chosen_metrics, time_all, file)
     raise typer.Exit(command.bench(cases, ours, theirs, request))

@@ -54,9 +54,8 @@ def import_(
     except Unloadable as error:
         raise NoAnswer(str(error)) from None
     if importer.takes_source != bool(source):
-        raise Mistake(
-            f"farm import {name} takes {'a' if importer.takes_source else 'no'} SOURCE_DIR"
-        )
+        article = "a" if importer.takes_source else "no"
+        raise Mistake(f"farm import {name} takes {article} SOURCE_DIR")
     if source and not source.is_dir():
         raise Mistake(f"{shown(source)}: no such folder")
     wanted = matcher(keyword)
@@ -66,7 +65,8 @@ def import_(
         corpus = importer.find(ImportRequest(host.view(None), source, wanted, out.absolute()))
         if not corpus.pieces:
             raise Mistake("-k selects nothing to import")
-        show(imported := import_corpus(host, corpus, out), out)
+        imported = import_corpus(host, corpus, out)
+        show(imported, out)
         if not imported.suites:
             raise NoAnswer("no test could be imported")
         if corpus.listed:

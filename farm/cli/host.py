@@ -47,7 +47,8 @@ def cache(
     if clear or action == "clear":
         for path in folders.clear(settings.root):
             say(f"Left {shown(path)}, as nothing shows that the farm made it", "yellow")
-    steps, toolchains = (folders.usage(settings.root, part) for part in (STEPS, TOOLCHAINS))
+    steps, step_bytes = folders.usage(settings.root, STEPS)
+    toolchains, toolchain_bytes = folders.usage(settings.root, TOOLCHAINS)
     say(str(settings.root), "bold")
-    say(f"  steps: {steps[0]:,} ({size(steps[1])} of at most {size(settings.max_size)})")
-    say(f"  toolchains: {toolchains[0]:,} ({size(toolchains[1])})")
+    say(f"  steps: {steps:,} ({size(step_bytes)} of at most {size(settings.max_size)})")
+    say(f"  toolchains: {toolchains:,} ({size(toolchain_bytes)})")

@@ -1,4 +1,4 @@
-"""The options that several commands share, and what they add up to."""
+"""The options that several commands share, and the selection and config made from them."""
 
 import os
 from pathlib import Path
@@ -125,11 +125,13 @@ def configure(
     known: list[Path] | None = None,
     **settings: Any,
 ) -> "Config":
+    """Load the config, or start from `base`, and apply the command line's settings to it."""
     from farm.config import load_config, parse_tools
 
-    cache = {
-        "dir": cache_dir and os.path.abspath(cache_dir),
-        **dict.fromkeys(("enabled", "audit"), False if no_cache else None),
-    }
+    cache: dict[str, Any] = {}
+    if cache_dir:
+        cache["dir"] = os.path.abspath(cache_dir)
+    if no_cache:
+        cache |= {"enabled": False, "audit": False}
     config = (base or load_config(profile, file)).overridden(cache=cache, **settings)
     return config.with_known(known or []).with_toolchain(releases or [], parse_tools(tools or []))

@@ -74,7 +74,7 @@ def run(
         raise Mistake("--failed starts a new run, so it takes no --resume")
     if cause and not failed:
         raise Mistake("--cause needs --failed DIR, the run that has it")
-    # With its paths given again, a run that was killed before it wrote anything just starts.
+    # A run that was killed before it wrote anything starts afresh, if its paths are given again.
     if resume and (not paths or (resume / "run.json").exists()):
         start = rerunning.rest_of(resume, typed, bool(profile or config_file))
     elif failed:
@@ -82,8 +82,17 @@ def run(
     else:
         start = rerunning.Start(selection)
     baseline = baseline or start.baseline
+    required: str | list[str] | None = require or None
+    if require and len(require) == 1:
+        required = require[0]
     config = options.configure(
-        *(profile, config_file, releases, tools, cache_dir, no_cache, start.config),
+        profile,
+        config_file,
+        releases,
+        tools,
+        cache_dir,
+        no_cache,
+        base=start.config,
         known=known,
         workers=workers,
         seed=start.seed if seed is None else seed,
@@ -91,15 +100,16 @@ def run(
         keep=keep or None,
         allow_flaky=allow_flaky or None,
         allow_untested=allow_untested or None,
-        require=require[0] if require and len(require) == 1 else require or None,
+        require=required,
         toolchain=toolchain,
     )
+    folder = resume or out or config.results_dir / new_run_name()
     request = session.RunRequest(
         config,
         start.selection,
-        Path(os.path.abspath(resume or out or config.results_dir / new_run_name())),
+        Path(os.path.abspath(folder)),
         resume=bool(resume),
-        baseline=baseline and Path(os.path.abspath(baseline)),
+        baseline=Path(os.path.abspath(baseline)) if baseline else None,
         scheduler=scheduler,
         typed_tools=tuple(parse_tools(tools or [])),
         most_failures=1 if first else maxfail,
@@ -138,7 +148,12 @@ def pack(
     if output.suffix.lower() in SUFFIXES or output.is_dir():
         raise Mistake(f"-o {output}: name a file for the bundle, such as suites.farm")
     config = options.configure(
-        *(profile, config_file, releases, tools, cache_dir, no_cache),
+        profile,
+        config_file,
+        releases,
+        tools,
+        cache_dir,
+        no_cache,
         known=known,
         workers=workers,
         seed=seed,

@@ -36,8 +36,10 @@ def merge(
     from farm.runs.merge import merge_runs
     from farm.workflows.run.recorder import finish
 
-    config, out = options.configure(profile, config_file), Path(os.path.abspath(out))
-    run = finish(out, config, finished=merge_runs(folders, out))
+    config = options.configure(profile, config_file)
+    out = Path(os.path.abspath(out))
+    finished = merge_runs(folders, out)
+    run = finish(out, config, finished=finished)
     console.summarise(run)
     raise typer.Exit(run.exit_status)
 
@@ -69,7 +71,8 @@ def history(
     from farm.runs.history import History
     from farm.support.exits import Mistake
 
-    config = options.configure(file=config_file, results=results and os.path.abspath(results))
+    results_path = os.path.abspath(results) if results else None
+    config = options.configure(file=config_file, results=results_path)
     home = config.results_dir
     if not home.is_dir() and not add:
         raise Mistake(f"there is no history yet: {shown(home)} does not exist")

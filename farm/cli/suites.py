@@ -52,7 +52,8 @@ def check(
     for path, line, name in dict.fromkeys(idle):
         words = f"ids name the parameter `{name}`, which changes nothing that is tested"
         print(for_log(f"{shown(path)}:{line}: {words}"))
-    suites, jobs = len({case.suite for case in cases}), sum(len(case.targets) for case in cases)
+    suites = len({case.suite for case in cases})
+    jobs = sum(len(case.targets) for case in cases)
     print(f"No mistakes in {counted(suites, 'suite')} of {counted(jobs, 'job')}.")
 
 

@@ -39,7 +39,11 @@ def sweep(
     from farm.workflows.triage.sweep import show_timelines, sweep_releases
 
     config = options.configure(
-        *(None, config_file, releases, tools, cache_dir, no_cache),
+        file=config_file,
+        releases=releases,
+        tools=tools,
+        cache_dir=cache_dir,
+        no_cache=no_cache,
         workers=workers,
         seed=seed,
         toolchain=toolchain,

@@ -1,1 +1,1 @@
-"""What any program needs: files, YAML, text, exit statuses and the machine's size."""
+"""General utilities: files, YAML, text, exit statuses and the machine's resources."""

@@ -20,13 +20,13 @@ MAX_VALUES = 2_000_000
 Keys = Sequence[str | int]
 M = TypeVar("M", bound=BaseModel)
 
-# Under these keys `3.10` and `010` are words, to be passed on as they were typed.
+# Under these keys `3.10` and `010` are strings, to be passed on as they were typed.
 _TEXT_KEYS = {
     *("args", "case", "command", "compile", "description", "entry", "env", "flags", "name"),
     *("reason", "run", "suite", "tags"),
 }
 _DATA_KEYS = {"matrix", "params"}
-_PASTED = {
+_PASTE_ERRORS = {
     r"^ *\t": "a tab indents this line; use spaces",
     r"(^ *-?|:)\xa0": "this line has a no-break space (U+00A0); use a plain one",
     r"^```": "this line is a Markdown fence; remove it",
@@ -43,12 +43,14 @@ _PLAIN_WORDS = {
 
 
 class Model(BaseModel):
-    """What users write: an unknown key is a mistake, and nothing changes once it is read."""
+    """The base of the models that users write. They are frozen, and refuse unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Document:
+    """A parsed YAML file, which collects the mistakes found in it with their lines."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.mistakes: dict[str, int] = {}  # each with its line
@@ -58,7 +60,7 @@ class Document:
         except MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = " ".join(filter(None, [error.context, error.problem]))
-            line, problem = self._pasted_in(line) or (line, problem)
+            line, problem = self._find_paste_error(line) or (line, problem)
             raise Mistake(f"{shown(path)}:{line}: not valid YAML: {problem}") from None
         except YAMLError as error:
             problem = str(error).splitlines()[0]
@@ -68,11 +70,15 @@ class Document:
         except (OSError, ValueError) as error:
             raise Mistake(f"{shown(path)}: {getattr(error, 'strerror', error)}") from None
 
-    def _pasted_in(self, line: int) -> tuple[int, str] | None:
-        """The parser trips on these, or on the line after, in words that do not name them."""
+    def _find_paste_error(self, line: int) -> tuple[int, str] | None:
+        """Return the line and description of a copy-and-paste error, such as a tab, if any.
+
+        The parser fails on such a line, or on the next, with a message that does not name the
+        cause.
+        """
         texts = dict(enumerate(self.path.read_text("utf-8-sig", "replace").split("\n"), 1))
         for at in (line, line - 1):
-            for pattern, cause in _PASTED.items():
+            for pattern, cause in _PASTE_ERRORS.items():
                 if re.search(pattern, texts.get(at, "")):
                     return at, cause
         return None
@@ -90,38 +96,54 @@ class Document:
         return root
 
     def _convert(self, node: Node, as_text: bool | None) -> Any:
+        """Convert a node to Python values. `as_text` is None until an outer key decides it."""
         if isinstance(node, SequenceNode):
             return [self._convert(item, as_text) for item in node.value]
         if isinstance(node, MappingNode):
-            seen = set()
-            for key, _ in node.value:
-                if (name := str(key.value)) in seen and name != "<<":
-                    self._note(key.start_mark.line + 1, name, "this key is repeated")
-                seen.add(name)
-            return {
-                name: self._convert(value, _mode(name) if as_text is None else as_text)
-                for name, (_, value) in entries(node).items()
-            }
-        return node.value if as_text and node.value else yaml12.value_of(node)
+            self._note_repeated_keys(node)
+            mapping = {}
+            for name, (_, value) in entries(node).items():
+                value_as_text = _holds_text(name) if as_text is None else as_text
+                mapping[name] = self._convert(value, value_as_text)
+            return mapping
+        if as_text and node.value:
+            return node.value
+        return yaml12.value_of(node)
+
+    def _note_repeated_keys(self, mapping: MappingNode) -> None:
+        seen = set()
+        for key, _ in mapping.value:
+            name = str(key.value)
+            if name in seen and name != "<<":
+                self._note(key.start_mark.line + 1, name, "this key is repeated")
+            seen.add(name)
 
     def locate(self, keys: Keys) -> tuple[int, str]:
-        """The line of the deepest of these keys that the file has, and their spelling."""
-        node, line, spelling = self.root, 0, ""
+        """Return the line of the deepest of these keys in the file, and their path, as `a.b[0]`."""
+        node = self.root
+        line = 0
+        spelling = ""
         for key in keys:
             if isinstance(key, str):
                 spelling += f".{key}"
-                if isinstance(node, MappingNode) and (entry := entries(node).get(key)):
-                    line, node = entry[0].start_mark.line, entry[1]
+                entry = entries(node).get(key) if isinstance(node, MappingNode) else None
+                if entry:
+                    key_node, node = entry
+                    line = key_node.start_mark.line
             elif isinstance(node, SequenceNode) and key < len(node.value):
-                node, spelling = node.value[key], f"{spelling}[{key}]"
+                node = node.value[key]
+                spelling += f"[{key}]"
                 line = node.start_mark.line
         return line + 1, spelling.removeprefix(".")
 
     def complain(self, keys: Keys, problem: str) -> None:
+        """Record a mistake at these keys, for `raise_mistakes` to raise."""
         self._note(*self.locate(keys), problem)
 
     def _note(self, line: int, key: str, problem: str) -> None:
-        self.mistakes[f"{shown(self.path)}:{line}: {f'{key}: ' if key else ''}{problem}"] = line
+        if key:
+            problem = f"{key}: {problem}"
+        self.mistakes[f"{shown(self.path)}:{line}: {problem}"] = line
 
     def validate(self, model: type[M], data: Any, keys: Keys = ()) -> M | None:
         try:
@@ -137,13 +159,15 @@ class Document:
 
 
 def entries(mapping: MappingNode) -> dict[str, tuple[Node, Node]]:
-    """A mapping's key and value nodes by name, with those that `<<` merges in."""
+    """Return a mapping's key and value nodes by name, including those that `<<` merges in."""
     merged: dict[str, tuple[Node, Node]] = {}
     for key, value in mapping.value:
         if key.value != "<<":
-            merged[key.value if isinstance(key, ScalarNode) else "?"] = (key, value)
+            name = key.value if isinstance(key, ScalarNode) else "?"
+            merged[name] = (key, value)
             continue
-        for source in value.value if isinstance(value, SequenceNode) else [value]:
+        sources = value.value if isinstance(value, SequenceNode) else [value]
+        for source in sources:
             if not isinstance(source, MappingNode):
                 raise ValueError(f"line {key.start_mark.line + 1}: `<<` takes mappings")
             merged = entries(source) | merged
@@ -151,11 +175,15 @@ def entries(mapping: MappingNode) -> dict[str, tuple[Node, Node]]:
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> list[tuple[Keys, str]]:
-    """Pydantic's findings in plain words, each with the keys that lead to it."""
-    found = error.errors(include_url=False)
-    # A list whose every item is wrong is also reported as too short.
-    real = [f for f in found if f["type"] != "too_short" or not f["input"]]
-    return [([k for k in f["loc"] if k != "[key]"], _problem(f, model)) for f in real]
+    """Return pydantic's errors in plain words, each with the keys that lead to it."""
+    problems: list[tuple[Keys, str]] = []
+    for finding in error.errors(include_url=False):
+        # A list whose every item is wrong is also reported as too short.
+        if finding["type"] == "too_short" and finding["input"]:
+            continue
+        keys = [key for key in finding["loc"] if key != "[key]"]
+        problems.append((keys, _problem(finding, model)))
+    return problems
 
 
 def _problem(finding: Mapping[str, Any], model: type[BaseModel]) -> str:
@@ -175,20 +203,32 @@ def _problem(finding: Mapping[str, Any], model: type[BaseModel]) -> str:
 def _model_in(annotation: Any) -> type[BaseModel] | None:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+    for argument in get_args(annotation):
+        if model := _model_in(argument):
+            return model
+    return None
 
 
-def _mode(key: str) -> bool | None:
-    return True if key in _TEXT_KEYS else False if key in _DATA_KEYS else None
+def _holds_text(key: str) -> bool | None:
+    """Whether the scalars under a key are kept as strings. None leaves it to the inner keys."""
+    if key in _TEXT_KEYS:
+        return True
+    if key in _DATA_KEYS:
+        return False
+    return None
 
 
 def _writes_too_many_values(content: bytes) -> bool:
     """Whether a file is past the limit without its aliases, which is quicker than composing it."""
     if content.count(b",") + content.count(b"\n") < MAX_VALUES:
         return False
-    parser, values = CParser(content), 0
+    parser = CParser(content)
+    values = 0
     next_is_key: list[bool | None] = [None]  # for each open collection, and None for a list
-    while values <= MAX_VALUES and (event := parser.get_event()):
+    while values <= MAX_VALUES:
+        event = parser.get_event()
+        if not event:
+            break
         if isinstance(event, CollectionEndEvent):
             next_is_key.pop()
         elif isinstance(event, NodeEvent):
@@ -202,6 +242,7 @@ def _writes_too_many_values(content: bytes) -> bool:
 
 
 def _expanded_size(node: Node, sizes: dict[int, int]) -> int:
+    """Return how many values a node has with its aliases expanded. `sizes` caches by node id."""
     if isinstance(node, ScalarNode):
         return 1 + len(node.value) // 256
     if id(node) not in sizes:

@@ -18,20 +18,21 @@ _MARK = ".made-by-compiler-farm"
 
 
 def files_under(folder: Path) -> list[Path]:
-    """All but the hidden. `rglob` would pass over linked and unreadable folders in silence."""
+    """Return the files under a folder, sorted, except the hidden ones."""
 
     def refuse(error: OSError) -> None:
         raise Mistake(f"{shown(error.filename)}: {error.strerror}")
 
     files = []
+    # Not `rglob`, which would silently skip linked and unreadable folders.
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         here = Path(parent)
         if any(here.samefile(folder / above) for above in here.relative_to(folder).parents):
-            folders.clear()  # a link has led back to where the walk came from
+            folders.clear()  # a symlink loop
             continue
         folders[:] = [name for name in folders if not name.startswith(".")]
         files += [here / name for name in names if not name.startswith(".")]
-    # With no suffix, it may have been a folder.
+    # A dangling link with no suffix may have pointed to a folder.
     if lost := [file for file in files if not file.suffix and not os.path.exists(file)]:
         raise Mistake(*(f"{shown(link)}: this link leads nowhere" for link in lost))
     return sorted(files)
@@ -39,7 +40,7 @@ def files_under(folder: Path) -> list[Path]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the place of `path` in one move, or not at all."""
+    """Yield a temporary path that atomically replaces `path` if the block succeeds."""
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     try:
         yield draft
@@ -67,11 +68,17 @@ def is_marked(folder: Path) -> bool:
 
 @contextmanager
 def locked(folder: Path, wait: bool) -> Iterator[None]:
-    """The lock is on the folder itself, so it leaves no file behind, and dies with its holder."""
+    """Hold an exclusive lock on a folder. Without `wait`, raise if another run holds it.
+
+    The lock is on the folder itself, so it leaves no file behind, and ends with its holder.
+    """
+    operation = fcntl.LOCK_EX
+    if not wait:
+        operation |= fcntl.LOCK_NB
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            fcntl.flock(descriptor, operation)
         except BlockingIOError:
             raise Mistake(f"another run is writing to {shown(folder)}") from None
         yield
@@ -80,6 +87,7 @@ def locked(folder: Path, wait: bool) -> Iterator[None]:
 
 
 def write_whole(path: Path, text: str) -> None:
+    """Write a file atomically, so that no reader sees a part of it."""
     with replacing(path) as draft:
         draft.write_bytes(text.encode(errors="replace"))
 
@@ -94,13 +102,13 @@ def file_digest(path: Path | str) -> str:
 
 
 def stamp(path: Path | str) -> tuple[int, ...]:
-    """What changes whenever the file does, even if its size and its time are put back."""
+    """Return a value that changes whenever the file does, even if size and mtime are restored."""
     status = os.stat(path)
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def current_digest(path: Path | str) -> str:
-    """The file is read again only if it has changed."""
+    """Return a file's digest, reading the file again only if it has changed."""
     return _digest_at(path, stamp(path))
 
 
@@ -110,6 +118,6 @@ def _digest_at(path: Path | str, _: tuple[int, ...]) -> str:
 
 
 def shown(path: Path | str) -> str:
-    """A path as a user in this folder would type it."""
+    """Return a path as a user in the current folder would type it."""
     whole, here = Path(path).absolute(), Path.cwd()
     return str(whole.relative_to(here) if whole.is_relative_to(here) else whole)

@@ -15,7 +15,7 @@ def words(expression: str) -> list[str]:
 
 
 def matcher(expression: str) -> Matcher:
-    """A word matches an id that holds it, in any case."""
+    """Parse an expression into a test of ids. A word matches as a substring, ignoring case."""
     tokens = re.findall(r"[()]|[^\s()]+", expression)[::-1]
 
     def fail(wanted: str) -> Mistake:
@@ -23,7 +23,10 @@ def matcher(expression: str) -> Matcher:
         return Mistake(f"-k {expression!r}: expected {wanted}, found {found}")
 
     def take(token: str) -> bool:
-        return bool(tokens and tokens[-1] == token and tokens.pop())
+        if not tokens or tokens[-1] != token:
+            return False
+        tokens.pop()
+        return True
 
     def chain(word: str, operand: Callable[[], Matcher]) -> list[Matcher]:
         parts = [operand()]
@@ -53,7 +56,9 @@ def matcher(expression: str) -> Matcher:
         word = tokens.pop().lower()
         return lambda text: word in text.lower()
 
-    whole = either() if tokens else lambda _: True
+    if not tokens:
+        return lambda _: True
+    whole = either()
     if tokens:
         raise fail("`and`, `or` or the end")
     return whole

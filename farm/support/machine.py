@@ -1,4 +1,4 @@
-"""What this host has to give, container limits included."""
+"""This host's processor, cores and memory, within any container limits."""
 
 import math
 import os
@@ -13,7 +13,7 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 
 def _limits(name: str) -> list[list[str]]:
-    """A cgroup file's words, in this process's group and in each above it."""
+    """Return a cgroup file's words, in this process's group and each ancestor that sets it."""
     groups = {Path()}
     with suppress(OSError):
         for own in re.findall(r"^0::/(.*)", Path("/proc/self/cgroup").read_text(), re.MULTILINE):
@@ -25,8 +25,8 @@ def _limits(name: str) -> list[list[str]]:
 
 def cores() -> int:
     shares = [int(quota) / int(period) for quota, period in _limits("cpu.max")]
-    older = zip(_limits("cpu/cpu.cfs_quota_us"), _limits("cpu/cpu.cfs_period_us"), strict=False)
-    shares += [int(quota[0]) / int(period[0]) for quota, period in older]
+    cgroup_v1 = zip(_limits("cpu/cpu.cfs_quota_us"), _limits("cpu/cpu.cfs_period_us"), strict=False)
+    shares += [int(quota[0]) / int(period[0]) for quota, period in cgroup_v1]
     return math.ceil(min([len(os.sched_getaffinity(0)), *shares]))
 
 
@@ -41,14 +41,15 @@ def default_workers() -> int:
 
 
 def default_step_memory(workers: int) -> int:
-    """Small enough that every worker can blow up at once without harm to the host."""
+    """Return a step's memory limit, low enough that all workers can safely reach it at once."""
     return max(GIB, min(8 * GIB, memory() * 3 // 4 // workers))
 
 
 @cache
 def cpu() -> tuple[str, tuple[str, ...]]:
-    """The processor's model and its features."""
+    """Return the processor's model and its features."""
     with open("/proc/cpuinfo") as file:
-        info = dict(re.findall(r"^(.*?)\s*: (.*)", file.read(8192), re.MULTILINE)[::-1])
+        fields = re.findall(r"^(.*?)\s*: (.*)", file.read(8192), re.MULTILINE)
+    info = dict(reversed(fields))  # so that the first processor's values win
     features = info.get("flags") or info.get("Features", "")
     return info.get("model name", platform.machine()), tuple(sorted(features.split()))

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, as one exception that clean-up is never cut short by."""
+"""Turns Ctrl-C and SIGTERM into one exception, which never cuts clean-up short."""
 
 import signal
 from collections.abc import Iterator
@@ -11,6 +11,8 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def raise_on_signals() -> None:
+    """Raise `Interrupted` on the first signal, and ignore any later ones."""
+
     def interrupt(number: int, _: FrameType | None) -> None:
         for each in _SIGNALS:
             signal.signal(each, lambda *_: None)
@@ -22,6 +24,7 @@ def raise_on_signals() -> None:
 
 @contextmanager
 def deferred() -> Iterator[None]:
+    """Hold back signals during the block, and deliver the first of them after it."""
     caught: list[int] = []
     earlier = [signal.signal(number, lambda n, _: caught.append(n)) for number in _SIGNALS]
     try:

@@ -1,4 +1,4 @@
-"""Keeps users' and compilers' text as text, wherever it is written."""
+"""Escapes and formats users' and compilers' text, so that no output interprets it."""
 
 import re
 
@@ -8,7 +8,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\uf
 
 
 def printable(text: str) -> str:
-    """Without what a terminal would obey and XML cannot hold."""
+    """Escape the control characters that a terminal would obey or that XML cannot hold."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -19,9 +19,12 @@ def for_log(text: str) -> str:
 
 
 def code(text: str) -> str:
-    """Markdown's inline code."""
-    ticks, line = _ticks(text, 1), " ".join(printable(text).split())
-    return f"{ticks} {line} {ticks}" if "`" in text else f"`{line}`"
+    """Format text as Markdown's inline code."""
+    line = " ".join(printable(text).split())
+    if "`" not in text:
+        return f"`{line}`"
+    ticks = _ticks(text, 1)
+    return f"{ticks} {line} {ticks}"
 
 
 def fenced(text: str, language: str = "") -> str:
@@ -38,8 +41,11 @@ def size(count: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    plural = "" if count == 1 else "s"
+    return f"{count:,} {noun}{plural}"
 
 
 def _ticks(text: str, fewest: int) -> str:
-    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
+    """Return a run of backticks that is longer than any in the text."""
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    return "`" * max(fewest, longest + 1)

@@ -1,4 +1,4 @@
-"""Reads and writes YAML 1.2, in which `1e-5` is a number and `no` is a word.
+"""Reads and writes YAML 1.2, in which `1e-5` is a number and `no` is a string.
 
 It is built on libyaml, which reads a long list of known failures ten times as fast as Python does.
 """
@@ -23,7 +23,10 @@ _SCALARS = {
 
 
 class _Reader(Composer, CParser, BaseResolver):
-    """Python's composer comes first, since the one in C overflows its stack on deep nesting."""
+    """A reader that uses libyaml's parser and Python's composer.
+
+    Python's composer is the first base, since the one in C overflows its stack on deep nesting.
+    """
 
     def __init__(self, content: bytes) -> None:
         CParser.__init__(self, content)
@@ -39,8 +42,11 @@ class _Writer(yaml.SafeDumper):
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        # Any other line break survives only as an escape.
-        style = '"' if re.search("[\x85\u2028\u2029]", data) else "|" if "\n" in data else None
+        style = None
+        if re.search("[\x85\u2028\u2029]", data):
+            style = '"'  # these line breaks survive only as escapes
+        elif "\n" in data:
+            style = "|"
         return self.represent_scalar(f"{_TAG}str", data, style)
 
 
@@ -51,12 +57,15 @@ for _name, _pattern in _SCALARS.items():
 
 
 def compose(content: bytes) -> yaml.Node | None:
-    """A mark's `index` counts characters, from after the byte order mark."""
+    """Parse YAML into a tree of nodes.
+
+    A mark's `index` counts characters, from after the byte order mark.
+    """
     return _Reader(content).get_single_node()
 
 
 def value_of(node: yaml.Node) -> Any:
-    """Of a scalar."""
+    """Return the Python value of a scalar node."""
     text = node.value.lower().replace("_", "")
     match node.tag.removeprefix(_TAG):
         case "null":
@@ -64,12 +73,13 @@ def value_of(node: yaml.Node) -> Any:
         case "bool":
             return text == "true"
         case "int":
-            return int(text, 0 if re.search("[xob]", text) else 10)
+            base = 0 if re.search("[xob]", text) else 10  # base 0 reads the prefix
+            return int(text, base)
         case "float":
             return float(re.sub(r"\.(?=inf|nan)", "", text))
     return node.value
 
 
 def to_yaml(data: dict[str, Any] | list[Any]) -> str:
-    """As a person would write it."""
+    """Return data as block-style YAML, laid out as a person would write it."""
     return yaml.dump(data, Dumper=_Writer, sort_keys=False, allow_unicode=True, width=1 << 16)
