@@ -13,5 +13,8 @@ SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.
 
 
 def new_run_name() -> str:
-    """Here, since the pytest plugin needs one before it may import anything else."""
+    """Return a unique name for a run's folder, which starts with the time.
+
+    It is defined here because the pytest plugin needs it before it may import anything else.
+    """
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"

@@ -34,7 +34,12 @@ from farm_runners.protocol import redaction
 
 PROFILES = ("local", "gate", "nightly")
 
-STEPS, DIGESTS, TOOLCHAINS, BUILT = "steps", "digests", "toolchains", "built"  # in the cache's root
+# The folders in the cache's root.
+STEPS = "steps"
+DIGESTS = "digests"
+TOOLCHAINS = "toolchains"
+BUILT = "built"
+
 _UNNAMED = "command line"  # the toolchain that --with and --tool make by themselves
 
 
@@ -48,12 +53,16 @@ def _tool_name(name: str) -> str:
     if name in PASS_TOOLS:
         raise ValueError(f"`{name}` is built in, and --with chooses its release")
     compilers = [tool.name for tool in known_tools().values() if tool.version_pattern]
-    if name not in compilers and (near := difflib.get_close_matches(name, compilers, cutoff=0.9)):
+    if name in compilers:
+        return name
+    if near := difflib.get_close_matches(name, compilers, cutoff=0.9):
         raise ValueError(f"did you mean `{near[0]}`?")
     return name
 
 
 class LimitSettings(Model):
+    """The limits on a step's time, memory and log."""
+
     timeout: Seconds
     memory: Size | None
     gpu_memory: Size | None
@@ -61,6 +70,8 @@ class LimitSettings(Model):
 
 
 class DeviceSettings(Model):
+    """How devices are leased and compiled for."""
+
     slots: Annotated[int, Field(ge=1, le=64)]
     fresh_workers: bool
     cuda_arch: Annotated[str, AfterValidator(_arch)] | None
@@ -68,6 +79,8 @@ class DeviceSettings(Model):
 
 
 class CacheSettings(Model):
+    """Where the cache is, how large it may grow, and whether it is used or audited."""
+
     enabled: bool
     dir: Path | None
     max_size: Size
@@ -79,18 +92,22 @@ class CacheSettings(Model):
 
 
 class HistorySettings(Model):
+    """Whether runs are indexed, and how long their failure folders are kept."""
+
     record: bool
     keep_failures_days: Annotated[float, Field(ge=0)] | None
 
 
 class ToolchainSettings(Model):
+    """The releases, tools and interpreter that make up a named toolchain."""
+
     releases: tuple[str, ...] = Field(default=(), alias="with")
     tools: dict[Annotated[str, AfterValidator(_tool_name)], str] = Field(default={})
     python: Path | None = None
 
 
 class Config(Model):
-    """configs/defaults.yaml gives each setting's default and meaning."""
+    """All the farm's settings. configs/defaults.yaml gives each one's default and meaning."""
 
     profile: str = "local"
     file: Path | None = None
@@ -128,12 +145,14 @@ class Config(Model):
     @property
     def required(self) -> tuple[str, ...]:
         """The kinds of device on which jobs must execute."""
-        return (self.require,) if isinstance(self.require, str) else self.require or ()
+        if isinstance(self.require, str):
+            return (self.require,)
+        return self.require or ()
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """The YAML files that it was read from or names, which are no suites wherever they lie."""
-        return (*self.known, *filter(None, [self.file]))
+        """The config's own file and its known-failure files, which are never read as suites."""
+        return (*self.known, self.file) if self.file else self.known
 
     @property
     def results_dir(self) -> Path:
@@ -147,35 +166,33 @@ class Config(Model):
         return self.model_dump(mode="json", by_alias=True)
 
     def as_flags(self, tools: Collection[str]) -> list[str]:
-        """Those with which a job that uses these tools runs again as it did."""
+        """Return the command-line flags that rerun a job that uses these tools, as it ran."""
         chosen = self.chosen_toolchain
-        flags = [
-            ("--profile", self.profile != "local" and self.profile),
-            ("--config", self.file and shown(self.file)),
-            *(("--known", shown(path)) for path in self.known),
-            ("--seed", self.seed),
-            ("--toolchain", self.toolchain),
-            *(("--with", release) for release in chosen.releases),
-            *(("--tool", f"{name}={path}") for name, path in chosen.tools.items() if name in tools),
-        ]
-        return [
-            word
-            for flag, value in flags
-            if value and value != _UNNAMED
-            for word in (flag, str(value))
-        ]
+        flags: list[tuple[str, str | int | None]] = []
+        if self.profile != "local":
+            flags.append(("--profile", self.profile))
+        if self.file:
+            flags.append(("--config", shown(self.file)))
+        flags += [("--known", shown(path)) for path in self.known]
+        flags += [("--seed", self.seed), ("--toolchain", self.toolchain)]
+        flags += [("--with", release) for release in chosen.releases]
+        for name, path in chosen.tools.items():
+            if name in tools:
+                flags.append(("--tool", f"{name}={path}"))
+        words = []
+        for flag, value in flags:
+            if value and value != _UNNAMED:
+                words += [flag, str(value)]
+        return words
 
     def overridden(self, **settings: Any) -> "Config":
-        """With settings from the command line. None leaves a setting as it is."""
+        """Return a copy with the command line's settings. None leaves a setting as it is."""
         try:
             config = Config.model_validate(_merge(self.as_data(), _without_none(settings)))
         except ValidationError as error:
-            found = explain(error, Config)
-            raise Mistake(
-                *(f"{'.'.join(map(str, keys))}: {text}" for keys, text in found)
-            ) from None
-        if found := list(_wrong_names(config)):
-            raise Mistake(*(f"{'.'.join(map(str, keys))}: {text}" for keys, text in found))
+            raise _as_mistake(explain(error, Config)) from None
+        if problems := list(_wrong_names(config)):
+            raise _as_mistake(problems)
         return config
 
     def with_known(self, files: Iterable[Path]) -> "Config":
@@ -183,21 +200,25 @@ class Config(Model):
         return self.model_copy(update={"known": tuple(dict.fromkeys([*self.known, *more]))})
 
     def with_toolchain(self, releases: list[str], tools: dict[str, str]) -> "Config":
-        """With more releases and tools, laid over those of the chosen toolchain."""
+        """Return a copy with more releases and tools, added to those of the chosen toolchain."""
         if not releases and not tools:
             return self
-        chosen, name = self.chosen_toolchain, self.toolchain or _UNNAMED
+        chosen = self.chosen_toolchain
+        name = self.toolchain or _UNNAMED
         releases = [_anchored_release(release, Path.cwd()) for release in releases]
-        laid = {"with": list(dict.fromkeys([*chosen.releases, *releases])), "tools": tools}
-        return self.overridden(toolchain=name, toolchains={name: laid})
+        overrides = {"with": list(dict.fromkeys([*chosen.releases, *releases])), "tools": tools}
+        return self.overridden(toolchain=name, toolchains={name: overrides})
 
 
 def load_config(profile: str | None = None, file: Path | None = None) -> Config:
-    """`profile` replaces the one that the file `extends`."""
+    """Load the defaults, then a profile, then a file and those that it extends.
+
+    `profile` replaces the one that the file `extends`.
+    """
     if profile is not None and profile not in PROFILES:
         raise Mistake(f"--profile {profile}: unknown; {suggest(profile, PROFILES)}")
     documents: list[Document] = []
-    base = _follow(file, documents) if file else None
+    base = _read_with_bases(file, documents) if file else None
     profile = profile or base or "local"
     shipped = [Document(SHIPPED / "configs" / f"{name}.yaml") for name in ("defaults", profile)]
     data = _merge(shipped[0].data, shipped[1].data)
@@ -207,10 +228,12 @@ def load_config(profile: str | None = None, file: Path | None = None) -> Config:
         for key in own.keys() & {"profile", "file"}:
             document.complain([key], "unknown key; did you mean `extends`?")
         config = document.validate(Config, data)
-        for keys, problem in _wrong_names(config) if config else ():
-            document.complain(keys, problem)
+        if config:
+            for keys, problem in _wrong_names(config):
+                document.complain(keys, problem)
         document.raise_mistakes()
-    return Config.model_validate(data | {"profile": profile, "file": file and file.absolute()})
+    absolute_file = file.absolute() if file else None
+    return Config.model_validate(data | {"profile": profile, "file": absolute_file})
 
 
 def parse_tools(pairs: list[str]) -> dict[str, str]:
@@ -223,20 +246,20 @@ def parse_tools(pairs: list[str]) -> dict[str, str]:
             _tool_name(name)
         except ValueError as error:
             raise Mistake(f"--tool {pair}: {error}") from None
-        tools[name] = os.path.abspath(os.path.expanduser(path)) if "/" in path else path
+        if "/" in path:
+            path = os.path.abspath(os.path.expanduser(path))
+        tools[name] = path
     return tools
 
 
+def _as_mistake(problems: list[tuple[Keys, str]]) -> Mistake:
+    return Mistake(*(f"{'.'.join(map(str, keys))}: {text}" for keys, text in problems))
+
+
 def _wrong_names(config: Config) -> Iterator[tuple[Keys, str]]:
-    """Settings that name what does not exist, or give a target what it would not use."""
+    """Yield the settings that name what does not exist, or give a target what it would not use."""
     catalog = config.catalog()
-    toolchains: list[tuple[Keys, str | None]] = [(["toolchain"], config.toolchain)]
-    toolchains += [
-        (["targets", name, "toolchain"], t.toolchain) for name, t in config.targets.items()
-    ]
-    for keys, name in toolchains:
-        if name and name not in config.toolchains:
-            yield keys, f"no config names a toolchain `{name}`; {suggest(name, config.toolchains)}"
+    yield from _unknown_toolchains(config)
     for name in config.frontends.keys() & FRONTENDS.built_in.keys():
         yield ["frontends", name], "is built in; give yours another name"
     for name in config.targets:
@@ -245,19 +268,42 @@ def _wrong_names(config: Config) -> Iterator[tuple[Keys, str]]:
         except Mistake as mistake:
             yield ["targets", name, "like"], mistake.args[0]
             return
-    for key, names in (("also", config.also), ("flags", config.flags)):
-        for at, name in enumerate(names):
-            if name not in catalog:
-                keys = [key, name if key == "flags" else at]
-                yield keys, f"`{name}` is not allowed here; {suggest(name, catalog)}"
-    flags: list[tuple[Keys, str, tuple[str, ...]]] = [
-        (["targets", name, "flags"], name, target.flags) for name, target in config.targets.items()
-    ]
-    flags += [(["flags", n], n, words) for n, words in config.flags.items() if n in catalog]
+    yield from _unknown_targets(config, catalog)
+    yield from _refused_flags(config, catalog)
+    yield from _unknown_devices(config, catalog)
+
+
+def _unknown_toolchains(config: Config) -> Iterator[tuple[Keys, str]]:
+    uses: list[tuple[Keys, str | None]] = [(["toolchain"], config.toolchain)]
+    for target, spec in config.targets.items():
+        uses.append((["targets", target, "toolchain"], spec.toolchain))
+    for keys, name in uses:
+        if name and name not in config.toolchains:
+            yield keys, f"no config names a toolchain `{name}`; {suggest(name, config.toolchains)}"
+
+
+def _unknown_targets(config: Config, catalog: Catalog) -> Iterator[tuple[Keys, str]]:
+    uses: list[tuple[Keys, str]] = [(["also", at], name) for at, name in enumerate(config.also)]
+    uses += [(["flags", name], name) for name in config.flags]
+    for keys, name in uses:
+        if name not in catalog:
+            yield keys, f"`{name}` is not allowed here; {suggest(name, catalog)}"
+
+
+def _refused_flags(config: Config, catalog: Catalog) -> Iterator[tuple[Keys, str]]:
+    flags: list[tuple[Keys, str, tuple[str, ...]]] = []
+    for name, target in config.targets.items():
+        flags.append((["targets", name, "flags"], name, target.flags))
+    for name, words in config.flags.items():
+        if name in catalog:
+            flags.append((["flags", name], name, words))
     for keys, name, words in flags:
         for at, word in enumerate(words):
             if objection := catalog.flag_objection(name, word):
                 yield [*keys, at], objection
+
+
+def _unknown_devices(config: Config, catalog: Catalog) -> Iterator[tuple[Keys, str]]:
     for name in config.required:
         if not catalog.device_kind(name):
             kinds = {catalog[target].backend.device.name for target in catalog}
@@ -265,7 +311,7 @@ def _wrong_names(config: Config) -> Iterator[tuple[Keys, str]]:
                 yield ["require"], f"`{name}` is no kind of device; {suggest(name, sorted(kinds))}"
 
 
-def _follow(file: Path, documents: list[Document]) -> str | None:
+def _read_with_bases(file: Path, documents: list[Document]) -> str | None:
     """Read a file and those that it extends. Returns the profile at the end of the chain."""
     document = Document(file)
     if any(file.samefile(earlier.path) for earlier in documents):
@@ -281,28 +327,31 @@ def _follow(file: Path, documents: list[Document]) -> str | None:
             ["extends"], f"is neither a file nor a profile; {suggest(base, PROFILES)}"
         )
         return None
-    return _follow(file.parent / str(base), documents)
+    return _read_with_bases(file.parent / str(base), documents)
 
 
 def _merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    return under | {
-        key: _merge(under[key], value)
-        if isinstance(value, dict) and isinstance(under.get(key), dict)
-        else value
-        for key, value in over.items()
-    }
+    merged = dict(under)
+    for key, value in over.items():
+        if isinstance(value, dict) and isinstance(under.get(key), dict):
+            merged[key] = _merge(under[key], value)
+        else:
+            merged[key] = value
+    return merged
 
 
 def _without_none(settings: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _without_none(value) if isinstance(value, dict) else value
-        for key, value in settings.items()
-        if value is not None
-    }
+    kept = {}
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            kept[key] = _without_none(value)
+        elif value is not None:
+            kept[key] = value
+    return kept
 
 
 def _anchored(value: Any, home: Path, keys: tuple[str, ...] = ()) -> Any:
-    """With each relative path made absolute, since it is relative to the file that gives it."""
+    """Make the relative paths in settings absolute, from `home`, the folder of their file."""
     if isinstance(value, dict):
         return {name: _anchored(item, home, (*keys, name)) for name, item in value.items()}
     if isinstance(value, list):
@@ -346,7 +395,10 @@ def _anchored_release(release: str, home: Path) -> str:
 
 
 def _anchored_argument(word: str, home: Path) -> str:
-    """A word, or a flag's value, is a path if it names a file, or has a `/` and names a folder."""
+    """Make an argument, or its value after `=`, absolute if it is a path under `home`.
+
+    It is a path if it names a file, or has a `/` and names a folder.
+    """
     flag, equals, name = word.rpartition("=")
     is_path = os.path.isfile(home / name) or ("/" in name and os.path.isdir(home / name))
     return f"{flag}{equals}{home / name}" if is_path else word

@@ -42,8 +42,10 @@ _FARM = pytest.StashKey["Farm"]()
 
 def _settings(pytest_config: pytest.Config) -> Config:
     if _SETTINGS not in pytest_config.stash:
-        option, here = pytest_config.option, pytest_config.invocation_params.dir
-        config = load_config(option.farm_profile, option.farm_config and here / option.farm_config)
+        option = pytest_config.option
+        here = pytest_config.invocation_params.dir
+        config_file = here / option.farm_config if option.farm_config else None
+        config = load_config(option.farm_profile, config_file)
         config = config.with_known(here / file for file in option.farm_known or ())
         pytest_config.stash[_SETTINGS] = config.overridden(
             seed=option.farm_seed,
@@ -66,6 +68,8 @@ def _known_files(pytest_config: pytest.Config) -> list[KnownList]:
 
 
 class SuiteFile(pytest.File):
+    """The collector for a suite's YAML file."""
+
     def collect(self) -> Iterator[pytest.Collector]:
         suites = self.config.stash.setdefault(_SUITES, {})
         try:
@@ -78,10 +82,11 @@ class SuiteFile(pytest.File):
                 cases = known.attach_whole(cases)
         except Mistake as mistakes:
             raise self.CollectError(for_log("\n".join(mistakes.args))) from None
-        if (twin := suites.setdefault(self.path.stem, cases)[0].path) != self.path:
-            if twin.samefile(self.path):
+        namesake = suites.setdefault(self.path.stem, cases)[0].path
+        if namesake != self.path:
+            if namesake.samefile(self.path):
                 return
-            raise self.CollectError(f"{shown(twin)} is also named `{self.path.stem}`")
+            raise self.CollectError(f"{shown(namesake)} is also named `{self.path.stem}`")
         seen = self.config.stash.setdefault(_CASES, {})
         if clashes := list(clashing_ids(suites[self.path.stem], seen)):
             raise self.CollectError(for_log("\n".join(clashes)))
@@ -89,10 +94,14 @@ class SuiteFile(pytest.File):
 
 
 class Suite(pytest.Collector):
-    """With this level, a node id is the file and then the farm's id."""
+    """The collector for a suite's jobs.
+
+    This extra level makes each node id the file followed by the job's id.
+    """
 
     def collect(self) -> Iterator[pytest.Item]:
-        config, cases = _settings(self.config), self.config.stash[_SUITES][self.name]
+        config = _settings(self.config)
+        cases = self.config.stash[_SUITES][self.name]
         for case in with_targets(cases, config.also, config.catalog()):
             for target in case.targets:
                 name = case.job_id(target).removeprefix(f"{self.name}::")
@@ -100,6 +109,8 @@ class Suite(pytest.Collector):
 
 
 class JobItem(pytest.Item):
+    """The test item for one job: a case on a target."""
+
     def __init__(self, *, case: Case, target: str, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.case, self.target = case, target
@@ -108,7 +119,8 @@ class JobItem(pytest.Item):
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.case.line - 1, self.case.job_id(self.target)
 
-    def runtest(self) -> None:
+    def _farm(self) -> "Farm":
+        """Return this process's farm, which the first job starts."""
         if _FARM not in self.config.stash:
             try:
                 self.config.stash[_FARM] = Farm(self.session)
@@ -118,11 +130,14 @@ class JobItem(pytest.Item):
                 raise pytest.fail.Exception(
                     for_log("\n".join(trouble.args)), pytrace=False
                 ) from None
-        farm = self.config.stash[_FARM]
+        return self.config.stash[_FARM]
+
+    def runtest(self) -> None:
+        farm = self._farm()
         self.user_properties.append(("farm_run", str(farm.out)))
         result = farm.run(self.case, self.target)
         if result.blocks(farm.host.config.allow_flaky) or result.status == "broken":
-            where = result.dir and f"folder: {shown(farm.out / result.dir)}"
+            where = f"folder: {shown(farm.out / result.dir)}" if result.dir else None
             lines = [
                 f"{result.label}: {wording.headline(result)}",
                 result.message,
@@ -137,14 +152,16 @@ class JobItem(pytest.Item):
 
 
 class Farm:
-    """One for each pytest process. They all append to one run folder."""
+    """The host and recorder of one pytest process. All processes append to one run folder."""
 
     def __init__(self, session: pytest.Session) -> None:
-        option, here = session.config.option, session.config.invocation_params.dir
-        config, tools = _settings(session.config), parse_tools(option.farm_tool or [])
+        option = session.config.option
+        here = session.config.invocation_params.dir
+        config = _settings(session.config)
+        tools = parse_tools(option.farm_tool or [])
         chosen = [job.case.on(job.target) for job in session.items if isinstance(job, JobItem)]
         check_tool_use(chosen, config, tools)
-        baseline = option.farm_baseline and here / option.farm_baseline
+        baseline = here / option.farm_baseline if option.farm_baseline else None
         default = config.results_dir / session.config.option.farm_run
         self.out = Path(os.path.abspath(here / (option.farm_out or default)))
         earlier = read_baseline(baseline)
@@ -157,7 +174,8 @@ class Farm:
 
         cases = [case for suite in session.config.stash[_SUITES].values() for case in suite]
         selection = Selection(paths=tuple(dict.fromkeys(case.path for case in chosen)))
-        versions = self.host.toolchain.versions(packages := packages_of(chosen, self.host.catalog))
+        packages = packages_of(chosen, self.host.catalog)
+        versions = self.host.toolchain.versions(packages)
         self._uses = Uses.of(chosen, config, packages)
         builds = self.host.builds.digests(self._uses)
         keys = {case.key for case in chosen}
@@ -186,15 +204,13 @@ class Farm:
 
 
 def complete(out: Path) -> tuple[Exit, list[str]]:
-    """Writes the reports. Returns the farm's exit status, and lines for the terminal."""
+    """Write the run's reports. Returns the farm's exit status, and lines for the terminal."""
     info = folder.read_info(out)
     finished = set(info.planned) <= folder.read_results(out).keys()
     run = finish(out, Config.model_validate(info.config), finished)
-    lines = [
-        *wording.executed(run),
-        *filter(None, [wording.weakness(run)]),
-        f"{wording.conclusion(run)}: {wording.tally(run)}",
-    ]
-    return run.exit_status, [
-        for_log(line) for line in [*lines, f"Report: {shown(out / 'report.html')}"]
-    ]
+    lines = wording.executed(run)
+    if weakness := wording.weakness(run):
+        lines.append(weakness)
+    lines.append(f"{wording.conclusion(run)}: {wording.tally(run)}")
+    lines.append(f"Report: {shown(out / 'report.html')}")
+    return run.exit_status, [for_log(line) for line in lines]

@@ -1,4 +1,7 @@
-"""pytest's way in. Every project's tests load it, so it imports nothing until it meets a suite."""
+"""The pytest plugin.
+
+Every project's tests load it, so it imports nothing more until it finds a suite.
+"""
 
 import os
 import re
@@ -14,24 +17,21 @@ from farm import new_run_name
 
 RUN_NAME = pytest.StashKey[str]()
 
-_SIGNS = (
+_SUITE_SIGNS = (
     re.compile(rb"""(?m)(?:^(?:\xef\xbb\xbf)?|^\s*["']|\{\s*["']?)cases["']?\s*:"""),
     re.compile(rb"""\bfrontend["']?\s*:\s*["']?(?:jax|torch|stablehlo|mlir|onnx|\$\{)"""),
     re.compile(rb"""(?s)\A(?=.*\bfrontend["']?\s*:).*(?:def main\(|func\.func|\w-cpu\b)"""),
 )
 _SUFFIXES = (".yaml", ".yml")
-_BYTES_TO_TELL = 1 << 20
+_BYTES_TO_SNIFF = 1 << 20
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("farm", "compiler-farm: each is as for `farm run`")
-    for flag, metavar in {
-        "out": "DIR",
-        "profile": "NAME",
-        "config": "FILE",
-        "baseline": "DIR",
-    }.items():
-        group.addoption(f"--farm-{flag}", metavar=metavar)
+    group.addoption("--farm-out", metavar="DIR")
+    group.addoption("--farm-profile", metavar="NAME")
+    group.addoption("--farm-config", metavar="FILE")
+    group.addoption("--farm-baseline", metavar="DIR")
     group.addoption("--farm-require", metavar="DEVICE", action="append")
     group.addoption("--farm-also", metavar="NAME", action="append")
     group.addoption("--farm-known", metavar="FILE", action="append")
@@ -72,7 +72,7 @@ def pytest_collect_file(
         return others
     # Two signs, so that other YAML is left alone; any two, so that one typo does not hide a suite.
     is_meant = not others and (is_named or _is_among_suites(file_path, parent.config))
-    if not is_meant and _signs(file_path) < 2:
+    if not is_meant and _count_suite_signs(file_path) < 2:
         return others
     from farm.pytest_items import SuiteFile
 
@@ -81,19 +81,20 @@ def pytest_collect_file(
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
-    """pytest passes over folders with names such as `build`, and `farm run` does not."""
+    """Collect suites in folders such as `build`, which pytest skips and `farm run` does not."""
     patterns = (p for p in config.getini("norecursedirs") if p not in (".*", "{arch}"))
-    is_passed_over = any(collection_path.match(pattern) for pattern in patterns)
+    is_skipped = any(collection_path.match(pattern) for pattern in patterns)
     is_ignored = config.getoption("ignore") or config.getoption("ignore_glob")
-    if is_passed_over and not is_ignored and _is_among_suites(collection_path, config):
+    if is_skipped and not is_ignored and _is_among_suites(collection_path, config):
         return False
     return None
 
 
 def _is_among_suites(path: Path, config: pytest.Config) -> bool:
-    """Whether it is in a folder that `farm run` might be given, where all YAML is a suite."""
+    """Whether a path is in a folder that `farm run` might be given, where all YAML is a suite."""
     here = config.invocation_params.dir
-    named = {Path(os.path.abspath(here / word.partition("::")[0])) for word in config.args} - {here}
+    arguments = (word.partition("::")[0] for word in config.args)
+    named = {Path(os.path.abspath(here / argument)) for argument in arguments} - {here}
     folders = (above for above in path.parents if above in named or above.name == "suites")
     return any(map(_holds_only_suites, folders))
 
@@ -105,18 +106,18 @@ def _holds_only_suites(folder: Path) -> bool:
         if any(re.fullmatch(r"test_.*\.py|.*_test\.py", name) for name in names):
             return False
         suites += [Path(parent, name) for name in names if name.lower().endswith(_SUFFIXES)]
-    return any(map(_signs, suites))
+    return any(map(_count_suite_signs, suites))
 
 
-def _signs(path: Path) -> int:
+def _count_suite_signs(path: Path) -> int:
     with suppress(OSError), path.open("rb") as file:
-        text = file.read(_BYTES_TO_TELL).replace(b"\0", b"")  # so that UTF-16 shows them too
-        return sum(bool(sign.search(text)) for sign in _SIGNS)
+        text = file.read(_BYTES_TO_SNIFF).replace(b"\0", b"")  # so that UTF-16 shows them too
+        return sum(bool(sign.search(text)) for sign in _SUITE_SIGNS)
     return 0
 
 
 class Finisher:
-    """In the main process: completes the run's folder, which the workers have been writing to."""
+    """A plugin for the main process, which completes the run folder that the workers wrote to."""
 
     def __init__(self) -> None:
         self._folder: str | None = None
