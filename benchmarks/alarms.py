@@ -1,4 +1,4 @@
-"""How often `farm bench` cries wolf, and how often it sees a fifth more work."""
+"""Measures how often `farm bench` raises a false alarm, and how often it detects 20% more work."""
 
 import json
 import subprocess
@@ -11,7 +11,8 @@ from benchmarks import meter
 from farm.config import load_config
 from farm.execution.toolchains.toolchain import open_toolchain
 
-_JOBS = _COMPARISONS = 20
+_JOBS = 20
+_COMPARISONS = 20
 # More trips change no value, so both sides pass. A toolchain that makes more is really slower.
 _PROGRAM = """import jax, jax.numpy as jnp
 def main(x, y):
@@ -22,11 +23,11 @@ def main(x, y):
 def measure(folder: Path, workers: int) -> None:
     case = {"name": "loop", "frontend": "jax", "source": _PROGRAM, "targets": ["iree-cpu"]}
     case |= {"inputs": ["${n}x${n}xf32=random"] * 2}
-    meter.write_suite(
-        folder / "s.yaml", [case | {"matrix": {"n": [*range(48, 48 + 4 * _JOBS, 4)]}}]
-    )
+    sizes = list(range(48, 48 + 4 * _JOBS, 4))
+    meter.write_suite(folder / "s.yaml", [case | {"matrix": {"n": sizes}}])
     compiler = open_toolchain(load_config()).find("iree-compile")
-    (wasteful := folder / "wasteful").write_text(
+    wasteful = folder / "wasteful"
+    wasteful.write_text(
         f'#!/bin/sh\nsed "s/dense<10>/dense<12>/" "$1" > tmp/more.mlir; shift\n'
         f'exec {compiler} tmp/more.mlir "$@"\n'
     )
@@ -43,10 +44,13 @@ def measure(folder: Path, workers: int) -> None:
     rows = bench("--tool", f"iree-compile={wasteful}")
     ratio = median(row["ratio"] for row in rows)
     print(f"a fifth more work, {ratio:.2f}x the time: {dict(_verdicts(rows))}", flush=True)
-    alarms, total = 0, Counter[str]()
+    alarms = 0
+    total = Counter[str]()
     for _ in range(_COMPARISONS):
-        total += (found := _verdicts(bench()))
-        alarms += bool(found["slower"])
+        found = _verdicts(bench())
+        total += found
+        if found["slower"]:
+            alarms += 1
         print(f"against itself: {dict(found)}", flush=True)
     print(f"{alarms} alarms in {_COMPARISONS} comparisons: {dict(total)}")
 

@@ -16,33 +16,36 @@ _STABLEHLO_UNARY = ("tanh", "exponential", "abs", "sine")
 
 
 def cases() -> list[dict[str, Any]]:
-    """Each is compared with its front end's default reference: eager, or the interpreter."""
+    """Return the corpus as a suite's cases.
+
+    Each is compared with its front end's default reference: eager, or the interpreter.
+    """
     found = []
     for number, (form, unary) in enumerate(product(range(5), range(4))):
         shape = [4 + number, 8]
         tensor = f"tensor<{shape[0]}x8xf32>"
-        sources = {
-            frontend: f"{prelude}\ndef main(x, y):\n    return "
-            + _PYTHON[form].format(m=m, f=_UNARY[unary])
-            for frontend, prelude, m in [
-                ("jax", "import jax.numpy as jnp", "jnp"),
-                ("torch", "import torch", "torch"),
-            ]
-        }
+        sources = {}
+        for frontend, prelude, module in [
+            ("jax", "import jax.numpy as jnp", "jnp"),
+            ("torch", "import torch", "torch"),
+        ]:
+            expression = _PYTHON[form].format(m=module, f=_UNARY[unary])
+            sources[frontend] = f"{prelude}\ndef main(x, y):\n    return {expression}"
         sources["stablehlo"] = (
             f"func.func @main(%x: {tensor}, %y: {tensor}) -> {tensor} {{\n"
             f"  %a = stablehlo.{_STABLEHLO_UNARY[unary]} %x : {tensor}\n"
             f"  %b = stablehlo.{_STABLEHLO[form]} %a, %y : {tensor}\n"
             f"  return %b : {tensor}\n}}\n"
         )
-        found += [
-            {
-                "name": f"{frontend}_{number}",
-                "frontend": frontend,
-                "source": source,
-                "inputs": [{"shape": shape, "dtype": "f32"}] * 2,
-                "targets": ["xla-cpu", "iree-cpu"] if frontend == "jax" else ["iree-cpu"],
-            }
-            for frontend, source in sources.items()
-        ]
+        for frontend, source in sources.items():
+            targets = ["xla-cpu", "iree-cpu"] if frontend == "jax" else ["iree-cpu"]
+            found.append(
+                {
+                    "name": f"{frontend}_{number}",
+                    "frontend": frontend,
+                    "source": source,
+                    "inputs": [{"shape": shape, "dtype": "f32"}] * 2,
+                    "targets": targets,
+                }
+            )
     return found

@@ -52,6 +52,8 @@ _NARROWER = {"f64": "f32", "f32": "f16", "i64": "i32", "i32": "i16"}
 
 @dataclass(frozen=True)
 class Mutant:
+    """A program's IR with one fault planted in it."""
+
     kind: str
     line: str  # as it was
     ir: str
@@ -62,22 +64,27 @@ def mutants(ir: str) -> Iterator[Mutant]:
     for kind, plant in KINDS.items():
         for at, line in enumerate(lines):
             for replacement in plant(line):
-                yield Mutant(
-                    kind, line.strip(), "\n".join([*lines[:at], replacement, *lines[at + 1 :]])
-                )
+                mutated = "\n".join([*lines[:at], replacement, *lines[at + 1 :]])
+                yield Mutant(kind, line.strip(), mutated)
 
 
 def _changed_constant(line: str) -> Iterator[str]:
     if found := _CONSTANT.search(line):
         old = found[2]
-        new = {"true": "false", "false": "true"}.get(old) or (
-            f"{float(old) + 1:e}" if "." in old else int(old) + 1
-        )
+        if old == "true":
+            new = "false"
+        elif old == "false":
+            new = "true"
+        elif "." in old:
+            new = f"{float(old) + 1:e}"
+        else:
+            new = str(int(old) + 1)
         yield f"{line[: found.start(2)]}{new}{line[found.end(2) :]}"
 
 
 def _swapped_operands(line: str) -> Iterator[str]:
-    if (found := _ORDERED.search(line)) and found[2] != found[3]:
+    found = _ORDERED.search(line)
+    if found and found[2] != found[3]:
         yield _ORDERED.sub(r"\1\3, \2", line, count=1)
 
 
@@ -107,22 +114,24 @@ def _off_by_one_bound(line: str) -> Iterator[str]:
 
 
 def _narrowed_type(line: str) -> Iterator[str]:
-    if not (found := _ARITHMETIC.search(line)):
+    found = _ARITHMETIC.search(line)
+    if not found:
         return
     name, dialect, wide, element = found.groups()
-    narrow, whole = wide.replace(element, _NARROWER[element]), line.replace(name, "%wide_", 1)
+    narrow = wide.replace(element, _NARROWER[element])
+    original = line.replace(name, "%wide_", 1)
     if dialect == "arith":
         down, up = ("truncf", "extf") if element[0] == "f" else ("trunci", "extsi")
         yield (
-            f"{whole}\n%narrow_ = arith.{down} %wide_ : {wide} to {narrow}\n"
+            f"{original}\n%narrow_ = arith.{down} %wide_ : {wide} to {narrow}\n"
             f"{name} = arith.{up} %narrow_ : {narrow} to {wide}"
         )
     elif element[0] == "f":  # XLA may drop a pair of conversions between floats
         bits = "e5m10" if element == "f32" else "e8m23"
-        yield f"{whole}\n{name} = stablehlo.reduce_precision %wide_, format = {bits} : {wide}"
+        yield f"{original}\n{name} = stablehlo.reduce_precision %wide_, format = {bits} : {wide}"
     else:
         yield (
-            f"{whole}\n%narrow_ = stablehlo.convert %wide_ : ({wide}) -> {narrow}\n"
+            f"{original}\n%narrow_ = stablehlo.convert %wide_ : ({wide}) -> {narrow}\n"
             f"{name} = stablehlo.convert %narrow_ : ({narrow}) -> {wide}"
         )
 

@@ -12,9 +12,9 @@ from farm.suite.loader import load_suite
 from farm.suite.spelling import spelling_of
 
 _MODELS = ("minilm", "resnet50")
-_PLACES = 5  # in each
+_PLACES = 5  # in each model
 
-# It knows its place by a weight, so that the fault stays there in any part of the model.
+# This pass finds its operation by a weight, so that the fault stays there in any part of the model.
 _PLANT = """#!{python}
 import re, sys
 code, mark, data = open(sys.argv[1]).read().partition("\\n{{-#")
@@ -32,7 +32,8 @@ open(sys.argv[4], "w").write(code + mark + data)
 
 
 def measure(folder: Path, workers: int) -> None:
-    (plant := folder / "plant").write_text(_PLANT.format(python=sys.executable))
+    plant = folder / "plant"
+    plant.write_text(_PLANT.format(python=sys.executable))
     plant.chmod(0o755)
     (folder / "hub.py").write_text((SHIPPED / "models/hub.py").read_text())
     named = 0
@@ -44,24 +45,30 @@ def measure(folder: Path, workers: int) -> None:
         written["targets"] = ["iree-cpu"]
         for module, digits in _places(case.source or "", case.name):
             planted = written | {"passes": [{"tool": "plant", "args": [digits]}]}
-            (suite := folder / "planted.yaml").write_text(json.dumps({"cases": [planted]}))
+            suite = folder / "planted.yaml"
+            suite.write_text(json.dumps({"cases": [planted]}))
             out = folder / f"{case.name}-{module}"
-            job, _ = _farm("run", suite, "--no-cache", "--out", out)
+            job_seconds, _ = _farm("run", suite, "--no-cache", "--out", out)
             failure = next(out.glob("failures/*"), out)
-            seconds, said = _farm("locate", failure, "--out", out / "located")
-            named += (is_right := said.partition("\n")[0].endswith(f", in {module}"))
+            seconds, output = _farm("locate", failure, "--out", out / "located")
+            verdict = "MISSED"
+            if output.partition("\n")[0].endswith(f", in {module}"):
+                verdict = "named"
+                named += 1
+            summary = output.splitlines()[-1].partition(".")[0]
             print(
-                f"{case.name:<9}{'named' if is_right else 'MISSED':<7}{seconds / job:>4.1f}x the"
-                f" job's {job:.0f} s, {said.splitlines()[-1].partition('.')[0]:<11} {module}",
+                f"{case.name:<9}{verdict:<7}{seconds / job_seconds:>4.1f}x the"
+                f" job's {job_seconds:.0f} s, {summary:<11} {module}",
                 flush=True,
             )
     print(f"named {named} of {_PLACES * len(_MODELS)}")
 
 
 def _places(source: str, seed: str) -> list[tuple[str, str]]:
-    """Modules, each with the first digits of its weight as MLIR spells them."""
+    """Choose modules at random, each with the first digits of its weight as MLIR spells them."""
     sys.path.insert(0, str(SHIPPED / "models"))
-    exec(source, program := dict[str, object]())
+    program: dict[str, object] = {}
+    exec(source, program)
     weights = {
         name.removesuffix(".weight"): weight.detach().numpy().tobytes()[:32].hex().upper()
         for name, weight in program["main"].named_parameters()  # type: ignore[attr-defined]

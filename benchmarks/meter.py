@@ -28,6 +28,8 @@ DOUBLE: dict[str, Any] = {
 
 @dataclass
 class Reading:
+    """The time that a command took, and its peak use of memory and file descriptors."""
+
     seconds: float = 0
     total_bytes: int = 0  # of all the processes, a shared page counted once
     own_bytes: int = 0  # of the command's own process
@@ -42,7 +44,8 @@ def write_suite(path: Path, cases: list[dict[str, Any]], **top: Any) -> Path:
 
 def run(folder: Path, *commands: list[str], every: float = 1, status: int = 0) -> Reading:
     """Run the commands at once. One that goes wrong ends the benchmark: its figure is void."""
-    reading, started = Reading(), time.perf_counter()
+    reading = Reading()
+    started = time.perf_counter()
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with open(folder / "output.log", "w") as log:
         processes = [
@@ -79,7 +82,12 @@ def _sample(roots: list[Any], reading: Reading) -> None:
 
 
 def _peak(pid: int) -> int:
-    """The kernel's own high-water mark, which no peak between two samples escapes."""
+    """Return a process's peak resident memory.
+
+    This is the kernel's high-water mark, so it includes any peak between two samples.
+    """
     with suppress(OSError, IndexError):
-        return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) << 10
+        status = Path(f"/proc/{pid}/status").read_text()
+        kibibytes = int(status.split("VmHWM:")[1].split()[0])
+        return kibibytes << 10
     return 0

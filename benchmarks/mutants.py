@@ -29,7 +29,7 @@ from farm_runners import tensors
 from farm_runners.comparison.elements import Bounds, differences
 from farm_runners.protocol.actions import MLIR_BYTECODE
 
-_TARGETS = ("mlir-cpu", "xla-cpu", "iree-cpu")  # a case's first of these, as the quickest
+_TARGETS = ("mlir-cpu", "xla-cpu", "iree-cpu")  # quickest first; a case runs on the first it has
 _OF_EACH_KIND = 5  # in one program
 _SECONDS = 8  # many faults make a loop endless
 _OUTCOMES = ("caught", "missed", "same meaning", "invalid")
@@ -50,14 +50,19 @@ def measure(folder: Path, workers: int) -> None:
     config = config.overridden(targets=_variants(programs, folder))
     counts = defaultdict[str, Counter[str]](Counter)
     with LocalHost(config, open_toolchain(config)) as host, ThreadPoolExecutor(workers) as pool:
-        tried = pool.map(lambda program: _try(host, program), programs)
+        tried = pool.map(lambda program: _run_mutants(host, program), programs)
         for program, outcomes in zip(programs, tried, strict=True):
             for name, outcome in outcomes.items():
                 mutant = program.mutants[name]
                 counts[mutant.kind][outcome] += 1
                 if outcome in ("missed", "same meaning"):
                     print(f"{outcome}: {program.cases[0].key}, {mutant.kind}: {mutant.line[:90]}")
-    counts["all"] = total = sum(counts.values(), Counter())
+    _print_table(programs, counts)
+
+
+def _print_table(programs: list[Program], counts: defaultdict[str, Counter[str]]) -> None:
+    total = sum(counts.values(), Counter())
+    counts["all"] = total
     print(f"\n{len(programs)} programs, of {sum(len(p.cases) for p in programs)} passing jobs")
     print(f"{'':<26}" + "".join(f"{outcome:>14}" for outcome in _OUTCOMES))
     for kind in [*faults.KINDS, "all"]:
@@ -67,12 +72,12 @@ def measure(folder: Path, workers: int) -> None:
 
 
 def _programs(config: Config) -> list[Program]:
-    chosen = [
-        case.on(target)
-        for case in load([SHIPPED / "suites"])
-        if case.expect == "pass"
-        and (target := next(filter(case.targets.__contains__, _TARGETS), ""))
-    ]
+    """Group the shipped cases that pass by their IR, and draw mutants for each group."""
+    chosen = []
+    for case in load([SHIPPED / "suites"]):
+        targets = [target for target in _TARGETS if target in case.targets]
+        if case.expect == "pass" and targets:
+            chosen.append(case.on(targets[0]))
     programs: dict[tuple[str, str], Program] = {}
     with LocalHost(config, open_toolchain(config)) as host:
 
@@ -85,9 +90,11 @@ def _programs(config: Config) -> list[Program]:
                         yield case, ir.decode()
 
         for case, ir in sorted(host.map(given_ir, chosen), key=lambda found: found[0].key):
-            programs.setdefault((case.targets[0], ir), Program(case.targets[0])).cases.append(case)
+            target = case.targets[0]
+            programs.setdefault((target, ir), Program(target)).cases.append(case)
     for number, ((_, ir), program) in enumerate(programs.items()):
-        every, draw = list(faults.mutants(ir)), random.Random(program.cases[0].key)
+        every = list(faults.mutants(ir))
+        draw = random.Random(program.cases[0].key)
         for kind in faults.KINDS:
             some = [mutant for mutant in every if mutant.kind == kind]
             for mutant in draw.sample(some, min(len(some), _OF_EACH_KIND)):
@@ -96,8 +103,9 @@ def _programs(config: Config) -> list[Program]:
 
 
 def _variants(programs: list[Program], folder: Path) -> dict[str, object]:
-    """A target for each fault, with a last pass that puts the faulty IR in the true one's place."""
-    (plant := folder / "plant").write_text('#!/bin/sh\ncp "$2" "$4"\n')
+    """Define a target for each mutant, whose last pass replaces the IR with the mutant's."""
+    plant = folder / "plant"
+    plant.write_text('#!/bin/sh\ncp "$2" "$4"\n')
     plant.chmod(0o755)
     variants: dict[str, object] = {}
     for program in programs:
@@ -108,39 +116,52 @@ def _variants(programs: list[Program], folder: Path) -> dict[str, object]:
     return variants
 
 
-def _try(host: LocalHost, program: Program) -> dict[str, str]:
+def _run_mutants(host: LocalHost, program: Program) -> dict[str, str]:
+    """Run a program's mutants, and return which of `_OUTCOMES` each one has."""
     outcomes = dict.fromkeys(program.mutants, "same meaning")
 
-    def green() -> list[str]:
+    def survivors() -> list[str]:
         return [name for name, outcome in outcomes.items() if outcome == "same meaning"]
 
     for case in program.cases:
-        case = replace(case.on(*green()), timeout=_SECONDS)
-        for result in (finding.result for finding in host.runner.run_case(case, None)):
+        case = replace(case.on(*survivors()), timeout=_SECONDS)
+        for finding in host.runner.run_case(case, None):
+            result = finding.result
             if result.status != "pass":  # IR that a compiler refuses has no meaning
                 has_run = result.failed and result.stage in ("execute", "compare")
                 outcomes[result.target] = "caught" if has_run else "invalid"
-    if not (probes := list(_probes(program.cases[0]))):
-        outcomes |= dict.fromkeys(green(), "missed")  # nothing shows that they are harmless
+    probes = list(_probes(program.cases[0]))
+    if not probes:
+        outcomes |= dict.fromkeys(survivors(), "missed")  # nothing shows that they are harmless
     for probe in probes:
         with Workspace(host.executor, probe, triage=False) as workspace:
-            if green() and (true := _outputs(host, workspace, program.target)) is not None:
-                for name in green():
-                    if not _are_alike(_outputs(host, workspace, name), true):
-                        outcomes[name] = "missed"
+            if not survivors():
+                continue
+            expected = _outputs(host, workspace, program.target)
+            if expected is None:
+                continue
+            for name in survivors():
+                if not _are_alike(_outputs(host, workspace, name), expected):
+                    outcomes[name] = "missed"
     return outcomes
 
 
 def _probes(case: Case) -> Iterator[Case]:
-    """The case on other inputs. An integer scalar may be a bound, so one at a time is large."""
+    """Yield the case with other random inputs.
+
+    An integer scalar may be a loop bound, so only one of them at a time is large.
+    """
     given = case.calls[0].inputs
     if case.keeps_state or isinstance(given, InputsFrom):  # it cannot be given others
         return
     scalars = [at for at, x in enumerate(given) if not x.shape and "i" in (x.dtype or "")]
-    settings = [(size, None) for size in ("small", "small", "small", "large", "large")]
-    for number, (size, large) in enumerate([*settings, *(("small", at) for at in scalars)]):
+    sizes = ("small", "small", "small", "large", "large")
+    # Each is the size of the values, and the index of the one scalar that is large.
+    settings: list[tuple[str, int | None]] = [(size, None) for size in sizes]
+    settings += [("small", at) for at in scalars]
+    for number, (size, large_scalar) in enumerate(settings):
         inputs = tuple(
-            _drawn(x, size == "large" and at not in scalars, at == large)
+            _random_like(x, size == "large" and at not in scalars, at == large_scalar)
             for at, x in enumerate(given)
         )
         unread = expecting([Tensor(shape=(), dtype="i1", values=0)])
@@ -148,17 +169,19 @@ def _probes(case: Case) -> Iterator[Case]:
         yield replace(case, calls=calls, params={"probe": number}, timeout=_SECONDS)
 
 
-def _drawn(like: Tensor, is_large: bool, is_past_half_its_width: bool) -> Tensor:
+def _random_like(like: Tensor, is_large: bool, is_past_half_its_width: bool) -> Tensor:
     dtype = tensors.numpy_dtype(like.dtype or "f32")
     ends: tuple[float, float] | None = None
     if "int" in dtype.name:
         whole = ml_dtypes.iinfo(dtype)
         low, high = (whole.min, whole.max) if is_large else (-3, 12)
         if is_past_half_its_width:
-            high = (low := 1 << whole.bits // 2) + 9
+            low = 1 << (whole.bits // 2)
+            high = low + 9
         ends = max(low, whole.min), min(high, whole.max)
     elif dtype.name != "bool":
-        real, size = ml_dtypes.finfo(dtype), 30 if is_large else 1
+        real = ml_dtypes.finfo(dtype)
+        size = 30 if is_large else 1
         ends = max(-size, float(real.min)), min(size, float(real.max))
     return Tensor(shape=like.shape, dtype=like.dtype, dynamic=like.dynamic, range=ends)
 
@@ -170,7 +193,7 @@ def _outputs(host: LocalHost, workspace: Workspace, target: str) -> list[tensors
 
 
 def _are_alike(some: list[tensors.Array] | None, others: list[tensors.Array]) -> bool:
-    """But for the last bits of a float, which may be rounded otherwise for the same meaning."""
+    """Whether outputs agree to within 4 ULP, since equivalent programs may round differently."""
     return some is not None and all(
         a.shape == b.shape and not differences(a.ravel(), b.ravel(), Bounds(ulp=4))[0].size
         for a, b in zip(some, others, strict=True)

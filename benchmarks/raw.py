@@ -1,7 +1,7 @@
-"""The corpus's work with the raw tools and no farm: `raw.py IREE_COMPILE CASE.json...`.
+"""Runs corpus cases with the raw tools and no farm: `raw.py IREE_COMPILE CASE.json...`.
 
-lit starts it once for each case, and the floor once for each core. It imports only
-what a case needs.
+lit starts it once for each case, and the floor once for each core. It imports only what a case
+needs.
 """
 
 import json
@@ -28,7 +28,8 @@ def check(actual: Any, expected: Any) -> None:
 
 
 def load(source: str) -> Any:
-    exec(source, names := dict[str, Any]())
+    names: dict[str, Any] = {}
+    exec(source, names)
     return names["main"]
 
 
@@ -47,7 +48,8 @@ def from_torch(source: str, inputs: list[Any]) -> tuple[str, Any]:
     import torch
     from torch_mlir import fx
 
-    main, tensors = load(source), list(map(torch.from_numpy, inputs))
+    main = load(source)
+    tensors = list(map(torch.from_numpy, inputs))
     module = type("Program", (torch.nn.Module,), {"forward": lambda _, x, y: main(x, y)})()
     return str(fx.export_and_import(module, *tensors, output_type="torch")), main(*tensors).numpy()
 
@@ -57,7 +59,8 @@ def from_stablehlo(source: str, inputs: list[Any]) -> tuple[str, Any]:
     from jaxlib.mlir._mlir_libs import _jax_mlir_ext
     from jaxlib.mlir.dialects import stablehlo
 
-    _jax_mlir_ext.register_dialects(registry := ir.DialectRegistry())
+    registry = ir.DialectRegistry()
+    _jax_mlir_ext.register_dialects(registry)
     with ir.Context() as context, ir.Location.unknown():
         context.append_dialect_registry(registry)
         stablehlo.register_dialect(context)
@@ -84,4 +87,4 @@ def run(compiler: str, case: dict[str, Any]) -> None:
 if __name__ == "__main__":
     for path in sys.argv[2:]:
         run(sys.argv[1], json.loads(Path(path).read_text()))
-    os._exit(0)  # spared the interpreter's slow shutdown, as the farm's steps are
+    os._exit(0)  # skip the interpreter's slow shutdown, as the farm's steps do

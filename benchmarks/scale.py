@@ -1,4 +1,4 @@
-"""The smallest run, a very long one, and a very large output."""
+"""Measures the smallest run, a very long one, and a very large output."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ def measure(folder: Path, workers: int) -> None:
         command = [meter.FARM, "run", str(suite), "-j", str(workers), "--cache-dir", "cache"]
         return meter.run(folder, command, every=every)
 
-    farm("one")
+    farm("one")  # a warm-up, which fills the cache
     seconds = meter.median([farm("one") for _ in range(5)]).seconds
     print(f"one cached case: {seconds:.2f} s, the median of 5", flush=True)
 

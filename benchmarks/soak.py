@@ -1,4 +1,7 @@
-"""2,000 jobs, a tenth of them misbehaving. Fails on a wrong result, or on anything left behind."""
+"""Runs 2,000 jobs, a tenth of them misbehaving.
+
+It fails on a wrong result, or on anything left behind.
+"""
 
 import json
 import os
@@ -32,7 +35,8 @@ def measure(folder: Path, workers: int) -> None:
             seconds = 0.5 if status == "timeout" else 60
             cases.append(DOUBLE | keys | {"name": f"{status}-{name}-{round}", "timeout": seconds})
     meter.write_suite(folder / "soak.yaml", cases)
-    (temporary := folder / "tmp").mkdir()
+    temporary = folder / "tmp"
+    temporary.mkdir()
     os.environ |= {"TMPDIR": str(temporary), "SOAK": str(folder)}
     command = [meter.FARM, "run", "soak.yaml", f"-j{workers}", "--out=out", "--cache-dir=cache"]
     reading = meter.run(folder, command, every=0.5, status=1)
@@ -49,7 +53,8 @@ def measure(folder: Path, workers: int) -> None:
         f"{reading.seconds:.0f} s; at most {reading.descriptors} descriptors open;"
         f" left behind: {left}"
     )
-    if not len(results) == len(right) == 2000 or left or reading.descriptors > 20 + 10 * workers:
+    all_right = len(results) == len(right) == 2000
+    if not all_right or left or reading.descriptors > 20 + 10 * workers:
         sys.exit("the soak failed")
 
 

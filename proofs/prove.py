@@ -32,26 +32,33 @@ PROOFS: dict[str, list[tuple[str | None, list[str], list[str]]]] = {
 
 
 def holds(release: str | None, caught: list[str], passing: list[str]) -> bool:
+    """Whether, on this IREE release, the `caught` jobs fail as known and the others pass."""
     wanted = dict.fromkeys(caught, "known") | dict.fromkeys(passing, "pass")
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "farm", "run", "suites", "proofs", "--out", out]
         command += [f"--id={id}" for id in wanted]
-        command += [f"--with=iree-base-compiler=={release}"] if release else []
+        if release:
+            command.append(f"--with=iree-base-compiler=={release}")
         done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
         lines = [] if done.returncode else Path(out, "results.jsonl").read_text().splitlines()
     results = [json.loads(line) for line in lines]
-    found = {r["id"]: r["status"] if r["verdict"] == "ok" else r["verdict"] for r in results}
+    found = {}
+    for result in results:
+        verdict = result["verdict"]
+        found[result["id"]] = result["status"] if verdict == "ok" else verdict
     if found != wanted:
         print(f"{done.stdout}\nNOT PROVEN on {release or 'the installed tools'}: wanted {wanted}")
         return False
+    label = f"IREE {release}" if release else ""
     for result in results:
         how = f"caught: {result['signature']}" if result["id"] in caught else "passes"
-        print(f"{f'IREE {release}' if release else '':<12} {result['id']} {how}", flush=True)
+        print(f"{label:<12} {result['id']} {how}", flush=True)
     return True
 
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - PROOFS.keys():
         sys.exit(f"there is no proof {unknown.pop()}; choose from {', '.join(PROOFS)}")
-    held = [holds(*proof) for name in sys.argv[1:] or PROOFS for proof in PROOFS[name]]
+    names = sys.argv[1:] or list(PROOFS)
+    held = [holds(*proof) for name in names for proof in PROOFS[name]]
     sys.exit(not all(held))
