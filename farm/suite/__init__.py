@@ -1,1 +1,1 @@
-"""From suite files to cases: immutable, checked and fully resolved."""
+"""Turns suite files into cases, which are immutable, checked and fully resolved."""

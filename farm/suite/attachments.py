@@ -17,10 +17,13 @@ from farm_runners.protocol.actions import MLIR_BYTECODE, SOURCE
 MAX_PROGRAM_BYTES = 256 << 20
 
 _PARAMETER_SUFFIXES = (".irpa", ".safetensors")
-_OWN_NAMES = re.compile(r"(?:program|reference(?:_\d+)?)\.py")  # of a case's program and references
+# The names under which a case's program and references are written.
+_OWN_NAMES = re.compile(r"(?:program|reference(?:_\d+)?)\.py")
 
 
 class Attachments:
+    """Collects a case's files in `found`, by the names that their copies will have under SOURCE."""
+
     def __init__(self, home: Path, complain: Complain) -> None:
         self._home = home
         self._complain = complain
@@ -36,13 +39,16 @@ class Attachments:
         return None
 
     def read(self, name: str, keys: Keys) -> str:
-        if not (path := self.locate(name, keys)):
+        """Return a file's text. If it cannot be read, report that and return an empty text."""
+        path = self.locate(name, keys)
+        if not path:
             return ""
         self._texts.add(path)
         try:
-            if (status := path.stat()).st_size > MAX_PROGRAM_BYTES:
+            status = path.stat()
+            if status.st_size > MAX_PROGRAM_BYTES:
                 raise ValueError(f"past the limit of {MAX_PROGRAM_BYTES >> 20} MiB")
-            return _text(path, status.st_mtime_ns)
+            return _read_text(path, status.st_mtime_ns)
         except UnicodeDecodeError:
             self._complain(keys, f"`{name}` is not UTF-8 text")
         except (OSError, ValueError) as error:
@@ -50,12 +56,14 @@ class Attachments:
         return ""
 
     def add(self, name: str, keys: Keys, laid_as: str = "") -> None:
+        """Attach a file, under the name `laid_as` if that is given and else under its own."""
         if not laid_as and not _stays_inside(name):
             self._complain(keys, "must be a path inside the suite's folder")
         elif path := self.locate(name, keys):
             self._attach(laid_as or os.path.normpath(name), path, keys)
 
     def add_tensors(self, tensors: tuple[Tensor, ...], keys: Keys) -> tuple[Tensor, ...]:
+        """Attach the tensors' files, and return the tensors pointed at the copies."""
         laid = list(tensors)
         for at, tensor in enumerate(tensors):
             if tensor.file is not None:
@@ -66,23 +74,26 @@ class Attachments:
         return tuple(laid)
 
     def add_parameters(self, files: dict[str, str]) -> dict[str, str]:
+        """Attach the files of weights, and return the paths of their copies by scope."""
         laid = {}
         for at, (scope, file) in enumerate(files.items()):
             if not file.endswith(_PARAMETER_SUFFIXES):
                 self._complain(["parameters", scope], "must be an .irpa or .safetensors file")
-            self.add(file, ["parameters", scope], name := f"parameters/{at}-{Path(file).name}")
+            name = f"parameters/{at}-{Path(file).name}"
+            self.add(file, ["parameters", scope], name)
             laid[scope] = f"{SOURCE}/{name}"
         return laid
 
     def is_bytecode(self, name: str) -> bool:
         with suppress(OSError, ValueError):
-            if os.path.isfile(path := self._home / name):
+            path = self._home / name
+            if os.path.isfile(path):
                 with path.open("rb") as file:
                     return file.read(len(MLIR_BYTECODE)) == MLIR_BYTECODE
         return False
 
     def add_named_by(self, words: tuple[str, ...]) -> tuple[str, ...]:
-        """Arguments, with each `FILE` or `--flag=FILE` beside the suite pointed at its copy."""
+        """Attach each `FILE` or `--flag=FILE` beside the suite, and point its word at the copy."""
         return tuple(map(self._repoint, words))
 
     def _repoint(self, word: str) -> str:
@@ -117,5 +128,6 @@ def _stays_inside(name: str) -> bool:
 
 
 @lru_cache(maxsize=8)
-def _text(path: Path, modified: int) -> str:
+def _read_text(path: Path, modified: int) -> str:
+    """Read a file once for all its cases. `modified` only serves as part of the cache's key."""
     return path.read_text(encoding="utf-8-sig")

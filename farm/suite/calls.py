@@ -12,18 +12,20 @@ from farm.targets import Frontend
 
 @dataclass(frozen=True)
 class CallSettler:
+    """Resolves the entry, the inputs and the reference of each call of one case."""
+
     case: CaseSpec
     params: Params
     files: Attachments
     complain: Complain
 
     def settled_calls(self) -> tuple[CallSpec, ...]:
-        """The calls with the case's defaults applied, their files attached and their texts read."""
+        """Return the calls with the case's defaults applied, and their files attached or read."""
         case = self.case
         if case.keeps_state and case.inputs:
             self.complain(["inputs"], "a case with `calls` gives the inputs in each call")
         if case.keeps_state and not self._frontend.takes_calls:
-            self.complain(["calls"], f"{self._named} has no module whose state lasts between calls")
+            self.complain(["calls"], f"{self._label} has no module whose state lasts between calls")
         settled = []
         for at, call in enumerate(case.each_call):
             place: Keys = ["calls", at] if case.keeps_state else []
@@ -40,15 +42,17 @@ class CallSettler:
         return frontend_of(self.case.frontend)
 
     @property
-    def _named(self) -> str:
-        """The front end, as a message names it."""
-        return f"`{self.case.frontend}`" if isinstance(self.case.frontend, str) else "a command"
+    def _label(self) -> str:
+        """The front end's name, as messages give it."""
+        if isinstance(self.case.frontend, str):
+            return f"`{self.case.frontend}`"
+        return "a command"
 
     def _inputs(self, inputs: Inputs, keys: Keys) -> Inputs:
         if not isinstance(inputs, InputsFrom):
             return self.files.add_tensors(inputs, keys)
         if not self._frontend.has_input_functions:
-            self.complain(keys, f"{self._named} has no function to take them from: list tensors")
+            self.complain(keys, f"{self._label} has no function to take them from: list tensors")
         return inputs
 
     def _reference(self, own: AnyReference, place: Keys) -> AnyReference:
@@ -62,12 +66,15 @@ class CallSettler:
         if written is None:
             if case.expect == "pass" and not case.ends_after_passes:
                 whom = "call" if place else "case"
-                words = f"{self._named} has no reference of its own: give the {whom} a `reference`"
+                words = f"{self._label} has no reference of its own: give the {whom} a `reference`"
                 self.complain(place, words)
             return None
-        ((name, setting),) = written.items() if isinstance(written, dict) else [(written, None)]
+        if isinstance(written, dict):
+            ((name, setting),) = written.items()
+        else:
+            name, setting = written, None
         if objection := reference_of(name, setting).objection(frontend, case.keeps_state):
-            self.complain(keys, f"{self._named} {objection}")
+            self.complain(keys, f"{self._label} {objection}")
         return written
 
     def _with_its_files(self, written: ReferenceSpec, keys: Keys) -> ReferenceSpec:

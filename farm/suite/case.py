@@ -28,7 +28,8 @@ class CaseCall:
     entry: str
     inputs: tuple[Tensor, ...] | InputsFrom = ()
     reference: Reference | None = None  # a case that does not execute may have none
-    tolerance: Tolerance | tuple[Tolerance, ...] = field(default_factory=Tolerance)  # or for each
+    # One tolerance for all outputs, or one for each.
+    tolerance: Tolerance | tuple[Tolerance, ...] = field(default_factory=Tolerance)
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
@@ -38,6 +39,8 @@ class CaseCall:
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
+    """A fully resolved case, with one combination of its matrix."""
+
     # Which case it is, and where it is written.
     suite: str
     name: str
@@ -72,15 +75,15 @@ class Case:
     expect: ExpectedError | Literal["pass", "compile-only"]
     budgets: dict[str, float]
     known: tuple[Known, ...] = ()
-    idle_params: tuple[str, ...] = ()  # those that its id names, and that change nothing
+    idle_params: tuple[str, ...] = ()  # parameters that are in its id, but change nothing
 
-    # Digests, which a command that runs nothing goes without.
+    # Digests. They are empty if the case was loaded only to be listed.
     content: str = ""  # of all that decides its outcome
     digests: dict[str, str] = field(default_factory=dict)  # of each attachment
 
     @cached_property
     def key(self) -> str:
-        """Its jobs' ids, without the target."""
+        """The id of the case, which is that of its jobs without the target."""
         params = ",".join(f"{name}={spell(value)}" for name, value in sorted(self.params.items()))
         if params:
             return f"{self.suite}::{self.name}[{params}]"
@@ -100,14 +103,14 @@ class Case:
 
     @cached_property
     def devices(self) -> int:
-        """How many devices its options or its MLIR say that it is for."""
+        """The number of devices that the program is for, according to its MLIR or its options."""
         if self.program.endswith(".mlir"):
             return mlir_text.devices(self.source or "")
         return int(self.options.get("devices", 1))
 
     @cached_property
     def invocations(self) -> tuple[Invocation, ...]:
-        """Its calls, as steps are told of them."""
+        """The calls in the form that steps are given."""
         signatures = [(call.entry, _input_types(call)) for call in self.calls]
         invocations = []
         for number, call in enumerate(self.calls):
@@ -121,7 +124,11 @@ class Case:
 
     @cached_property
     def references(self) -> list[tuple[Reference, tuple[Invocation, ...]]]:
-        """Each reference with the calls that it makes at once: all its own, if it keeps a state."""
+        """The references, each with the calls that it evaluates together.
+
+        A reference that keeps state is listed once, with all its calls. Any other is listed once
+        for each call.
+        """
         groups: dict[object, tuple[Reference, tuple[Invocation, ...]]] = {}
         for call, invocation in zip(self.calls, self.invocations, strict=True):
             if reference := call.reference:
@@ -132,14 +139,14 @@ class Case:
 
     @property
     def texts(self) -> dict[str, str]:
-        """Its program and its reference functions, by their paths in the working folder."""
+        """The texts of the program and the reference functions, by path in the working folder."""
         texts = {} if self.source is None else {self.program: self.source}
         for reference, calls in self.references:
             texts |= reference.python_files(calls[0])
         return texts
 
     def tools_under(self, catalog: Catalog) -> frozenset[str]:
-        """The executables that its jobs may take from the run's toolchain."""
+        """Return the executables that the case's jobs may take from the run's toolchain."""
         targets = [catalog[name] for name in self.targets if not catalog[name].toolchain]
         names = {tool.name for target in targets for tool in target.backend.tools}
         names |= {step.tool for target in targets for step in self.passes + target.passes}
@@ -148,8 +155,9 @@ class Case:
         return frozenset(names - PASS_TOOLS.keys())
 
     def unmet_need(self, target: NamedTarget) -> str | None:
-        """What the case asks for that a target would pass over in silence."""
-        backend, devices = target.backend, self.options.get("devices", 1)
+        """Name something that the case needs and the target would silently ignore, if any."""
+        backend = target.backend
+        devices = self.options.get("devices", 1)
         has_checks = any(call.reference and call.reference.is_in_program for call in self.calls)
         if self.parameters and not backend.takes_parameters:
             return "be given `parameters`"
@@ -162,24 +170,24 @@ class Case:
         return None
 
     def on(self, *targets: str) -> Self:
-        """The same case, with jobs on these targets alone."""
+        """Return the same case with jobs on these targets alone."""
         return self if targets == self.targets else replace(self, targets=targets)
 
     def calls_with(self, **changes: Any) -> tuple[CaseCall, ...]:
-        """Its calls, with the same changes made to each."""
+        """Return the calls with the same changes made to each."""
         return tuple(replace(call, **changes) for call in self.calls)
 
     def learn_secrets(self) -> None:
-        """Have the secrets in its variables and arguments hidden in all that is written."""
+        """Register the secrets in the case's variables and arguments, so that they are redacted."""
         command = self.frontend.command if isinstance(self.frontend, FrontendSpec) else ()
         words = [*self.flags.values(), *(step.args for step in self.passes), command]
         if self.env or any(words):
             redaction.learn({"env": self.env, "arguments": words})
 
     def lay_out(self, folder: Path) -> None:
-        """Write its files as copies, so that no step can change the user's own.
+        """Write the case's files into a folder, as copies so that no step can change the user's.
 
-        Raises Broken if one of those has changed since the case was loaded.
+        Raises Broken if one of the user's files has changed since the case was loaded.
         """
         (folder / SOURCE).mkdir(parents=True)
         for name, text in self.texts.items():
@@ -200,8 +208,10 @@ class Case:
 
 
 def packages_of(cases: Iterable[Case], catalog: Catalog) -> list[str]:
-    """The packages of the cases' targets, front ends and references, which their run records."""
-    targets, frontends, references = set[str](), set[str](), dict[str, Reference]()
+    """List the packages of the cases' targets, front ends and references, for a run to record."""
+    targets: set[str] = set()
+    frontends: set[str] = set()
+    references: dict[str, Reference] = {}
     for case in cases:
         targets.update(case.targets)
         if isinstance(case.frontend, str):
@@ -216,7 +226,7 @@ def packages_of(cases: Iterable[Case], catalog: Catalog) -> list[str]:
 
 
 def _input_types(call: CaseCall) -> object:
-    """A value that is equal for two calls that one compiled function can serve."""
+    """Return a value that is equal for two calls that one compiled function can serve."""
     if isinstance(call.inputs, InputsFrom):
         return call.inputs.function
     return [_type_of(tensor) for tensor in call.inputs]

@@ -43,16 +43,22 @@ class NamedTarget:
 
     @property
     def packages(self) -> list[str]:
-        return [*(package.name for package in self.backend.packages), *filter(None, [self.plug_in])]
+        names = [package.name for package in self.backend.packages]
+        if self.plug_in:
+            names.append(self.plug_in)
+        return names
 
 
 class Catalog:
+    """The targets of a run by name, each resolved on first use, and its config's front ends."""
+
     def __init__(
         self,
         targets: Mapping[str, TargetSpec] | None = None,
         frontends: Mapping[str, FrontendSpec] | None = None,
     ) -> None:
-        self._specs, self.frontends = targets or {}, frontends or {}
+        self._specs = targets or {}
+        self.frontends = frontends or {}
         self._targets: dict[str, NamedTarget] = {}
 
     def __contains__(self, name: object) -> bool:
@@ -70,7 +76,8 @@ class Catalog:
     def _resolve(self, name: str, variants: tuple[str, ...]) -> NamedTarget:
         if name in variants:
             raise Mistake(f"`{name}` is `like` itself")
-        if not (spec := self._specs.get(name)):
+        spec = self._specs.get(name)
+        if not spec:
             return _installed(name)
         if spec.like and spec.like not in self:
             raise Mistake(f"there is no target `{spec.like}`; {suggest(spec.like, self)}")
@@ -96,7 +103,7 @@ class Catalog:
         )
 
     def device_kinds(self) -> dict[str, DeviceKind]:
-        """Those of the config, the built-in targets, and the plug-ins that have been asked for."""
+        """Return the device kinds of the config, the built-in targets and the loaded plug-ins."""
         own = {spec.device: DeviceKind(spec.device) for spec in self._specs.values() if spec.device}
         return own | {target.device.name: target.device for target in TARGETS.in_use()}
 
@@ -104,24 +111,26 @@ class Catalog:
         return self.device_kinds().get(name)
 
     def families(self) -> dict[str, Target]:
-        """One target of each, by the key of a case's `flags` that they share."""
+        """Return one target of each family, by the key that the family has in a case's `flags`."""
         return {target.family: target for target in reversed(TARGETS.in_use()) if target.family}
 
     def flag_objection(self, key: str, flag: str) -> str | None:
-        """Why a flag may not be given under `key`, which names a target or a family."""
+        """Say why a flag is not allowed under `key`, a target or a family, or return None."""
         if key in self.families():
             return self.families()[key].objection(flag)
         target = self[key]
         if target.builder != key:
             return f"`{key}` runs what `{target.builder}` compiled: give the flags to that"
-        return (
-            target.backend.objection(flag)
-            if target.backend.takes_flags
-            else f"`{key}` takes no flags"
-        )
+        if not target.backend.takes_flags:
+            return f"`{key}` takes no flags"
+        return target.backend.objection(flag)
 
     def default_targets(self, frontend: Frontend) -> tuple[str, ...]:
-        """A command has none of its own, and is given those that accept what it emits."""
+        """Return the targets of a case that has this front end and names none.
+
+        A front end with no defaults of its own, such as a command, is given the targets that accept
+        what it emits.
+        """
 
         def accepting(names: Mapping[str, object] | tuple[str, ...]) -> tuple[str, ...]:
             return tuple(name for name in names if frontend.form_for(self[name].backend.accepts))
@@ -160,7 +169,7 @@ def frontend_of(written: str | FrontendSpec) -> Frontend:
 
 @dataclass(frozen=True)
 class UnloadableFrontend(Frontend):
-    """Stands where a broken plug-in would, so that only its own jobs are lost."""
+    """A stand-in for a front end whose plug-in is broken, so that only its own jobs are lost."""
 
     why: str = ""
     imports = True
@@ -173,7 +182,7 @@ class UnloadableFrontend(Frontend):
 
 
 class _UnloadableReference(Reference):
-    """Stands where a broken or absent plug-in would, so that only its own jobs are lost."""
+    """A stand-in for a broken or absent plug-in's reference, so that only its own jobs are lost."""
 
     def steps(self, job: ReferenceJob) -> list[Step]:
         raise Broken(REFERENCES.failure(self.name))

@@ -1,4 +1,4 @@
-"""What can be checked of a case only against the targets, front ends and references there are."""
+"""Checks a case against the targets, front ends and references that are available."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,14 +17,14 @@ from farm_runners.protocol.metrics import COSTS
 
 
 def check_names(case: dict[str, Any], catalog: Catalog, complain: Complain) -> bool:
-    """Whether all that a written case names exists.
+    """Report unknown names and refused flags in a written case. Return whether all names exist.
 
-    This comes before validation, so that the case's other mistakes are told in the same go.
+    This comes before validation, so that the case's other mistakes are reported along with these.
     """
     unknown = [*_unknown_names(case, catalog), *_unknown_references(case)]
     for keys, problem in unknown:
         complain(keys, problem)
-    for key, words in _part(case, "flags", dict).items():
+    for key, words in _value_or_empty(case, "flags", dict).items():
         if isinstance(words, list) and (key in catalog.families() or key in catalog):
             for at, word in enumerate(words):
                 if objection := catalog.flag_objection(key, str(word)):
@@ -36,19 +36,19 @@ def _unknown_names(case: dict[str, Any], catalog: Catalog) -> Iterator[tuple[Key
     frontend = case.get("frontend")
     if isinstance(frontend, str) and not (frontend in catalog.frontends or frontend in FRONTENDS):
         yield ["frontend"], _not_allowed(frontend, [*FRONTENDS, *catalog.frontends])
-    for at, name in enumerate(_part(case, "targets", list)):
+    for at, name in enumerate(_value_or_empty(case, "targets", list)):
         if isinstance(name, str) and name not in catalog:
             yield ["targets", at], _not_allowed(name, list(catalog))
         elif isinstance(name, str):
             catalog[name]  # this loads a plug-in, whose family `flags` may name
-    for key in _part(case, "flags", dict):
+    for key in _value_or_empty(case, "flags", dict):
         if key not in catalog.families() and key not in catalog:
             yield ["flags", key], _not_allowed(key, [*catalog.families(), *catalog])
 
 
 def _unknown_references(case: dict[str, Any]) -> Iterator[tuple[Keys, str]]:
     parts: list[tuple[Keys, Any]] = [([], case)]
-    parts += [(["calls", at], call) for at, call in enumerate(_part(case, "calls", list))]
+    parts += [(["calls", at], call) for at, call in enumerate(_value_or_empty(case, "calls", list))]
     for place, part in parts:
         written = part.get("reference") if isinstance(part, dict) else None
         if isinstance(written, str) and not _is_reference(written, with_setting=False):
@@ -72,8 +72,8 @@ def _is_reference(name: str, with_setting: bool) -> bool:
         return True
 
 
-def _part(case: dict[str, Any], key: str, kind: type) -> Any:
-    """The value of a key if it is of this kind, and else an empty one. Validation names others."""
+def _value_or_empty(case: dict[str, Any], key: str, kind: type) -> Any:
+    """Return a key's value if it has this type, or else an empty one. Validation reports it."""
     return case[key] if isinstance(case.get(key), kind) else kind()
 
 
@@ -83,8 +83,11 @@ def _not_allowed(name: str, choices: list[str]) -> str:
 
 def check_options(case: Case, complain: Complain) -> None:
     frontend = frontend_of(case.frontend)
-    for name, value in () if isinstance(frontend, UnloadableFrontend) else case.options.items():
-        if not (kind := frontend.options.get(name)):
+    if isinstance(frontend, UnloadableFrontend):
+        return
+    for name, value in case.options.items():
+        kind = frontend.options.get(name)
+        if not kind:
             advice = suggest(name, frontend.options)
             complain(["options", name], f"this front end has no such option; {advice}")
         elif type(value) is not kind or (kind is int and value not in range(1, 1025)):
@@ -93,7 +96,7 @@ def check_options(case: Case, complain: Complain) -> None:
 
 
 def check_requirements(case: Case, complain: Complain) -> None:
-    """One that could never be met would have its case skipped for ever."""
+    """Report requirements that could never be met, which would skip their case for ever."""
     for at, written in enumerate(case.requires):
         with suppress(InvalidRequirement):
             if not Requirement(written).url:
@@ -102,8 +105,10 @@ def check_requirements(case: Case, complain: Complain) -> None:
 
 
 def check_budgets(case: Case, catalog: Catalog, complain: Complain) -> None:
-    """A budget holds on the targets that have its metric, and there must be one."""
-    backends = [catalog[name].backend for name in case.targets if name != PASSES and case.budgets]
+    """Report budgets that no target of the case measures, or that have nothing to measure."""
+    if not case.budgets:
+        return
+    backends = [catalog[name].backend for name in case.targets if name != PASSES]
     for metric in case.budgets:
         if not any(backend.measures(metric) for backend in backends):
             names = (*COSTS, "module_bytes", "dispatches", "registers", "spill_bytes")
@@ -118,7 +123,7 @@ def check_budgets(case: Case, catalog: Catalog, complain: Complain) -> None:
 def chosen_targets(
     case: Case, spec: CaseSpec, catalog: Catalog, complain: Complain
 ) -> tuple[str, ...]:
-    """The targets that the case names, or else those of its front end's that can take it."""
+    """Return the targets that the case names, or else the default ones that can take it."""
     frontend = frontend_of(case.frontend)
     if spec.ends_after_passes:
         if not case.passes and not frontend.imports:
@@ -126,7 +131,8 @@ def chosen_targets(
         return (PASSES,)
     usual = catalog.default_targets(frontend)
     able = tuple(name for name in usual if not case.unmet_need(catalog[name]))
-    if not (targets := case.targets or able or usual):
+    targets = case.targets or able or usual
+    if not targets:
         complain(["frontend"], f"no target accepts `{frontend.emits[0]}`; a config can define one")
     for at, name in enumerate(targets):
         target = catalog[name]

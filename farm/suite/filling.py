@@ -9,7 +9,10 @@ from farm.targets.registry import FRONTENDS
 
 
 def fill_case(written: dict[str, Any], params: Watched, complain: Complain) -> dict[str, Any]:
-    """Python is given Python's spelling of a value: `True`, where MLIR is given `true`."""
+    """Return a written case with its placeholders filled in, and without its matrix.
+
+    Python source is given Python's spelling of a value: `True`, where MLIR is given `true`.
+    """
     filled: dict[str, Any] = {}
     for key, value in written.items():
         if key == "source" and isinstance(value, str) and _is_python(written.get("frontend")):
@@ -20,24 +23,31 @@ def fill_case(written: dict[str, Any], params: Watched, complain: Complain) -> d
             filled[key] = [
                 _filled_call(c, params, [key, at], complain) for at, c in enumerate(value)
             ]
-        elif key in ("description", "link", "tags", "flags"):  # which need not change any job
+        elif key in ("description", "link", "tags", "flags"):
+            # These need not change any job, so they do not mark a parameter as used.
             filled[key] = fill(value, Watched(params, params.budget), [key], complain)
+        elif key == "name":
+            filled[key] = value
         elif key != "matrix":
-            filled[key] = value if key == "name" else fill(value, params, [key], complain)
+            filled[key] = fill(value, params, [key], complain)
     return filled
 
 
 def _filled_call(call: Any, params: Watched, keys: Keys, complain: Complain) -> Any:
     if not isinstance(call, dict):
         return fill(call, params, keys, complain)
-    return {
-        key: (_filled_reference if key == "reference" else fill)(x, params, [*keys, key], complain)
-        for key, x in call.items()
-    }
+    filled = {}
+    for key, value in call.items():
+        if key == "reference":
+            filled[key] = _filled_reference(value, params, [*keys, key], complain)
+        else:
+            filled[key] = fill(value, params, [*keys, key], complain)
+    return filled
 
 
 def _filled_reference(value: Any, params: Watched, keys: Keys, complain: Complain) -> Any:
-    if not isinstance(value, dict) or not isinstance(source := value.get("source"), str):
+    source = value.get("source") if isinstance(value, dict) else None
+    if not isinstance(source, str):
         return fill(value, params, keys, complain)
     return value | {"source": fill_text(source, params, [*keys, "source"], complain, python=True)}
 

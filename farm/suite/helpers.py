@@ -11,7 +11,7 @@ _MODULE_SUFFIXES = (".py", ".so")
 
 
 def helpers_of(code: str, folder: Path, own_file: Path | None) -> list[Path]:
-    """The files under `folder` that the code imports, with those that they import in turn."""
+    """List the files under `folder` that the code imports, directly or through one another."""
     found: dict[Path, None] = {}
     # A program is never its own helper: `jax.py` that imports `jax` means the library.
     waiting = [path for path in _imported_by(code, folder, folder) if path != own_file]
@@ -25,10 +25,14 @@ def helpers_of(code: str, folder: Path, own_file: Path | None) -> list[Path]:
 
 
 def _imported_by(code: str | bytes, folder: Path, package: Path) -> Iterator[Path]:
-    """`package` is the folder of the code's own file, where its relative imports start."""
+    """Yield the files under `folder` that the code imports directly.
+
+    `package` is the folder of the code's own file, where its relative imports start.
+    """
     imports = imports_of(code)
     for name in sorted(imports.names):
-        start, dots = folder, len(name) - len(name.lstrip("."))
+        start = folder
+        dots = len(name) - len(name.lstrip("."))
         if dots:
             start = [package, *package.parents][min(dots - 1, len(package.parents))]
         if start.is_relative_to(folder):
@@ -40,7 +44,11 @@ def _imported_by(code: str | bytes, folder: Path, package: Path) -> Iterator[Pat
 
 
 def _files_of(folder: Path, parts: list[str]) -> Iterator[Path]:
-    """A regular package is taken whole. Of a folder with no `__init__.py`, only what is named."""
+    """Yield the files that importing the dotted name with these parts may load.
+
+    A regular package is taken whole. From a folder with no `__init__.py`, only what is named is
+    taken.
+    """
     for part in filter(str.isidentifier, parts):
         candidates = (folder / f"{part}{suffix}" for suffix in (".py", *EXTENSION_SUFFIXES))
         yield from (path for path in candidates if path.is_file())

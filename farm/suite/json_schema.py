@@ -14,11 +14,14 @@ _PLACEHOLDER = {"type": "string", "pattern": r"\$\{"}
 def suite_schema(catalog: Catalog | None = None) -> dict[str, Any]:
     catalog = catalog or Catalog()
     _, schema = models_json_schema([(CaseSpec, "validation"), (Known, "validation")])
-    keys, flags = (schema["$defs"][name] for name in ("CaseSpec", "Flags"))
-    keys["properties"]["frontend"]["anyOf"][0]["enum"] = [*FRONTENDS, *catalog.frontends]
-    keys["properties"]["targets"]["items"]["enum"] = list(catalog)
+    case_keys = schema["$defs"]["CaseSpec"]["properties"]
+    case_keys["frontend"]["anyOf"][0]["enum"] = [*FRONTENDS, *catalog.frontends]
+    case_keys["targets"]["items"]["enum"] = list(catalog)
+    flags = schema["$defs"]["Flags"]
     flags["propertyNames"] = {"enum": [*flags["properties"], *catalog]}
-    for name in (name for name in REFERENCES if name not in REFERENCES.built_in):
+    for name in REFERENCES:
+        if name in REFERENCES.built_in:
+            continue
         spellings = [{"const": name}, {"type": "object", "required": [name], "maxProperties": 1}]
         for model in ("CaseSpec", "CallSpec"):
             schema["$defs"][model]["properties"]["reference"]["anyOf"] += spellings
@@ -43,7 +46,10 @@ def suite_schema(catalog: Catalog | None = None) -> dict[str, Any]:
 
 
 def _for_editors(schema: Any) -> Any:
-    """Any value may be a placeholder, whose type is only known once it is filled."""
+    """Return a schema without titles and defaults, in which any value may be a placeholder.
+
+    A placeholder's type is only known once it is filled.
+    """
     if isinstance(schema, list):
         return [_for_editors(item) for item in schema]
     if not isinstance(schema, dict):
@@ -63,4 +69,6 @@ def _for_editors(schema: Any) -> Any:
 
 def _or_placeholder(schema: dict[str, Any]) -> Any:
     inner = _for_editors(schema)
-    return inner if inner in ({}, {"type": "string"}) else {"anyOf": [inner, _PLACEHOLDER]}
+    if inner in ({}, {"type": "string"}):
+        return inner
+    return {"anyOf": [inner, _PLACEHOLDER]}

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 _WILDCARD = re.compile(r"[*?\[]")
 
-# The places of entries, by the names of their parameters and then by those parameters' values.
+# The indices of entries, by the names of their parameters and then by those parameters' values.
 _ByParams = dict[tuple[str, ...], dict[tuple[str, ...], list[int]]]
 
 
@@ -39,7 +39,7 @@ def is_one_name(glob: str) -> bool:
 
 
 class _Globs(Generic[T]):
-    """Values by glob. A name is tried only on the globs that begin as it does."""
+    """A mapping whose keys are globs. A name is tried only on the globs that begin as it does."""
 
     def __init__(self, new: Callable[[], T]) -> None:
         self._by_start = defaultdict[str, dict[str, T]](lambda: defaultdict(new))
@@ -58,7 +58,7 @@ class _Globs(Generic[T]):
 
 
 class KnownList:
-    """The `known` of a document. Its mistakes are left with the document."""
+    """The `known` entries of a document, indexed. Mistakes in them are noted on the document."""
 
     def __init__(self, document: Document, model: type[Known] = Known) -> None:
         self.document = document
@@ -73,25 +73,30 @@ class KnownList:
                 self._add(at, entry)
 
     def _add(self, at: int, entry: Known) -> None:
-        suite = entry.suite if isinstance(entry, KnownInFile) else "*"
-        self.entries[at] = entry.in_its_suite() if isinstance(entry, KnownInFile) else entry
+        if isinstance(entry, KnownInFile):
+            suite = entry.suite
+            self.entries[at] = entry.in_its_suite()
+        else:
+            suite = "*"
+            self.entries[at] = entry
         self._places_by_suite[suite].append(at)
         for id in entry.excluded:
             self._excluded[at, id.rpartition("@")[0]].append(id)
         names = tuple(sorted(entry.params))
         by_values = self._index[suite][entry.case].setdefault(names, {})
-        by_values.setdefault(tuple(spell(entry.params[name]) for name in names), []).append(at)
+        values = tuple(spell(entry.params[name]) for name in names)
+        by_values.setdefault(values, []).append(at)
 
     def places(self, case: Case) -> list[int]:
-        """Of the entries that are about this case, with its parameters."""
-        return sorted(
-            at
-            for _, cases in self._index.matching(case.suite)
-            for _, by_params in cases.matching(case.name)
-            for names, by_values in by_params.items()
-            if all(name in case.params for name in names)
-            for at in by_values.get(tuple(spell(case.params[name]) for name in names), ())
-        )
+        """Return the indices of the entries that match this case and its parameters."""
+        found: list[int] = []
+        for _, cases in self._index.matching(case.suite):
+            for _, by_params in cases.matching(case.name):
+                for names, by_values in by_params.items():
+                    if all(name in case.params for name in names):
+                        values = tuple(spell(case.params[name]) for name in names)
+                        found += by_values.get(values, ())
+        return sorted(found)
 
     def entry_on(self, at: int, case: Case) -> Known:
         """Return an entry with only this case's jobs in `excluded`, which may list thousands."""
@@ -101,14 +106,21 @@ class KnownList:
         return entry.model_copy(update={"excluded": tuple(self._excluded.get((at, case.key), ()))})
 
     def attach(self, cases: Iterable[Case]) -> list[Case]:
+        """Return the cases, each with the entries that match it added to its `known`."""
+        if not self.entries:
+            return list(cases)
+
         def attached(case: Case) -> Case:
             known = tuple(self.entry_on(at, case) for at in self.places(case))
             return replace(case, known=case.known + known) if known else case
 
-        return list(map(attached, cases) if self.entries else cases)
+        return list(map(attached, cases))
 
     def attach_whole(self, cases: list[Case]) -> list[Case]:
-        """To all the cases of some suites, among which each of their entries must find one."""
+        """Attach the entries to all the cases of some suites.
+
+        Raises Mistake if an entry for one of those suites matches none of its cases.
+        """
         suites = defaultdict[str, dict[str, Iterable[str]]](dict)
         for case in cases:
             suites[case.suite][case.name] = case.params
@@ -118,13 +130,17 @@ class KnownList:
         return self.attach(cases)
 
     def check_cases(self, cases: Mapping[str, Iterable[str]], suite: str = "*") -> None:
-        """Of the entries for just this suite, given the parameters of each of its cases."""
+        """Report the entries for just this suite that name an unknown case or parameter.
+
+        `cases` gives the names of each case's parameters.
+        """
         params = defaultdict[str, set[str]](set)
         for name, own in cases.items():
             for case_glob, _ in self._index[suite].matching(name):
                 params[case_glob].update(own)
         for at in self._places_by_suite.get(suite, ()):
-            if (entry := self.entries[at]).case not in params:
+            entry = self.entries[at]
+            if entry.case not in params:
                 # Each suggestion compares with every name, so a long list of stale ones gets few.
                 is_early = len(self.document.mistakes) < 20
                 advice = f"; {suggest(entry.case, cases)}" if is_early else ""
@@ -153,7 +169,11 @@ def read_known_file(path: Path) -> KnownList:
 
 
 def with_known_files(cases: list[Case], files: Sequence[Path], whole: bool = True) -> list[Case]:
-    """`whole` says that no case of these suites is left out, so each entry must find its own."""
+    """Return the cases with the entries of these files of known failures attached.
+
+    `whole` says that no case of these suites is left out, so an entry for one of them that matches
+    no case is a mistake.
+    """
     mistakes: list[str] = []
     for path in files:
         try:

@@ -27,12 +27,15 @@ def new_file(added: list[Entry]) -> bytes:
 
 
 def checked_edit(known: KnownList, replaced: dict[int, list[Entry]], added: list[Entry]) -> bytes:
-    """The new text is read back, and must differ from the old in its known entries alone."""
+    """Return the edited file, after checking that only its known entries have changed."""
     document = known.document
-    wanted = [new for at, old in enumerate(known.written) for new in replaced.get(at, [old])]
+    wanted: list[Entry] = []
+    for at, old in enumerate(known.written):
+        wanted += replaced.get(at, [old])
     with tempfile.TemporaryDirectory(prefix="farm-") as folder, suppress(Mistake, ValueError):
         trial = Path(folder, "trial.yaml")
-        trial.write_bytes(content := edited(document, replaced, added))
+        content = edited(document, replaced, added)
+        trial.write_bytes(content)
         data = Document(trial).data or {}
         found = list(map(KnownInFile.model_validate, data.pop("known", None) or []))
         rest = {key: value for key, value in (document.data or {}).items() if key != "known"}
@@ -46,10 +49,16 @@ def checked_edit(known: KnownList, replaced: dict[int, list[Entry]], added: list
 
 
 def edited(document: Document, replaced: dict[int, list[Entry]], added: list[Entry]) -> bytes:
-    """The file with each entry at an index of `replaced` giving way to those listed there."""
-    root, content = document.root, document.path.read_bytes()
+    """Return the file's content with its `known` list edited.
+
+    The entry at each index in `replaced` gives way to those listed there, and `added` go last.
+    """
+    root = document.root
+    content = document.path.read_bytes()
     if not isinstance(root, MappingNode):  # it is empty, or has only comments
-        return content + b"\n" * (content[-1:] not in b"\n") + new_file(added)
+        if content and not content.endswith(b"\n"):
+            content += b"\n"
+        return content + new_file(added)
     text = content.decode("utf-8-sig")
     newline = "\r\n" if "\r\n" in text else "\n"
     key, value = entries(root).get("known", (None, None))
@@ -58,13 +67,14 @@ def edited(document: Document, replaced: dict[int, list[Entry]], added: list[Ent
         edits = [_flow_edit(text, root, value, items, replaced, added)]
     else:
         edits = _block_edits(text, root, key, value, items, replaced, added)
-    pieces, at = [], 0
+    pieces = []
+    at = 0
     for start, end, new in sorted(edits):
         pieces += [text[at:start], new.replace("\r\n", "\n").replace("\n", newline)]
         at = end
-    return "".join([*pieces, text[at:]]).encode(
-        "utf-8-sig" if content.startswith(BOM_UTF8) else "utf-8"
-    )
+    pieces.append(text[at:])
+    encoding = "utf-8-sig" if content.startswith(BOM_UTF8) else "utf-8"
+    return "".join(pieces).encode(encoding)
 
 
 def _flow_edit(
@@ -75,11 +85,15 @@ def _flow_edit(
     replaced: dict[int, list[Entry]],
     added: list[Entry],
 ) -> tuple[int, int, str]:
+    """Return the start, the end and the new text of the one edit to a list in flow style."""
     parts: list[str] = []
     for at, item in enumerate(items):
-        kept = [text[item.start_mark.index : item.end_mark.index]]
-        parts += map(_to_json, replaced[at]) if at in replaced else kept
-    listed = "[" + ",".join(f"\n  {part}" for part in [*parts, *map(_to_json, added)]) + "]"
+        if at in replaced:
+            parts += map(_to_json, replaced[at])
+        else:
+            parts.append(text[item.start_mark.index : item.end_mark.index])
+    parts += map(_to_json, added)
+    listed = "[" + ",".join(f"\n  {part}" for part in parts) + "]"
     if value is None:
         return root.start_mark.index + 1, root.start_mark.index + 1, f'"known": {listed},'
     return value.start_mark.index, value.end_mark.index, listed
@@ -94,13 +108,18 @@ def _block_edits(
     replaced: dict[int, list[Entry]],
     added: list[Entry],
 ) -> list[tuple[int, int, str]]:
-    model = value if items else entries(root).get("cases", (None, None))[1]
-    is_block = isinstance(model, SequenceNode) and not model.flow_style
-    indent = " " * (model.start_mark.column if model and is_block else 2)
+    """Return the start, the end and the new text of each edit to a list in block style."""
+    # New entries are indented like the existing ones, or else like the cases.
+    example = value if items else entries(root).get("cases", (None, None))[1]
+    indent = "  "
+    if isinstance(example, SequenceNode) and not example.flow_style:
+        indent = " " * example.start_mark.column
 
     def block(new: list[Entry], at: int) -> str:
+        if not new:
+            return ""
         opening = "" if text[at - 1] == "\n" else "\n"
-        return opening + textwrap.indent(to_yaml(new), indent) if new else ""
+        return opening + textwrap.indent(to_yaml(new), indent)
 
     if key is None or value is None:
         end = root.end_mark.index
@@ -108,16 +127,16 @@ def _block_edits(
         return [(end, end, f"{opening}known:\n{textwrap.indent(to_yaml(added), indent)}")]
     line_end = _next_line(text, key.end_mark.index)
     if not items:  # `known:`, or `known: []`
-        empty = (text.index(":", key.end_mark.index) + 1, value.end_mark.index, "")
-        return [
-            (line_end, line_end, block(added, line_end)),
-            *([empty] if value.value != "" else []),
-        ]
+        after_colon = text.index(":", key.end_mark.index) + 1
+        edits = [(line_end, line_end, block(added, line_end))]
+        if value.value != "":
+            edits.append((after_colon, value.end_mark.index, ""))
+        return edits
 
-    starts = [text.rfind("\n", 0, text.rfind("-", 0, item.start_mark.index)) + 1 for item in items]
-    limit = value.end_mark.index - (
-        value.end_mark.column if value.end_mark.index < len(text) else 0
-    )
+    starts = [_start_of_item(text, item) for item in items]
+    limit = value.end_mark.index
+    if limit < len(text):
+        limit -= value.end_mark.column
     ends = [_before_comments(text, end) for end in [*starts[1:], limit]]
     edits = [(starts[at], ends[at], block(new, starts[at])) for at, new in replaced.items()]
     edits.append((ends[-1], ends[-1], block(added, ends[-1])))
@@ -127,12 +146,22 @@ def _block_edits(
     return edits
 
 
+def _start_of_item(text: str, item: Node) -> int:
+    """Return the start of the line that has a list item's dash."""
+    dash = text.rfind("-", 0, item.start_mark.index)
+    return text.rfind("\n", 0, dash) + 1
+
+
 def _next_line(text: str, at: int) -> int:
-    return text.find("\n", at) + 1 or len(text)
+    newline = text.find("\n", at)
+    return len(text) if newline < 0 else newline + 1
 
 
 def _before_comments(text: str, end: int) -> int:
-    """Blank lines and comments between two entries belong to neither."""
-    while text[(start := text.rfind("\n", 0, end - 1) + 1) : end].strip()[:1] in ("", "#"):
+    """Move an entry's end back over blank lines and comments, which belong to no entry."""
+    while True:
+        start = text.rfind("\n", 0, end - 1) + 1
+        line = text[start:end].strip()
+        if line and not line.startswith("#"):
+            return end
         end = start
-    return end

@@ -1,4 +1,4 @@
-"""Holds a suite to its limits from what is written, before any of its cases is expanded.
+"""Checks a suite's size limits from what is written, before any of its cases is expanded.
 
 Expanding the largest suites takes minutes. Here a value is filled in only with the parameters that
 it names, and text is counted without being made.
@@ -24,7 +24,7 @@ MAX_CASES = 500_000  # in one suite, after its matrices are crossed
 
 
 class PastLimit(Exception):
-    """A case passes a limit, at these of its keys."""
+    """A case exceeds a limit. `keys` says where in the case."""
 
     def __init__(self, keys: Keys, problem: str) -> None:
         super().__init__(problem)
@@ -49,11 +49,15 @@ class _Text:
 
 
 class Tally:
-    """The size of one suite. Its methods raise PastLimit, or TooMuchText for the whole suite."""
+    """A running count of one suite's size.
+
+    Its methods raise PastLimit for one case, or TooMuchText for the whole suite.
+    """
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._cases, self._budget = 0, TextBudget()
+        self._cases = 0
+        self._budget = TextBudget()
         self._texts: dict[int, _Text] = {}  # by a value's id, since `defaults` give it to each case
         self._files: dict[str, _Text] = {}
         self._with_large_files: list[Params] = []
@@ -135,7 +139,9 @@ def _template_in(path: Path) -> _Text:
 
 
 def _check_tensors(tensors: Any, grid: Grid, keys: Keys) -> None:
-    for at, written in enumerate(tensors if isinstance(tensors, list) else ()):
+    if not isinstance(tensors, list):
+        return
+    for at, written in enumerate(tensors):
         # Values have no bearing on a tensor's size, and may name many more parameters.
         if isinstance(written, dict):
             written = {key: written[key] for key in ("shape", "dtype") if key in written}

@@ -38,19 +38,21 @@ def load(
     others: Collection[Path] = (),
     digests: bool = True,
 ) -> list[Case]:
-    """`catalog` is a config's, for suites that name its targets or front ends.
+    """Return the cases of the suites at these paths, or raise one Mistake with all that is wrong.
 
-    `others` are files that may lie among the suites, and are known to be something else. Without
-    `digests` no data file is read, and the cases can be listed but not run.
+    `catalog` is a config's, for suites that name its targets or front ends. `others` are files that
+    may lie among the suites, and are known to be something else. Without `digests` no data file is
+    read, and the cases can be listed but not run.
     """
     catalog = catalog or Catalog()
     mistakes: list[str] = []
     cases: list[Case] = []
     by_name: dict[str, Path] = {}
-    for file in _find(paths or default_paths(), mistakes):
+    for file in _find_suites(paths or default_paths(), mistakes):
         if is_among(file, others):
             continue
-        if (twin := by_name.setdefault(file.stem, file)) != file:
+        twin = by_name.setdefault(file.stem, file)
+        if twin != file:
             if not twin.samefile(file):
                 mistakes.append(f"{shown(file)}:1: {shown(twin)} is also named `{file.stem}`")
             continue
@@ -58,16 +60,23 @@ def load(
             cases += load_suite(file, catalog, digests)
         except Mistake as found:
             mistakes += found.args
-    if mistakes := mistakes or list(clashing_ids(cases, {})):
+    if not mistakes:
+        mistakes = list(clashing_ids(cases, {}))
+    if mistakes:
         raise Mistake(*mistakes)
     return cases
 
 
 def clashing_ids(cases: Iterable[Case], seen: dict[str, Case]) -> Iterator[str]:
-    """Names and values may hold the marks that ids are made with, so two can read the same."""
+    """Yield a mistake for each case whose id is already in `seen`, and add the others to it.
+
+    Names and values may hold the punctuation that ids are made with, so two ids can read the same.
+    """
     for case in cases:
-        if (twin := seen.setdefault(case.key, case)) is not case:
-            place, other = (f"{shown(one.path)}:{one.line}" for one in (case, twin))
+        twin = seen.setdefault(case.key, case)
+        if twin is not case:
+            place = f"{shown(case.path)}:{case.line}"
+            other = f"{shown(twin.path)}:{twin.line}"
             yield f"{place}: another case, at {other}, also has the id `{case.key}`"
 
 
@@ -76,14 +85,17 @@ def is_among(file: Path, others: Collection[Path]) -> bool:
 
 
 def holds_known_failures(file: Path) -> bool:
-    """By its name and its content, so that it may lie in a folder of suites."""
-    data = Document(file).data if file.name.endswith(KNOWN_SUFFIX) else None
+    """Whether a file's name and content show it to be a list of known failures, and no suite."""
+    if not file.name.endswith(KNOWN_SUFFIX):
+        return False
+    data = Document(file).data
     return isinstance(data, dict) and "known" in data and "cases" not in data
 
 
-def _find(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
+def _find_suites(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
     files = []
-    for path in (Path(os.path.abspath(path)) for path in paths):
+    for given in paths:
+        path = Path(os.path.abspath(given))
         if path.is_dir():
             try:
                 found = [file for file in files_under(path) if file.suffix.lower() in SUFFIXES]
@@ -92,7 +104,8 @@ def _find(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
                 mistakes += unlisted.args
                 continue
             files += found
-            mistakes += [] if found else [f"{shown(path)}: this folder holds no .yaml suite"]
+            if not found:
+                mistakes.append(f"{shown(path)}: this folder holds no .yaml suite")
         elif not path.exists():
             beside = os.listdir(path.parent) if path.parent.is_dir() else []
             mistakes.append(f"{shown(path)}: no such file or folder; {suggest(path.name, beside)}")
@@ -104,7 +117,8 @@ def _find(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
 
 
 def load_suite(path: Path, catalog: Catalog | None = None, digests: bool = True) -> list[Case]:
-    document, catalog = Document(path), catalog or Catalog()
+    document = Document(path)
+    catalog = catalog or Catalog()
     data = document.data
     if not isinstance(data, dict):
         raise Mistake(f"{shown(path)}:1: a suite is a mapping with a list of `cases`")
@@ -120,7 +134,8 @@ def load_suite(path: Path, catalog: Catalog | None = None, digests: bool = True)
     lines: dict[str, int] = {}
     budget = matrix.TextBudget()
     for at, case in written.items():
-        name, line = str(case.get("name")), document.locate(["cases", at])[0]
+        name = str(case.get("name"))
+        line = document.locate(["cases", at])[0]
         if "name" in case and name in lines:
             document.complain(["cases", at, "name"], f"line {lines[name]} has a case of this name")
         lines[name] = line
@@ -159,22 +174,21 @@ def _complainer(document: Document, at: int, case: dict[str, Any]) -> matrix.Com
     """Return a function that notes a case's mistake where it was written, maybe in `defaults`."""
 
     def complain(keys: Keys, problem: str) -> None:
-        inherited = keys and keys[0] in case and keys[0] not in document.data["cases"][at]
-        document.complain(["defaults", *keys] if inherited else ["cases", at, *keys], problem)
+        if keys and keys[0] in case and keys[0] not in document.data["cases"][at]:
+            document.complain(["defaults", *keys], problem)
+        else:
+            document.complain(["cases", at, *keys], problem)
 
     return complain
 
 
 def _check_limits(document: Document, written: dict[int, dict[str, Any]], catalog: Catalog) -> None:
-    """Refuse the suite at the first limit that it passes."""
-    # A case with an unsound matrix is never expanded. Its mistakes are told with all the others.
-    sound = (
-        (at, case)
-        for at, case in written.items()
-        if matrix.is_sound(case.get("matrix", {}), lambda *_: None)
-    )
-    tally, counted = Tally(document.path.parent), []
-    for at, case in sound:
+    """Refuse the suite at the first limit that it exceeds."""
+    tally = Tally(document.path.parent)
+    counted = []
+    for at, case in written.items():
+        if not matrix.is_sound(case.get("matrix", {}), lambda *_: None):
+            continue  # it is never expanded, and its mistakes are reported with all the others
         with _refusing(document, at, case):
             tally.count(case)
         counted.append((at, case))
@@ -190,7 +204,7 @@ def _check_limits(document: Document, written: dict[int, dict[str, Any]], catalo
 
 @contextmanager
 def _refusing(document: Document, at: int, case: dict[str, Any]) -> Iterator[None]:
-    """Turn a limit that a case passes into the suite's last mistake."""
+    """Turn a limit that a case exceeds into the suite's last mistake."""
     complain = _complainer(document, at, case)
     try:
         yield
@@ -211,7 +225,9 @@ def _expand(
     budget: matrix.TextBudget,
     digests: bool,
 ) -> Iterator[Case]:
-    complain, grid = _complainer(document, at, case), case.get("matrix", {})
+    """Yield a written case once for each combination of its matrix."""
+    complain = _complainer(document, at, case)
+    grid = case.get("matrix", {})
     if not matrix.is_sound(grid, complain):
         return
     before = len(document.mistakes)

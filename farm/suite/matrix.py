@@ -37,7 +37,10 @@ class Watched(dict[str, Any]):
 
 
 class TextBudget:
-    """For one suite. It is spent as the text is made, so that too much is never made."""
+    """The amount of text that one suite may still expand to.
+
+    It is spent as the text is made, so that too much is never made.
+    """
 
     def __init__(self) -> None:
         self._left = MAX_EXPANDED_BYTES
@@ -49,11 +52,11 @@ class TextBudget:
 
 
 class TooMuchText(Exception):
-    pass
+    """A suite expands past its limit of text or of cases."""
 
 
 def spell(value: Any) -> str:
-    """A parameter's value, as ids show it."""
+    """Format a parameter's value as ids show it."""
     if isinstance(value, str) and value.isprintable():
         return value
     return json.dumps(value, separators=(",", ":"), sort_keys=True)
@@ -109,14 +112,17 @@ def fill_text(
     text: str, params: Params, keys: Keys, complain: Complain, python: bool = False
 ) -> str:
     def replace(found: re.Match[str]) -> str:
-        if (name := found[1]) is None:
+        name = found[1]
+        if name is None:
             return "${"
         if name not in params:
             advice = suggest(name, params) if params else "the case has no matrix"
             complain(keys, f"unknown placeholder `{found[0]}` (`$${{` escapes); {advice}")
             return found[0]
         value = params[name]
-        return value if isinstance(value, str) else repr(value) if python else json.dumps(value)
+        if isinstance(value, str):
+            return value
+        return repr(value) if python else json.dumps(value)
 
     if "${" not in text:
         return text

@@ -1,4 +1,4 @@
-"""From one written case and one set of parameters to a Case."""
+"""Makes a Case from one written case and one set of parameters."""
 
 import json
 from dataclasses import replace
@@ -37,7 +37,10 @@ def resolve(
     budget: TextBudget | None = None,
     digests: bool = False,
 ) -> Case | None:
-    """None if the case has a mistake that keeps the rest from being checked."""
+    """Fill in, validate and check a written case, reporting its mistakes to `complain`.
+
+    Return None if a mistake keeps the rest of the case from being checked.
+    """
     params = Watched(params, budget or TextBudget())
     spec = _validated(fill_case(written, params, complain), catalog, complain)
     if not spec:
@@ -54,7 +57,7 @@ def resolve(
         attachments=attachments.found,
     )
     case = case.on(*chosen_targets(case, spec, catalog, complain))
-    if idle := _idle(written, params, case, catalog):
+    if idle := _idle_params(written, params, case, catalog):
         case = replace(case, idle_params=idle)
     check_options(case, complain)
     check_requirements(case, complain)
@@ -96,29 +99,34 @@ def _settled(
     return spec.model_copy(update=changes).with_calls(calls, spec.keeps_state)
 
 
-def _idle(
+def _idle_params(
     written: dict[str, Any], params: Watched, case: Case, catalog: Catalog
 ) -> tuple[str, ...]:
-    """The parameters that no job heeds. All keys but `flags` have been filled in by now."""
+    """Return the parameters that change no job. All keys but `flags` have been filled in by now."""
     targets = [catalog[name] for name in case.targets] if params and case.flags else []
-    heeded = {key for target in targets for key in (target.backend.family, *target.lineage)}
+    used_keys = {key for target in targets for key in (target.backend.family, *target.lineage)}
     flags = written.get("flags")
     if isinstance(flags, dict):
-        flags = [words for key, words in flags.items() if key in heeded]
-    fill(flags, params, [], lambda *_: None)
-    is_drawn = any(
+        flags = [words for key, words in flags.items() if key in used_keys]
+    fill(flags, params, [], lambda *_: None)  # only to mark the parameters that they use
+    has_random_inputs = any(
         isinstance(call.inputs, InputsFrom) or any(tensor.is_random for tensor in call.inputs)
         for call in case.calls
     )
-    # Random inputs differ with every parameter, which is all that one of this name is for.
-    reseeds = {"seed"} if is_drawn else set()
-    return tuple(sorted(params.keys() - params.used - reseeds))
+    idle = params.keys() - params.used
+    if has_random_inputs:
+        # Random inputs differ with every parameter, which is all that one named `seed` is for.
+        idle.discard("seed")
+    return tuple(sorted(idle))
 
 
 def _frontend(spec: CaseSpec, catalog: Catalog, files: Attachments) -> str | FrontendSpec:
-    """A config's front end is written into the case, which then needs no config."""
-    written = spec.frontend
-    if isinstance(written := catalog.frontends.get(str(written), written), str):
+    """Return the case's front end: an installed one's name, or a complete definition.
+
+    A config's front end is written into the case, which then needs no config.
+    """
+    written = catalog.frontends.get(str(spec.frontend), spec.frontend)
+    if isinstance(written, str):
         return written
     usual = ".mlir" if not written.command and written.emits in MLIR_FORMS else ""
     suffix = written.suffix or Path(spec.file or "").suffix or usual
@@ -127,6 +135,7 @@ def _frontend(spec: CaseSpec, catalog: Catalog, files: Attachments) -> str | Fro
 
 
 def _program(spec: CaseSpec, params: Params, files: Attachments, complain: Complain) -> str | None:
+    """Return the program's text, or None if it is attached as a file or is wrongly given."""
     frontend = frontend_of(spec.frontend)
     suffix = frontend.suffix
     if (spec.source is None) == (spec.file is None):
@@ -148,6 +157,7 @@ def _program(spec: CaseSpec, params: Params, files: Attachments, complain: Compl
 
 
 def _is_taken_whole(frontend: Frontend, file: str, files: Attachments) -> bool:
+    """Whether a program's file is attached as it is, and not read as a text."""
     if isinstance(frontend, UnloadableFrontend):
         return True
     return not frontend.imports and frontend.emits[0] in MLIR_FORMS and files.is_bytecode(file)

@@ -67,7 +67,7 @@ def _variable(name: str) -> str:
 
 
 def _word(value: Any) -> Any:
-    """A placeholder that stands alone may have brought a number to where text is meant."""
+    """Turn a number or a boolean into text, since a lone placeholder keeps its value's type."""
     if isinstance(value, str) and "\0" in value:
         raise ValueError("must not hold a NUL character")
     return str(value).lower() if isinstance(value, int | float) else value
@@ -94,13 +94,16 @@ def _budget(value: Any) -> int | float:
 
 
 def command_of(*placeholders: str, needs: tuple[str, ...]) -> BeforeValidator:
+    """Make a validator of a command that may use `placeholders`, and must use those in `needs`."""
+
     def check(words: Any) -> Any:
         if isinstance(words, str):
             raise ValueError("must be a list of words, since no shell will split it")
         if not isinstance(words, list | tuple) or not words:
             return words
         used = [name for word in words for _, name in PLACEHOLDER.findall(str(word)) if name]
-        for name in set(used) - set(placeholders):
+        if unknown := set(used) - set(placeholders):
+            name = next(iter(unknown))
             advice = suggest(name, placeholders)
             raise ValueError(f"unknown placeholder `{{{name}}}` (doubled braces escape); {advice}")
         if any(isinstance(word, dict) for word in words):
@@ -109,8 +112,9 @@ def command_of(*placeholders: str, needs: tuple[str, ...]) -> BeforeValidator:
             raise ValueError("`{flags}` must be a word of its own")
         if not words[0] or PLACEHOLDER.search(str(words[0])):
             raise ValueError("must start with the name of an executable")
-        for name in (name for name in needs if name not in used):
-            raise ValueError(f"must use `{{{name}}}`")
+        for name in needs:
+            if name not in used:
+                raise ValueError(f"must use `{{{name}}}`")
         return words
 
     return BeforeValidator(check)
@@ -176,6 +180,7 @@ class Tolerance(Model):
         return self
 
     def over(self, under: Self) -> Self:
+        """Return this tolerance, with the bounds that it leaves out taken from `under`."""
         if self.exact or under.exact:
             return self
         return under.model_copy(update=self.model_dump(exclude_none=True))
@@ -202,16 +207,17 @@ class ExpectedError(Model):
 
 
 def _word_or(model: type[Model], *words: str) -> Any:
-    """Validates as the one or the other, so that a mistake is not reported once for each."""
+    """Make a validator that takes either a word or the model. With no `words`, any word will do.
+
+    It chooses one of the two first, so that a mistake is not reported once for each.
+    """
 
     def choose(value: Any) -> Any:
         if isinstance(value, str) and words and value not in words:
             raise ValueError(f"`{value}` is not allowed here; {suggest(value, words)}")
-        return (
-            value
-            if (words and value is None) or isinstance(value, str)
-            else model.model_validate(value)
-        )
+        if isinstance(value, str) or (words and value is None):
+            return value
+        return model.model_validate(value)
 
     return BeforeValidator(choose)
 
@@ -223,14 +229,20 @@ _EACH_TOLERANCE = TypeAdapter(tuple[Tolerance, ...])
 
 
 def _one_or_each(value: Any) -> Any:
-    """Validates as the one or the other, so that a mistake is not reported once for each."""
+    """Validate one tolerance for all outputs, or a list with one for each.
+
+    It chooses one of the two first, so that a mistake is not reported once for each.
+    """
     if isinstance(value, dict | str | Tolerance):
         return Tolerance.model_validate(value)
     return _EACH_TOLERANCE.validate_python(value)
 
 
 def _reference(value: Any) -> Any:
-    """A word, or a mapping of one other key, names a reference that is looked up later."""
+    """Validate a ReferenceSpec, and pass on any other reference to be looked up later.
+
+    Another reference is named by a word, or by the only key of a mapping.
+    """
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, dict) and len(value) == 1 and value.keys() - ReferenceSpec.model_fields:
@@ -334,7 +346,7 @@ class CaseSpec(Model):
         return self.calls or (CallSpec.model_construct(None, **own),)
 
     def with_calls(self, calls: tuple[CallSpec, ...], keeps_state: bool) -> Self:
-        """The inverse of `each_call`, for calls that have their references."""
+        """Return the case with these calls, which have their references. It undoes `each_call`."""
         if keeps_state:
             return self.model_copy(update={"calls": calls, "reference": None})
         (call,) = calls

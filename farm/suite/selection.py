@@ -1,4 +1,4 @@
-"""Which of the suites' jobs a command is about."""
+"""Selects the jobs that a command applies to."""
 
 import re
 import sys
@@ -16,6 +16,8 @@ from farm.targets.registry import PASSES
 
 
 class Selection(Model):
+    """The filters of a command line, and the targets that its `--also` adds."""
+
     paths: tuple[Path, ...] = ()
     keyword: str = ""
     tags: tuple[str, ...] = ()
@@ -25,22 +27,26 @@ class Selection(Model):
     also: tuple[str, ...] = ()
 
     def filter(self, cases: list[Case], catalog: Catalog | None = None) -> list[Case]:
-        """The chosen jobs of all shards. Choosing none is a mistake: it must not pass for green."""
+        """Return the cases with only their selected jobs, for all shards.
+
+        Selecting no job raises Mistake, so that an empty run cannot pass for green.
+        """
         catalog = catalog or Catalog()
         for flag, names in (("--target", set(self.targets) - {PASSES}), ("--also", self.also)):
             if not all(name in catalog for name in names):
-                self._check(flag, names, list(catalog))
+                self._check_known(flag, names, list(catalog))
         cases = with_targets(cases, self.also, catalog)
         for name in self.also:
             if not any(name in case.targets for case in cases):
-                why = f"it can take none of these cases{_forms_apart(catalog[name], cases)}"
+                why = f"it can take none of these cases{_form_mismatch(catalog[name], cases)}"
                 print(for_log(f"farm: --also {name}: {why}"), file=sys.stderr)
         tags = sorted({tag for case in cases for tag in case.tags})
         if not set(self.tags) & set(tags):
-            self._check("--tag", self.tags, tags)
+            self._check_known("--tag", self.tags, tags)
         if self.ids:
-            self._check("--id", self.ids, [id for case in cases for id in case.job_ids])
-        is_wanted, chosen = self.job_matcher(), []
+            self._check_known("--id", self.ids, [id for case in cases for id in case.job_ids])
+        is_wanted = self.job_matcher()
+        chosen = []
         for case in cases:
             jobs = zip(case.job_ids, case.targets, strict=True)
             targets = [target for id, target in jobs if is_wanted(id, target)]
@@ -48,8 +54,8 @@ class Selection(Model):
                 chosen.append(case.on(*targets))
         if not chosen:
             raise Mistake("no job is selected; `farm list` shows the ids")
-        for unmet in self._unmet(cases, chosen):
-            print(for_log(f"farm: {unmet}"), file=sys.stderr)
+        for warning in self._idle_filters(cases, chosen):
+            print(for_log(f"farm: {warning}"), file=sys.stderr)
         return chosen
 
     def has_a_tag_of(self, case: Case) -> bool:
@@ -57,22 +63,33 @@ class Selection(Model):
         return not self.tags or not set(self.tags).isdisjoint(case.tags)
 
     def job_matcher(self) -> Callable[[str, str], bool]:
-        """Whether the job with an id and a target passes `-k`, `--id` and `--target`."""
-        matches, ids = keywords.matcher(self.keyword), set(self.ids)
-        return lambda id, target: (
-            (not self.targets or target in self.targets) and (not ids or id in ids) and matches(id)
-        )
+        """Return a test of whether a job, by id and target, passes `-k`, `--id` and `--target`."""
+        matches = keywords.matcher(self.keyword)
+        ids = set(self.ids)
 
-    def _unmet(self, cases: list[Case], chosen: list[Case]) -> Iterator[str]:
-        """Filters that add no job to those that the others select, as a misspelt one would."""
-        found: dict[str, tuple[tuple[str, ...], Callable[[Case], Iterable[str]]]] = {
+        def is_wanted(id: str, target: str) -> bool:
+            if self.targets and target not in self.targets:
+                return False
+            if ids and id not in ids:
+                return False
+            return matches(id)
+
+        return is_wanted
+
+    def _idle_filters(self, cases: list[Case], chosen: list[Case]) -> Iterator[str]:
+        """Yield a warning for each filter value that selects no job, as a misspelt one would."""
+        filters: dict[str, tuple[tuple[str, ...], Callable[[Case], Iterable[str]]]] = {
             "--tag": (self.tags, lambda case: case.tags),
             "--target": (self.targets, lambda case: case.targets),
             "--id": (self.ids, lambda case: case.job_ids),
         }
-        for flag, (given, of) in found.items():
-            met = {word for case in chosen for word in of(case)} if given else set()
-            yield from (f"{flag} {word} selects no job" for word in given if word not in met)
+        for flag, (given, values_of) in filters.items():
+            if not given:
+                continue
+            selected = {word for case in chosen for word in values_of(case)}
+            for word in given:
+                if word not in selected:
+                    yield f"{flag} {word} selects no job"
         for word in keywords.words(self.keyword):
             if not any(word.lower() in id.lower() for case in cases for id in case.job_ids):
                 yield f"-k: no id has `{word}`"
@@ -84,7 +101,7 @@ class Selection(Model):
         return [case for case in cases if int(digest(case.key), 16) % count == index - 1]
 
     @staticmethod
-    def _check(flag: str, given: Iterable[str], choices: Iterable[str]) -> None:
+    def _check_known(flag: str, given: Iterable[str], choices: Iterable[str]) -> None:
         if unknown := sorted(set(given) - set(choices)):
             raise Mistake(
                 *(f"{flag} {word}: unknown; {suggest(word, choices)}" for word in unknown)
@@ -92,19 +109,22 @@ class Selection(Model):
 
 
 def with_targets(cases: list[Case], also: Iterable[str], catalog: Catalog) -> list[Case]:
-    # A variant comes after what it is like, since that may be among the added too.
-    for target in sorted(
-        (catalog[name] for name in also), key=lambda target: _depth(target, catalog)
-    ):
-        cases = [
-            case.on(*case.targets, target.name) if _can_take(target, case, catalog) else case
-            for case in cases
-        ]
+    """Return the cases with each target of `also` added to those that it can take."""
+    added = [catalog[name] for name in also]
+    # A variant comes after the target that it is like, since that may be among the added too.
+    added.sort(key=lambda target: _variant_depth(target, catalog))
+    cases = list(cases)
+    for target in added:
+        for at, case in enumerate(cases):
+            if _can_take(target, case, catalog):
+                cases[at] = case.on(*case.targets, target.name)
     return cases
 
 
-def _depth(target: NamedTarget, catalog: Catalog) -> int:
-    return 1 + _depth(catalog[target.like], catalog) if target.like else 0
+def _variant_depth(target: NamedTarget, catalog: Catalog) -> int:
+    if not target.like:
+        return 0
+    return 1 + _variant_depth(catalog[target.like], catalog)
 
 
 def _can_take(target: NamedTarget, case: Case, catalog: Catalog) -> bool:
@@ -119,8 +139,11 @@ def _can_take(target: NamedTarget, case: Case, catalog: Catalog) -> bool:
     return form is not None and (not case.passes or form in own)
 
 
-def _forms_apart(target: NamedTarget, cases: list[Case]) -> str:
-    """Any word may name a form, so this is where a misspelt `accepts` shows."""
+def _form_mismatch(target: NamedTarget, cases: list[Case]) -> str:
+    """Explain that the target accepts no form that the cases give, or return an empty text.
+
+    Any word may name a form, so this is where a misspelt `accepts` shows.
+    """
     frontends = [frontend_of(written) for written in {case.frontend for case in cases}]
     if any(frontend.form_for(target.backend.accepts) for frontend in frontends):
         return ""

@@ -25,7 +25,7 @@ _DECIDE_THE_OUTCOME = {
 
 
 class _Surroundings(BaseModel):
-    """What is stored of a case beside its spelling."""
+    """The stored fields of a case that a suite does not write."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -42,7 +42,10 @@ class _Surroundings(BaseModel):
 
 
 def case_from(spec: CaseSpec, **surroundings: Any) -> Case:
-    """`spec` has its files read and its references chosen. The keywords are a Case's others."""
+    """Make a Case from a spec whose files have been read and whose references are chosen.
+
+    The keywords give the fields of the Case that a suite does not write.
+    """
     calls = tuple(
         CaseCall(
             call.entry or spec.entry,
@@ -58,7 +61,7 @@ def case_from(spec: CaseSpec, **surroundings: Any) -> Case:
 
 
 def spelling_of(case: Case) -> dict[str, Any]:
-    """The case as a suite would write it, with no key that has its default."""
+    """Return the case as a suite would write it, with no key that has its default."""
     calls = tuple(
         CallSpec.model_construct(
             entry=call.entry,

@@ -70,9 +70,13 @@ class Tensor(Model):
             raise ValueError(f"`dynamic` names a dimension that rank {len(self.shape)} lacks")
         if self.range and self.range[0] > self.range[1]:
             raise ValueError("`range` must be [low, high]")
-        ends = () if self.start is None else (self.start, self.start + max(size - 1, 0))
-        for end in self.range or ends:
-            _literal(end, self.dtype)
+        # Check that the dtype can hold the smallest and the largest value.
+        if self.range:
+            for end in self.range:
+                _literal(end, self.dtype)
+        elif self.start is not None:
+            for end in (self.start, self.start + max(size - 1, 0)):
+                _literal(end, self.dtype)
         if self.values is not None:
             flat = _flatten(self.values, self.shape)
             if len(flat) not in (1, size):
@@ -82,6 +86,7 @@ class Tensor(Model):
 
 
 def _from_text(spec: Any) -> Any:
+    """Convert a tensor's short form, such as `2x3xf32=random` or `@x.npy`, to a mapping."""
     if not isinstance(spec, str):
         return spec
     kind, equals, values = (part.strip() for part in spec.partition("="))
@@ -96,7 +101,9 @@ def _from_text(spec: Any) -> Any:
     tensor = {"shape": sizes[0].split("x")[:-1], "dtype": kind[sizes.end() :]}
     if values.startswith("@"):
         return tensor | {"file": values[1:]}
-    return tensor if values == "random" else tensor | {"values": re.findall(r"[^\s,\[\]]+", values)}
+    if values == "random":
+        return tensor
+    return tensor | {"values": re.findall(r"[^\s,\[\]]+", values)}
 
 
 TensorSpec = Annotated[Tensor, BeforeValidator(_from_text, json_schema_input_type=Tensor | str)]
@@ -138,17 +145,25 @@ def _flatten(values: Any, shape: tuple[int, ...]) -> list[Any]:
 
 
 def _literal(value: Any, dtype: str) -> str:
-    """A value as text that reads back exactly. One that the dtype cannot hold is refused."""
+    """Return a value as text that reads back exactly. Refuse one that the dtype cannot hold."""
     text = str(value).lower()
     text = {"true": "1", "false": "0"}.get(text, text)
-    whole = re.fullmatch(r"(u?)i(\d+)", dtype)
+    integer_type = re.fullmatch(r"(u?)i(\d+)", dtype)
+    number: complex
     try:
-        number = int(text) if whole else complex(text) if "complex" in dtype else float(text)
+        if integer_type:
+            number = int(text)
+        elif "complex" in dtype:
+            number = complex(text)
+        else:
+            number = float(text)
     except ValueError:
         raise ValueError(f"`{value}` is not a value of {dtype}") from None
-    if whole:
-        low = 0 if whole[1] or dtype == "i1" else -(1 << int(whole[2]) - 1)
-        fits = low <= number.real < low + (1 << int(whole[2]))
+    if integer_type:
+        bits = int(integer_type[2])
+        is_unsigned = bool(integer_type[1]) or dtype == "i1"
+        low = 0 if is_unsigned else -(1 << (bits - 1))
+        fits = low <= number.real < low + (1 << bits)
     else:
         parts = (abs(number.real), abs(number.imag))
         fits = "inf" in text or not any(part >= _OVERFLOW.get(dtype, math.inf) for part in parts)
