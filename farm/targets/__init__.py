@@ -1,4 +1,4 @@
-"""The door for compilers: what a target, a front end, a reference or an importer is.
+"""The plug-in interface: what a target, a front end, a reference or an importer is.
 
 A plug-in needs only the names here. Nothing outside this package knows any one compiler.
 """

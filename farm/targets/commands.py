@@ -15,6 +15,8 @@ PLACEHOLDER = re.compile(r"\{(\{[a-z]+\})\}|(?<!\$)\{([a-z]+)\}")
 
 
 class CommandTarget(Target):
+    """A target that compiles with one command, runs with another, or does both."""
+
     takes_flags = True
 
     def __init__(
@@ -25,9 +27,12 @@ class CommandTarget(Target):
         device: DeviceKind,
         compiler_files: tuple[str, ...] | None,
     ) -> None:
-        self.accepts, self.device = accepts, device
+        self.accepts = accepts
+        self.device = device
         self.tools = tuple(Tool(words[0]) for words in (compile, run) if words)
-        self._compile, self._run, self._compiler_files = compile, run, compiler_files
+        self._compile = compile
+        self._run = run
+        self._compiler_files = compiler_files
 
     def build(self, job: Job) -> list[Step]:
         if not self._compile:
@@ -36,7 +41,9 @@ class CommandTarget(Target):
         tool, *argv = self._filled(self._compile, job, module)
         parts = self._compiler_files
         command = Command(tool, tuple(argv), parts or (), hermetic=parts is not None)
-        reads = (job.program, *([f"{INPUTS}/"] if "{inputs}" in " ".join(self._compile) else []))
+        reads: tuple[str, ...] = (job.program,)
+        if "{inputs}" in " ".join(self._compile):
+            reads += (f"{INPUTS}/",)
         return [job.compile(command, reads=reads, writes=(f"{job.module}/", module))]
 
     def run(self, job: Job) -> list[Step]:
@@ -44,15 +51,21 @@ class CommandTarget(Target):
             return []
         module = f"{job.module}/module" if self._compile else job.program
         tool, *argv = self._filled(self._run, job, module)
-        reads = (f"{job.module}/",) * bool(self._compile) + (job.program, f"{INPUTS}/")
+        reads: tuple[str, ...] = (job.program, f"{INPUTS}/")
+        if self._compile:
+            reads = (f"{job.module}/", *reads)
         return [job.execute(Command(tool, tuple(argv)), reads=reads)]
 
     def measures(self, metric: str) -> bool:
-        return bool(self._compile)  # which may write any to `metrics.json`
+        return bool(self._compile)  # the command may write any metric to `metrics.json`
 
     def _filled(self, words: tuple[str, ...], job: Job, module: str) -> list[str]:
-        """Flags go where `{flags}` stands, or else at the end of the first command."""
-        if "{flags}" not in self._compile + self._run and words is (self._compile or self._run):
+        """Fill in a command's placeholders.
+
+        Flags go where `{flags}` stands, or else at the end of the first command.
+        """
+        first_command = self._compile or self._run
+        if "{flags}" not in self._compile + self._run and words is first_command:
             words = (*words, "{flags}")
         values = {"program": job.program, "module": module, "entry": job.entry}
         return _fill(words, values | {"inputs": job.inputs, "outputs": job.outputs}, job.flags)
@@ -60,7 +73,7 @@ class CommandTarget(Target):
 
 @dataclass(frozen=True)
 class CommandFrontend(Frontend):
-    """With no command, the source is the program."""
+    """A front end that lowers by running a command. With no command, the source is the program."""
 
     command: tuple[str, ...] = ()
 
@@ -79,7 +92,9 @@ class CommandFrontend(Frontend):
 def _fill(words: Sequence[str], values: Mapping[str, str], flags: Sequence[str] = ()) -> list[str]:
     filled: list[str] = []
     for word in words:
-        filled += (
-            flags if word == "{flags}" else [PLACEHOLDER.sub(lambda m: m[1] or values[m[2]], word)]
-        )
+        if word == "{flags}":
+            filled += flags
+        else:
+            # The first group is an escaped placeholder, and the second is a name to fill in.
+            filled.append(PLACEHOLDER.sub(lambda found: found[1] or values[found[2]], word))
     return filled

@@ -35,20 +35,24 @@ def _onnx_node_tests(request: ImportRequest) -> Corpus:
 
 
 def _stablehlo_test_data(request: ImportRequest) -> Corpus:
-    source, pieces = request.source or Path(), []
+    source = request.source or Path()
+    pieces = []
     for file in _mlir_files(source):
-        if request.wanted(str(relative := file.relative_to(source))):
-            name, suite = _plain(file.stem), _plain("-".join(["stablehlo", *relative.parts[:-1]]))
-            places = {"source": str(file.absolute()), "home": str(request.out)}
-            step = _step(_STABLEHLO, "convert", name=name, suite=suite, **places)
-            pieces.append(Piece(name, suite, step))
+        relative = file.relative_to(source)
+        if not request.wanted(str(relative)):
+            continue
+        name = _escape(file.stem)
+        suite = _escape("-".join(["stablehlo", *relative.parts[:-1]]))
+        places = {"source": str(file.absolute()), "home": str(request.out)}
+        step = _step(_STABLEHLO, "convert", name=name, suite=suite, **places)
+        pieces.append(Piece(name, suite, step))
     return Corpus("stablehlo", "Tests in the format of StableHLO's test data", pieces)
 
 
 def _jax_harnesses(request: ImportRequest) -> Corpus:
     pieces = []
     for group in filter(request.wanted, _ask(request, _JAX, "groups")):
-        suite = _plain(f"jax-{group}")
+        suite = _escape(f"jax-{group}")
         step = _step(_JAX, "convert", group=group, home=str(request.out), suite=suite)
         pieces.append(Piece(group, suite, step))
     version = request.host.version("jax")
@@ -56,13 +60,14 @@ def _jax_harnesses(request: ImportRequest) -> Corpus:
 
 
 def _iree_e2e_tests(request: ImportRequest) -> Corpus:
-    tests, folders = _inside(request, "tests/e2e", "IREE"), defaultdict(list)
+    tests = _checkout_folder(request, "tests/e2e", "IREE")
+    folders = defaultdict(list)
     for file in _mlir_files(tests):
         if request.wanted(str(file.relative_to(tests))):
             folders[file.parent].append(file.name)
     pieces = []
     for folder, files in folders.items():
-        suite = _plain("-".join(["iree", *folder.relative_to(tests).parts]))
+        suite = _escape("-".join(["iree", *folder.relative_to(tests).parts]))
         places = {"folder": str(folder), "files": files, "home": str(request.out)}
         pieces.append(Piece(folder.name, suite, _step(_IREE, "convert", suite=suite, **places)))
     description = "End-to-end tests of IREE (Apache-2.0 WITH LLVM-exception)"
@@ -70,22 +75,23 @@ def _iree_e2e_tests(request: ImportRequest) -> Corpus:
 
 
 def _torch_mlir_e2e_tests(request: ImportRequest) -> Corpus:
-    tests = _inside(request, "projects/pt1/python/torch_mlir_e2e_test/test_suite", "torch-mlir")
-    files, package, pieces = sorted(tests.glob("*.py")), str(tests.parents[1]), []
+    tests = _checkout_folder(
+        request, "projects/pt1/python/torch_mlir_e2e_test/test_suite", "torch-mlir"
+    )
+    files = sorted(tests.glob("*.py"))
+    package = str(tests.parents[1])
+    pieces = []
     listing = _ask(request, _TORCH_MLIR, "tests_in", files=list(map(str, files)))
     for file, found in zip(files, listing, strict=True):
-        places = {"home": str(request.out), "suite": (suite := _plain(f"torch-mlir-{file.stem}"))}
-        pieces += [
-            Piece(
-                test["name"],
-                suite,
-                _step(_TORCH_MLIR, "convert", package=package, **test, **places),
-            )
-            for test in found
-            if request.wanted(f"{file.name}::{test['name']}")
-        ]
+        suite = _escape(f"torch-mlir-{file.stem}")
+        places = {"home": str(request.out), "suite": suite}
+        for test in found:
+            if request.wanted(f"{file.name}::{test['name']}"):
+                step = _step(_TORCH_MLIR, "convert", package=package, **test, **places)
+                pieces.append(Piece(test["name"], suite, step))
     listed = None
-    if (lists := tests.parents[2] / "e2e_testing/xfail_sets.py").is_file():
+    lists = tests.parents[2] / "e2e_testing/xfail_sets.py"
+    if lists.is_file():
         names = _ask(request, _TORCH_MLIR, "listed_failures", package=package, file=str(lists))
         listed = Listed(
             "linalg-cpu", {test: f"in torch-mlir's {name}" for test, name in names.items()}
@@ -99,7 +105,7 @@ def _torch_mlir_e2e_tests(request: ImportRequest) -> Corpus:
     return Corpus("torch", description, pieces, defaults, listed)
 
 
-def _inside(request: ImportRequest, folder: str, project: str) -> Path:
+def _checkout_folder(request: ImportRequest, folder: str, project: str) -> Path:
     source = request.source or Path()
     if not (source / folder).is_dir():
         raise Mistake(f"{shown(source)}: not a checkout of {project}, as it has no {folder}")
@@ -110,13 +116,13 @@ def _mlir_files(source: Path) -> list[Path]:
     found = [file for file in files_under(source) if file.suffix == ".mlir"]
     if not found:
         raise Mistake(f"{shown(source)}: this folder holds no .mlir file")
-    # A file that links lead to as well is taken once, and by its own name if that is here.
+    # Take a file once however many links lead to it. Its own name sorts last, and so wins.
     found.sort(key=lambda file: file.resolve() == source.resolve() / file.relative_to(source))
     return sorted({file.resolve(): file for file in found}.values())
 
 
-def _plain(name: str) -> str:
-    """Without what ids and placeholders would misread, and still unlike every other name."""
+def _escape(name: str) -> str:
+    """Escape the characters that ids and placeholders would misread, keeping names distinct."""
     return quote(name, safe="+,=()", errors="surrogateescape")
 
 
@@ -125,7 +131,9 @@ def _step(runner: Runner, function: str, **args: Any) -> Step:
 
 
 def _ask(request: ImportRequest, runner: Runner, function: str, **args: Any) -> Any:
-    if (outcome := request.host.probe(_step(runner, function, **args))).status != "done":
+    """Call a runner's function now, and return its value."""
+    outcome = request.host.probe(_step(runner, function, **args))
+    if outcome.status != "done":
         raise NoAnswer(outcome.message)
     return outcome.value
 

@@ -23,6 +23,7 @@ BASE_ENV = {
 # These hold a compiler's flags. They are read on first use, so they need no template of their own.
 FLAG_VARIABLES = ("XLA_FLAGS",)
 
+# Matches the names of the variables that choose a device.
 CHOOSES_DEVICE = (
     r"\w*_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|JAX_PLATFORMS|JAX_PLATFORM_NAME|JAX_DEFAULT_DEVICE"
     r"|IREE_DEFAULT_DRIVER|VK_ICD_FILENAMES|VK_(?:ADD_)?DRIVER_FILES|MESA_VK_DEVICE_SELECT|FARM_DEVICE"

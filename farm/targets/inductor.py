@@ -12,6 +12,8 @@ _RUNNER = Runner("inductor", ".backends.inductor", (packages.TORCH,))
 
 
 class InductorCpu(Target):
+    """Inductor on the CPU."""
+
     accepts = ("pytorch",)
     accepts_in_words = "Inductor compiles torch programs"
     runner = _RUNNER
@@ -29,7 +31,8 @@ class InductorCpu(Target):
             "built": job.module,
             "headers": str(job.host.cache_folder("inductor")),
         }
-        reads, lease = (f"{SOURCE}/", f"{INPUTS}/"), "" if self.device is CPU else self.device.name
+        reads = (f"{SOURCE}/", f"{INPUTS}/")
+        lease = "" if self.device is CPU else self.device.name
         return [
             job.compile(_RUNNER.call("build", **args), reads=reads, device=lease),
             job.execute(
@@ -40,4 +43,6 @@ class InductorCpu(Target):
 
 
 class InductorCuda(InductorCpu):
+    """Inductor on a CUDA GPU, through Triton."""
+
     device = CUDA

@@ -15,8 +15,15 @@ from farm_runners.protocol.outcomes import Broken, Stop
 
 
 def _same_series(other: str) -> Callable[[str, object], list[str]]:
-    """A patch release of the compiler may have no runtime of its number, and the reverse."""
-    return lambda specifier, _: [other + re.sub(r"^==(\d+\.\d+)[\d.*]*$", r"==\1.*", specifier)]
+    """Make a `companions` function that pins the package `other` to the same minor version.
+
+    A patch release of the compiler may have no runtime of its number, and the reverse.
+    """
+
+    def companions(specifier: str, is_installed: object) -> list[str]:
+        return [other + re.sub(r"^==(\d+\.\d+)[\d.*]*$", r"==\1.*", specifier)]
+
+    return companions
 
 
 COMPILER = Package(
@@ -55,7 +62,8 @@ _CHANGES_TARGET = re.compile(
     r"--?(?:iree-hal-(?:target-device|target-backends|default-device|local-\w+-device-backends)"
     r"|iree-execution-model|compile-to|compile-mode|o)(?:[= ].*)?|@.*"
 )
-_STATISTICS, _USAGE = "statistics.json", "../ptxas.txt"
+_STATISTICS = "statistics.json"
+_PTXAS_REPORT = "../ptxas.txt"
 _SOFTWARE = re.compile(r"llvmpipe|lavapipe|swiftshader", re.IGNORECASE)
 _SAFE_CUDA_ARCHS = (80, 75, 70, 60)  # every IREE 3 accepts these, and any later card runs their PTX
 _PROBE = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
@@ -64,8 +72,8 @@ _PROBE = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 }"""
 
 
-class _Listed(DeviceKind):
-    """Devices that IREE's driver of this name lists."""
+class _DriverDevices(DeviceKind):
+    """A kind of device that is found by asking IREE's driver of the same name."""
 
     has_slots = True
 
@@ -80,15 +88,13 @@ class _Listed(DeviceKind):
         # Where there is no such driver, IREE raises an error. A driver that dies is not absent.
         if listing.status not in ("done", "error", "skipped"):
             raise Broken(f"the {self.title} driver failed: {listing.signature}\n{listing.message}")
-        devices = [
-            Device(
-                entry["path"],
-                re.sub(r"^(llvmpipe \(.*?\)) .*", r"\1", entry["name"]),
-                bool(_SOFTWARE.search(entry["name"])),
-            )
-            for entry in listing.value or []
-        ]
-        return [device for device in devices if not device.is_software] or devices
+        devices = []
+        for entry in listing.value or []:
+            name = re.sub(r"^(llvmpipe \(.*?\)) .*", r"\1", entry["name"])
+            is_software = bool(_SOFTWARE.search(entry["name"]))
+            devices.append(Device(entry["path"], name, is_software))
+        hardware = [device for device in devices if not device.is_software]
+        return hardware or devices
 
 
 class _SoftwareCuda(DeviceKind):
@@ -103,6 +109,8 @@ class _SoftwareCuda(DeviceKind):
 
 
 class Iree(Target):
+    """The base of IREE's targets. A subclass sets `device_flags`."""
+
     accepts = ("torch", "mlir")
     runner = _RUNNER
     tools: tuple[Tool, ...] = (COMPILE,)
@@ -132,13 +140,13 @@ class Iree(Target):
         return job.compile(command, writes=(f"{job.module}/", module), arch=arch)
 
     def run(self, job: Job) -> list[Step]:
-        return [job.execute(_RUNNER.call("execute", **self._loading(job), output=job.outputs))]
+        return [job.execute(_RUNNER.call("execute", **self._load_args(job), output=job.outputs))]
 
     def timing(self, job: Job) -> Step:
-        return job.time(_RUNNER.call("time_runs", **self._loading(job)))
+        return job.time(_RUNNER.call("time_runs", **self._load_args(job)))
 
-    def _loading(self, job: Job) -> dict[str, Any]:
-        """The arguments with which the runner loads the module and finds its calls."""
+    def _load_args(self, job: Job) -> dict[str, Any]:
+        """Return the arguments with which the runner loads the module and finds its calls."""
         return {
             "built": job.module,
             "declared": job.imported,
@@ -154,16 +162,20 @@ class Iree(Target):
 
 
 class IreeCpu(Iree):
+    """IREE's LLVM back end for the CPU."""
+
     device_flags = (
         "--iree-hal-target-device=local",
         "--iree-hal-local-target-device-backends=llvm-cpu",
     )
 
     def build(self, job: Job) -> list[Step]:
-        return [self._compile(job, arch=_value("iree-llvmcpu-target-cpu", job.flags))]
+        return [self._compile(job, arch=_flag_value("iree-llvmcpu-target-cpu", job.flags))]
 
 
 class IreeVmvx(Iree):
+    """IREE's portable VMVX back end for the CPU."""
+
     like = "iree-cpu"
     device_flags = (
         "--iree-hal-target-device=local",
@@ -172,49 +184,57 @@ class IreeVmvx(Iree):
 
 
 class IreeVulkan(Iree):
-    device = _Listed("vulkan", "Vulkan", "Debian's mesa-vulkan-drivers has a software device")
+    """IREE on a Vulkan device."""
+
+    device = _DriverDevices(
+        "vulkan", "Vulkan", "Debian's mesa-vulkan-drivers has a software device"
+    )
     device_flags = ("--iree-hal-target-device=vulkan",)
 
 
 class IreeHip(Iree):
+    """IREE on an AMD GPU, through HIP."""
+
     like = "iree-cuda"
-    device = _Listed("hip", "HIP")
+    device = _DriverDevices("hip", "HIP")
     device_flags = ("--iree-hal-target-device=hip",)
 
     def build(self, job: Job) -> list[Step]:
-        if arch := _value("iree-rocm-target", job.flags) or _value("iree-hip-target", job.flags):
-            return [self._compile(job, arch=arch)]
-        # Older releases know the flag only by its other name.
-        flags = [f"--iree-{name}-target=gfx942" for name in ("rocm", "hip")]
-        flag = flags[0] if _accepts(job.host, *self.device_flags, flags[0]) else flags[1]
+        for name in ("iree-rocm-target", "iree-hip-target"):
+            if arch := _flag_value(name, job.flags):
+                return [self._compile(job, arch=arch)]
+        flag = "--iree-rocm-target=gfx942"
+        if not _accepts(job.host, *self.device_flags, flag):
+            flag = "--iree-hip-target=gfx942"  # older releases know the flag only by this name
         return [self._compile(job, flag, arch="gfx942")]
 
 
 class IreeCuda(Iree):
+    """IREE on a CUDA GPU. Where `ptxas` is installed, the build also assembles the PTX."""
+
     device: DeviceKind = CUDA
     tools = (COMPILE, PTXAS)
     readings = (
         *Iree.readings,
-        Reading("registers", _USAGE, r"Used (\d+) registers"),
-        Reading("spill_bytes", _USAGE, r"(\d+) bytes spill stores", total=True),
+        Reading("registers", _PTXAS_REPORT, r"Used (\d+) registers"),
+        Reading("spill_bytes", _PTXAS_REPORT, r"(\d+) bytes spill stores", total=True),
     )
     device_flags = ("--iree-hal-target-device=cuda",)
 
     def build(self, job: Job) -> list[Step]:
         dump = f"--iree-hal-dump-executable-binaries-to={job.module}"
-        if arch := _value("iree-cuda-target", job.flags):
-            card, step = "", self._compile(job, dump, arch=arch)
+        if arch := _flag_value("iree-cuda-target", job.flags):
+            card = ""
+            step = self._compile(job, dump, arch=arch)
         else:
-            arch = self._accepted_arch(job.host, card := CUDA.arch(job.host))
+            card = CUDA.arch(job.host)
+            arch = self._accepted_arch(job.host, card)
             step = self._compile(job, f"--iree-cuda-target={arch}", dump, arch=arch)
-        if not (ptxas := job.host.find(PTXAS.name)):
+        ptxas = job.host.find(PTXAS.name)
+        if not ptxas:
             return [step]
-        args = {
-            "ptxas": ptxas,
-            "built": job.module,
-            "arch": card,
-            "usage": (usage := f"{job.builder}/ptxas.txt"),
-        }
+        usage = f"{job.builder}/ptxas.txt"
+        args = {"ptxas": ptxas, "built": job.module, "arch": card, "usage": usage}
         assemble = Call(PTXAS.name, ".backends.ptx:assemble", args)
         return [
             step,
@@ -222,8 +242,10 @@ class IreeCuda(Iree):
         ]
 
     def _accepted_arch(self, host: Host, card: str) -> str:
+        """Return the card's architecture if this IREE accepts it, or else an older one."""
         number = int(card.removeprefix("sm_"))
-        older = f"sm_{next((safe for safe in _SAFE_CUDA_ARCHS if safe <= number), number)}"
+        newest_safe = next((safe for safe in _SAFE_CUDA_ARCHS if safe <= number), number)
+        older = f"sm_{newest_safe}"
         if older == card or _accepts(host, *self.device_flags, f"--iree-cuda-target={card}"):
             return card
         host.notice(
@@ -242,6 +264,8 @@ class IreeCuda(Iree):
 
 
 class IreeCudaSim(IreeCuda):
+    """Executes what `iree-cuda` compiled on the farm's software CUDA device."""
+
     like = "iree-cuda"
     shares_build = True
     device = _SoftwareCuda("cuda-sim")
@@ -260,6 +284,7 @@ def _iree_compile(*argv: str) -> Command:
 
 
 def _accepts(host: Host, *flags: str) -> bool:
+    """Whether `iree-compile` compiles a small program with these flags."""
     step = Step(
         "probe",
         "compile",
@@ -270,9 +295,10 @@ def _accepts(host: Host, *flags: str) -> bool:
     return not host.probe(step, {"probe.mlir": _PROBE}).failed
 
 
-def _value(name: str, flags: tuple[str, ...]) -> str:
-    """Of the last flag of this name, whether `=` or a new word comes between."""
-    for flag, after in reversed(list(zip(flags, [*flags[1:], ""], strict=False))):
+def _flag_value(name: str, flags: tuple[str, ...]) -> str:
+    """Return the value of the last flag of this name, which follows `=` or is the next word."""
+    with_next_word = list(zip(flags, [*flags[1:], ""], strict=False))
+    for flag, next_word in reversed(with_next_word):
         if flag_name(flag) == name:
-            return flag.partition("=")[2] or after
+            return flag.partition("=")[2] or next_word
     return ""

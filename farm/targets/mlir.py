@@ -12,6 +12,8 @@ _RUNNER = Runner("mlir", ".backends.mlir", (packages.TORCH_MLIR,), packages.MLIR
 
 
 class MlirCpu(Target):
+    """Compiles MLIR to the LLVM dialect, and executes it with MLIR's JIT on the CPU."""
+
     accepts = ("mlir",)
     runner = compiler = _RUNNER
     takes_calls = True
@@ -28,5 +30,7 @@ class MlirCpu(Target):
 
 
 class LinalgCpu(MlirCpu):
+    """The same JIT, for programs in the linalg dialect."""
+
     accepts = ("linalg",)
     compiler = replace(_RUNNER, module=".backends.linalg")

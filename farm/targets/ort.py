@@ -9,6 +9,8 @@ _RUNNER = Runner("onnxruntime", ".backends.ort", (packages.ONNX, Package("onnxru
 
 
 class OrtCpu(Target):
+    """ONNX Runtime on the CPU."""
+
     accepts = ("onnx",)
     accepts_in_words = "ONNX Runtime reads ONNX models"
     runner = _RUNNER

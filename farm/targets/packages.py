@@ -11,7 +11,10 @@ JAX_CUDA_PLUGINS = tuple(
 
 
 def _with_jax(specifier: str, has: Callable[[str], bool]) -> list[str]:
-    """jax brings the jaxlib that suits it, and an installed plugin must be of that release."""
+    """List the requirements that move jax and its installed CUDA plugins to one release.
+
+    jax brings the jaxlib that suits it, and a plugin must be of that release.
+    """
     plugins = [plugin.name for plugin in JAX_CUDA_PLUGINS if has(plugin.name)]
     return [f"{name}{specifier}" for name in ("jax", *plugins)]
 

@@ -50,12 +50,16 @@ class Interpreter(Reference):
         return None
 
     def steps(self, job: ReferenceJob) -> list[Step]:
-        program, entry, steps = job.source.program, job.entry, []
+        program = job.source.program
+        entry = job.entry
+        steps = []
         reads: tuple[str, ...] = (f"{SOURCE}/", f"{INPUTS}/")
         ir = f"{job.name}.mlir"
         if lower := job.frontend.lower(job.source, "stablehlo", ir):
             steps.append(replace(job.step(lower), name=f"{job.name}-import", writes=(ir,)))
-            program, entry, reads = ir, job.frontend.entry_in("stablehlo", entry), (ir, *reads)
+            program = ir
+            entry = job.frontend.entry_in("stablehlo", entry)
+            reads = (ir, *reads)
         folders = {"inputs": job.inputs, "output": job.outputs}
         call = _INTERPRETER.recorded("evaluate", program=program, entry=entry, **folders)
         return [*steps, job.step(call, reads)]

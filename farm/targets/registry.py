@@ -30,10 +30,14 @@ class _Provider:
 
 
 class Registry(Generic[T]):
-    """The built-in names come first, so that a run which uses no other reads no entry points."""
+    """The built-in objects and plug-ins of one kind, by name.
+
+    The built-in names are tried first, so that a run which uses no other reads no entry points.
+    """
 
     def __init__(self, kind: type[T], group: str, built_in: dict[str, str]) -> None:
-        self._kind, self._group = kind, group
+        self._kind = kind
+        self._group = group
         self.built_in = {name: [_Provider(reference)] for name, reference in built_in.items()}
         self._loaded: dict[str, T] = {}
         self._failed: dict[str, str] = {}
@@ -66,29 +70,32 @@ class Registry(Generic[T]):
         providers = self.built_in.get(name) or self._plug_ins.get(name, [])
         owners = " and ".join(provider.package for provider in providers)
         try:
-            if len(providers) != 1:
-                raise LookupError("both claim the name" if providers else "it is not installed")
+            if not providers:
+                raise LookupError("it is not installed")
+            if len(providers) > 1:
+                raise LookupError("both claim the name")
             found = pkgutil.resolve_name(providers[0].reference)
-            found = found() if isinstance(found, type) else found
+            if isinstance(found, type):
+                found = found()
             if not isinstance(found, self._kind):
                 raise TypeError(f"{providers[0].reference} is no {self._kind.__name__}")
             self._loaded[name] = found
         except (Exception, SystemExit) as error:
-            whose = f" of {owners}" * bool(owners)
+            whose = f" of {owners}" if owners else ""
             cause = f"{type(error).__name__}: {error}"
             self._failed[name] = f"the plug-in `{name}`{whose} cannot be loaded: {cause}"
 
     def failure(self, name: str) -> str:
-        """Why a plug-in that was asked for could not be loaded."""
+        """Say why a plug-in that was asked for could not be loaded."""
         return self._failed[name]
 
     def package_of(self, name: str) -> str:
-        """The distribution that brings it, if it is a plug-in."""
+        """Return the distribution that provides a plug-in, or an empty text for any other name."""
         providers = self.built_in.get(name) or self._plug_ins.get(name)
         return providers[0].package if providers else ""
 
     def in_use(self) -> list[T]:
-        """The built-in ones, and the plug-ins that have been asked for."""
+        """Return the built-in objects, and the plug-ins that have been loaded."""
         for name in self.built_in.keys() - self._loaded.keys():
             self._load(name)
         return [self._loaded[name] for name in dict.fromkeys([*self.built_in, *self._loaded])]
@@ -144,7 +151,10 @@ IMPORTERS = Registry(
 
 @cache
 def standard_packages() -> tuple[Package, ...]:
-    """Those whose versions every run records: all that a suite uses if it names no target."""
+    """Return the packages whose versions every run records.
+
+    They are all that a suite uses if it names no target.
+    """
     users: list[Target | Frontend] = [TARGETS[name] for name in frontends.DEFAULT_TARGETS]
     users += [FRONTENDS[name] for name in FRONTENDS.built_in]
     found = [package for user in users for package in user.packages]
@@ -174,9 +184,8 @@ def how_to_install(name: str) -> str:
 
 
 def compiler_variables(*more: str) -> dict[str, str]:
-    """Those of this process that the known packages read, or that begin with one of `more`."""
-    starts = (
-        *more,
-        *(start for package in known_packages().values() for start in package.variables),
-    )
-    return {name: os.environ[name] for name in os.environ if name.startswith(starts)}
+    """Return this process's variables that known packages read, or with a prefix in `more`."""
+    prefixes = more
+    for package in known_packages().values():
+        prefixes = (*prefixes, *package.variables)
+    return {name: os.environ[name] for name in os.environ if name.startswith(prefixes)}

@@ -1,4 +1,4 @@
-"""Whether a step that only writes the tensors which a suite describes is worth caching."""
+"""Decides whether to cache a step that only writes the tensors which a suite describes."""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +11,10 @@ _MOST_CACHED_ELEMENTS = 1 << 16
 
 
 def cached_if_small(call: Call, tensors: Iterable[dict[str, Any]]) -> Call:
-    """An entry is read sooner than a process starts, but large tensors are sooner made again."""
+    """Mark the call as cacheable, unless one of its tensors is large or comes from a file.
+
+    A cache hit is faster than starting a process, but large tensors are faster to make again.
+    """
     for tensor in tensors:
         if "file" in tensor or math.prod(tensor["shape"]) > _MOST_CACHED_ELEMENTS:
             return call

@@ -15,12 +15,15 @@ _RUNNER = Runner("xla", ".backends.xla", packages.JAX, packages.JAX_TEMPLATE)
 
 
 class Xla(Target):
+    """XLA on the CPU."""
+
     accepts: tuple[str, ...] = ("stablehlo",)
     accepts_in_words = "XLA reads StableHLO"
     runner = _RUNNER
     takes_flags = partitions = True
     family = "xla"
-    module_file, own_metrics = "module.xla", ("dispatches",)
+    module_file = "module.xla"
+    own_metrics = ("dispatches",)
 
     def run(self, job: Job) -> list[Step]:
         return self._compile_and_execute(job, _RUNNER)
@@ -45,6 +48,8 @@ class Xla(Target):
 
 
 class XlaCuda(Xla):
+    """XLA on a CUDA GPU. A host without one only compiles."""
+
     accepts = ("stablehlo-cuda", "stablehlo")
     device = CUDA
 
@@ -53,8 +58,9 @@ class XlaCuda(Xla):
         return (*packages.JAX, *packages.JAX_CUDA_PLUGINS)
 
     def run(self, job: Job) -> list[Step]:
-        plugins, arch = packages.JAX_CUDA_PLUGINS, CUDA.arch(job.host)
-        plugin = next((p for p in plugins if job.host.version(p.name)), _suiting(job.host))
+        arch = CUDA.arch(job.host)
+        advised = _advised_plugin(job.host)
+        plugin = next((p for p in packages.JAX_CUDA_PLUGINS if job.host.version(p.name)), advised)
         runner = replace(_RUNNER, packages=(*packages.JAX, plugin))
         if job.has_device:  # XLA then compiles for whichever card it is leased
             return self._compile_and_execute(job, runner, device=CUDA.name)
@@ -64,9 +70,8 @@ class XlaCuda(Xla):
 
     def problems(self, host: Host) -> list[str]:
         torch = " ".join([host.version("torch") or "", *host.requirements("torch")])
-        if not host.version("jax-cuda12-plugin") or not re.search(
-            r"cu13|cuda-toolkit\S*==13", torch
-        ):
+        is_torch_for_cuda13 = re.search(r"cu13|cuda-toolkit\S*==13", torch)
+        if not host.version("jax-cuda12-plugin") or not is_torch_for_cuda13:
             return []
         return [
             "jax[cuda12] is beside a CUDA 13 torch, and their cuDNN and NCCL files overwrite each"
@@ -74,8 +79,11 @@ class XlaCuda(Xla):
         ]
 
 
-def _suiting(host: Host) -> Package:
-    """The plugin to advise. That for CUDA 13 needs driver 580, and cards of sm_75 or later."""
+def _advised_plugin(host: Host) -> Package:
+    """Return the JAX CUDA plugin that suits this host.
+
+    The one for CUDA 13 needs driver 580, and cards of sm_75 or later.
+    """
     cuda12, cuda13 = packages.JAX_CUDA_PLUGINS
     driver = int((host.nvidia_driver() or "0").partition(".")[0])
     is_recent = all((gpu.capability or 75) >= 75 for gpu in host.nvidia_gpus())

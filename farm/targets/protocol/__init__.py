@@ -1,1 +1,1 @@
-"""What a target, a front end, a reference and an importer must say of themselves."""
+"""The interfaces of a target, a front end, a reference and an importer."""

@@ -9,7 +9,7 @@ DEFAULT_CUDA_ARCH = 80  # its PTX runs on any later card
 
 
 class DeviceKind:
-    """As it stands, one device that is always there, and serves one job at a time."""
+    """A kind of device. By default there is always one, which serves one job at a time."""
 
     selector = "FARM_DEVICE"  # the variable that gives a step its device's id
     is_leased = True  # if not, each worker has a device of its own
@@ -18,7 +18,8 @@ class DeviceKind:
     hint = ""  # how to get one
 
     def __init__(self, name: str, title: str = "") -> None:
-        self.name, self.title = name, title or name
+        self.name = name
+        self.title = title or name
 
     @property
     def absence(self) -> str:
@@ -28,15 +29,18 @@ class DeviceKind:
         return self.hint or "its driver lists none"
 
     def find(self, host: Host) -> list[Device]:
-        """May raise `Skipped` or `Broken`, which then ends each job that needs one."""
+        """List the host's devices of this kind.
+
+        It may raise `Skipped` or `Broken`, which then ends each job that needs one.
+        """
         return [Device(self.name, self.name)]
 
     def env(self) -> dict[str, str]:
-        """For every step on such a device."""
+        """Return the environment variables for every step on such a device."""
         return {}
 
     def why_not(self, host: Host, arch: str) -> str | None:
-        """What keeps code for this architecture from running on the host's devices."""
+        """Say why code for this architecture cannot run on the host's devices, or return None."""
         return None
 
 
@@ -69,7 +73,7 @@ class _Cuda(DeviceKind):
         return None
 
     def arch(self, host: Host) -> str:
-        """The one to compile for: the config's, or else the oldest card's."""
+        """Return the architecture to compile for: the config's, or else the oldest card's."""
         if host.cuda_arch:
             return host.cuda_arch
         capabilities = [gpu.capability for gpu in host.nvidia_gpus() if gpu.capability]

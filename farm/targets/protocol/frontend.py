@@ -1,4 +1,4 @@
-"""A front end: from what a suite wrote to a form that some target accepts."""
+"""A front end, which lowers what a suite wrote to a form that some target accepts."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,17 +24,20 @@ class Source:
 
     @property
     def dynamic(self) -> tuple[tuple[int, ...], ...]:
-        """For each input of the first call, the dimensions that are unknown."""
+        """The unknown dimensions of each input of the first call."""
         return self.invocations[0].dynamic
 
     def args(self) -> dict[str, Any]:
-        """The arguments with which a front end's runner loads the program."""
+        """Return the arguments with which a front end's runner loads the program."""
         return {"program": self.program, "entry": self.entry, "seed": self.seed, **self.options}
 
 
 @dataclass(frozen=True)
 class Frontend:
-    """Its runner's `lower(program, entry, seed, dynamic, form, output)` writes a `main`."""
+    """A kind of program that a suite may write, and the forms that it can be lowered to.
+
+    Its runner's `lower(program, entry, seed, dynamic, form, output)` writes a `main`.
+    """
 
     suffix: str
     emits: tuple[str, ...]  # forms of program, the usual one first
@@ -43,13 +46,13 @@ class Frontend:
     native: str = ""  # the form that the source is already
     reference: str | None = None  # the default. With `eager`, the runner has that function too
     is_binary: bool = False  # the program is a file, and no text to fill placeholders in
-    # Those that a case may set, with their types. Its runner's functions take them as keywords.
+    # The options that a case may set, with their types. The runner takes them as keywords.
     options: dict[str, type] = field(default_factory=dict, hash=False)
     # What it emits can keep a state from call to call. Its runner is then given `calls`.
     takes_calls: bool = False
     has_input_functions: bool = False  # its runner has `write_inputs`
     graph: Runner | None = None  # takes its programs apart, for `farm locate`
-    graph_frontend: str = ""  # the one that reads those parts
+    graph_frontend: str = ""  # the front end that reads those parts
 
     @property
     def packages(self) -> tuple[Package, ...]:
@@ -61,8 +64,12 @@ class Frontend:
         return bool(self.runner)
 
     def lower(self, source: Source, form: str, output: str) -> Call | Command | None:
+        """Return the action that writes the program in `form`, or None if none is needed."""
+        if not self.runner:
+            return None
         # A binary program is handed on as a file, so its options must be written into that.
-        if not self.runner or (form == self.native and not (self.is_binary and source.options)):
+        must_rewrite = self.is_binary and bool(source.options)
+        if form == self.native and not must_rewrite:
             return None
         args = source.args()
         if self.takes_calls:
@@ -72,16 +79,18 @@ class Frontend:
         return self.runner.recorded("lower", **args, form=form, output=output)
 
     def entry_in(self, form: str, written: str, imported_as: str = "main") -> str:
-        """A function's name in one of the forms that this front end gives."""
+        """Return a function's name in one of the forms that this front end gives."""
         if self.runner and form != self.native:
             return imported_as
         return written
 
     def form_for(self, accepts: tuple[str, ...], has_passes: bool = False) -> str | None:
-        """Passes may turn one dialect into another, so with them any MLIR will do."""
+        """Choose the form to emit for a target that accepts these, or return None if none fits."""
         if ANY_FORM in accepts:
             return self.emits[0]
-        if form := next((form for form in accepts if form in self.emits), None):
-            return form
-        takes_any = "mlir" in accepts or (has_passes and not set(accepts).isdisjoint(MLIR_FORMS))
-        return next((form for form in self.emits if takes_any and form in MLIR_FORMS), None)
+        if exact := next((form for form in accepts if form in self.emits), None):
+            return exact
+        # Passes may turn one dialect into another, so with them any MLIR will do.
+        if "mlir" in accepts or (has_passes and not set(accepts).isdisjoint(MLIR_FORMS)):
+            return next((form for form in self.emits if form in MLIR_FORMS), None)
+        return None

@@ -11,6 +11,8 @@ from farm_runners.protocol.outcomes import Outcome
 
 @dataclass(frozen=True)
 class Device:
+    """One device of a host."""
+
     id: str  # the same in every run on the host. For a GPU, its UUID
     name: str
     is_software: bool = False
@@ -18,18 +20,20 @@ class Device:
 
 
 class Host(Protocol):
+    """The devices, packages and tools of the host that a job is planned for."""
+
     @property
     def cuda_arch(self) -> str | None:
         """The config's `devices.cuda_arch`."""
 
     def nvidia_gpus(self) -> list[Device]:
-        """Those within the user's CUDA_VISIBLE_DEVICES."""
+        """List the NVIDIA GPUs within the user's CUDA_VISIBLE_DEVICES."""
 
     def nvidia_driver(self) -> str | None:
-        """Its version, such as 580.65.06."""
+        """Return the NVIDIA driver's version, such as 580.65.06."""
 
     def nvidia_trouble(self) -> str | None:
-        """Why there may be fewer than the host has."""
+        """Say why `nvidia_gpus` may list fewer GPUs than the host has, or return None."""
 
     def version(self, package: str) -> str | None: ...
 
@@ -41,7 +45,7 @@ class Host(Protocol):
         """Perform a step in a folder that holds these files, once for the whole run."""
 
     def cache_folder(self, name: str) -> Path:
-        """One that exists, can be written, and outlasts the run if it can."""
+        """Return a folder that exists, can be written, and outlasts the run if it can."""
 
     def notice(self, text: str) -> None:
         """Tell the user, once."""

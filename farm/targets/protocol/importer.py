@@ -11,7 +11,7 @@ from farm_runners.protocol.actions import Step
 
 @dataclass(frozen=True)
 class Piece:
-    """What one process converts, and so what a crash costs.
+    """The tests that one process converts, which are all that is lost if it crashes.
 
     The step returns a list of cases as a suite spells them, or of `{name, refused: REASON}`.
     """
@@ -31,6 +31,8 @@ class Listed:
 
 @dataclass(frozen=True)
 class Corpus:
+    """The tests that an importer found, and what the suites made from them share."""
+
     frontend: str
     description: str
     pieces: list[Piece]
@@ -40,6 +42,8 @@ class Corpus:
 
 @dataclass(frozen=True)
 class ImportRequest:
+    """What the user asked an importer to convert, and where to put it."""
+
     host: Host
     source: Path | None
     wanted: Callable[[str], bool]  # what `-k` keeps
@@ -48,5 +52,7 @@ class ImportRequest:
 
 @dataclass(frozen=True)
 class Importer:
+    """A converter of another project's tests into suites."""
+
     find: Callable[[ImportRequest], Corpus]
     takes_source: bool = False  # whether it is given a folder

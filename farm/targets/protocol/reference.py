@@ -34,8 +34,9 @@ class ReferenceJob:
 
     @property
     def name(self) -> str:
-        """Of its step, and unlike that of any other reference of the case."""
-        return f"reference{self.calls[0].number or ''}"
+        """The name of the reference's step, which no other reference of the case has."""
+        number = self.calls[0].number
+        return f"reference{number}" if number else "reference"
 
     def step(
         self, action: Call | Command, reads: tuple[str, ...] = (f"{SOURCE}/", f"{INPUTS}/")
@@ -47,7 +48,7 @@ class ReferenceJob:
 
 @dataclass(frozen=True)
 class Reference:
-    """Write `steps`. The rest have defaults.
+    """A source of expected outputs. A subclass writes `steps`, and the rest have defaults.
 
     A case writes `reference: NAME`, or `reference: {NAME: SETTING}` if it `takes_setting`.
     """
@@ -66,9 +67,12 @@ class Reference:
         raise NotImplementedError
 
     def objection(self, frontend: Frontend, keeps_state: bool) -> str | None:
-        """Why it cannot judge a case of this front end, whose calls may share a state."""
+        """Say why it cannot judge a case of this front end, or return None if it can.
+
+        `keeps_state` says whether the case's calls share a state.
+        """
         return None
 
     def python_files(self, first: Invocation) -> dict[str, str]:
-        """The texts that it needs among the case's files. `first` is its first call."""
+        """Return the texts that it needs among the case's files. `first` is its first call."""
         return {}

@@ -14,7 +14,7 @@ class Package:
     name: str
     extra: str = ""  # the farm's extra that installs it
     requirement: str = ""  # what to give pip, if that is not its name
-    variables: tuple[str, ...] = ()  # how the variables that it reads begin, for the cache's key
+    variables: tuple[str, ...] = ()  # prefixes of the variables that it reads, for cache keys
     runs_modules_of: str = ""  # a compiler's package, with which its minor version must agree
     is_for_a_device: bool = False  # a host that only compiles can do without it
     former_name: str = ""
@@ -27,7 +27,7 @@ class Tool:
     """An executable. Only `name` is needed."""
 
     name: str
-    package: str = ""  # the one that brings it
+    package: str = ""  # the package that provides it
     folder: str = ""  # a glob of where wheels put it
     library: str = ""  # holds its code. A build that does not link it is a launcher, and not cached
     helpers: tuple[str, ...] = ()  # executables beside it, which it runs
@@ -47,22 +47,25 @@ class Runner:
     template: tuple[str, ...] | None = None
 
     def call(self, function: str, /, **args: Any) -> Call:
+        """Make a call of one of the module's functions, which is not cached."""
+        template = (self.module,) if self.template is None else self.template
         return Call(
             self.name,
             f"{self.module}:{function}",
             args,
-            (self.module,) if self.template is None else self.template,
+            template,
             packages=tuple(package.name for package in self.packages),
         )
 
     def cached(self, function: str, /, **args: Any) -> Call:
-        """For a call whose output depends only on its packages, and on what its step reads."""
+        """Make a cached call, whose output depends only on its packages and what its step reads."""
         return replace(self.call(function, **args), hermetic=True)
 
     def recorded(self, function: str, /, **args: Any) -> Call:
-        """For a call that runs a suite's code, and is cached by what it is seen to use."""
+        """Make a call that runs a suite's code, and is cached by what it is seen to use."""
         return replace(self.call(function, **args), recorded=True)
 
 
 def series(version: str) -> str:
+    """Return the major and minor parts of a version."""
     return ".".join(version.split(".")[:2])

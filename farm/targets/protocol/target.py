@@ -59,15 +59,18 @@ class Job:
         return replace(step, **fields)
 
     def time(self, action: Call) -> Step:
-        """It writes nothing, so the memory that it is given is not poisoned."""
+        """Make the step that times a run. It writes nothing, so its memory is not poisoned."""
         return self.execute(action, name=f"{self.name}/time", writes=())
 
 
 class Target:
-    """Set `accepts`, and write `build` or `run`. The rest have defaults."""
+    """A compiler, and the kind of device that its code runs on.
+
+    A subclass sets `accepts`, and writes `build` or `run`. The rest have defaults.
+    """
 
     accepts: tuple[str, ...] = ()  # forms of program, the best first. `mlir` is any dialect
-    accepts_in_words = ""  # for the mistake of giving it anything else
+    accepts_in_words = ""  # shown when a case gives it any other form
     device: DeviceKind = CPU
     runner: Runner | None = None  # the module that executes, if one does
     tools: tuple[Tool, ...] = ()
@@ -75,28 +78,31 @@ class Target:
     shares_build = False  # it executes what that target compiled
     takes_flags = False
     takes_parameters = False
-    takes_calls = False  # several, on one loaded module
-    runs_checks = False  # the program's own `check.*` operations
-    partitions = False  # a program for several devices
+    takes_calls = False  # it can make several calls on one loaded module
+    runs_checks = False  # it runs the program's own `check.*` operations
+    partitions = False  # it can partition a program over several devices
     family = ""  # the key of a case's `flags` that it shares with related targets
-    module_file = "module"  # in the job's `module` folder. It is weighed and digested
-    readings: tuple[Reading, ...] = ()  # of other files there
-    own_metrics: tuple[str, ...] = ()  # those that it writes to `metrics.json` there
+    module_file = "module"  # in the job's `module` folder. Its size and digest are recorded
+    readings: tuple[Reading, ...] = ()  # metrics that are read from other files there
+    own_metrics: tuple[str, ...] = ()  # metrics that it writes to `metrics.json` there
 
     @property
     def packages(self) -> tuple[Package, ...]:
         return self.runner.packages if self.runner else ()
 
     def build(self, job: Job) -> list[Step]:
-        """Steps that need no device, and that one host can perform for another."""
+        """Return the steps that need no device, which one host can perform for another."""
         return []
 
     def run(self, job: Job) -> list[Step]:
-        """Steps for the host with the device. Those that execute are leased it, or left out."""
+        """Return the steps for the host with the device.
+
+        A step that executes is leased the device, or is left out if the host has none.
+        """
         return []
 
     def timing(self, job: Job) -> Step | None:
-        """For `farm bench`, after `run`: a step that returns the seconds of one run."""
+        """Return the step that `farm bench` performs after `run`, for the seconds of one run."""
         return None
 
     def measures(self, metric: str) -> bool:
@@ -104,11 +110,11 @@ class Target:
         return metric in (*COSTS, "module_bytes", *others, *self.own_metrics)
 
     def objection(self, flag: str) -> str | None:
-        """Why users may not give this flag."""
+        """Say why users may not give this flag, or return None if they may."""
         return None
 
     def problems(self, host: Host) -> list[str]:
-        """What `farm doctor` should warn of."""
+        """List what `farm doctor` should warn of."""
         return []
 
 
@@ -117,14 +123,15 @@ def flag_name(flag: str) -> str:
 
 
 def overlay_flags(*layers: Iterable[str]) -> tuple[str, ...]:
-    """A flag replaces those of its name in the layers before."""
+    """Merge layers of flags. A flag replaces those of its name in the layers before."""
     merged: tuple[str, ...] = ()
     for layer in map(tuple, layers):
         names = {flag_name(flag) for flag in layer if flag.startswith("-")}
-        # A flag's value may be a word of its own, which only the two together could replace.
-        replaced = [
-            flag.startswith("-") and flag_name(flag) in names and after.startswith("-")
-            for flag, after in zip(merged, [*merged[1:], "-"], strict=False)
-        ]
-        merged = (*(flag for flag, gone in zip(merged, replaced, strict=True) if not gone), *layer)
+        kept = []
+        for flag, next_word in zip(merged, [*merged[1:], "-"], strict=False):
+            # A flag's value may be a word of its own, which only the two together could replace.
+            stands_alone = flag.startswith("-") and next_word.startswith("-")
+            if not (stands_alone and flag_name(flag) in names):
+                kept.append(flag)
+        merged = (*kept, *layer)
     return merged
