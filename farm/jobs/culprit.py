@@ -41,23 +41,28 @@ class LastDump:
         self.name = ""
         self.ir = bytearray()
         self._pending = bytearray()
-        self._within = self._frozen = False
+        self._in_dump = False
+        self._frozen = False
 
     def write(self, data: bytes) -> None:
         if self._frozen:
             return
-        *lines, self._pending = (
-            (self._pending + data).split(b"\n") if b"\n" in data else [self._pending + data]
-        )
+        lines: list[bytearray] = []
+        if b"\n" in data:
+            *lines, self._pending = (self._pending + data).split(b"\n")
+        else:
+            self._pending = self._pending + data
         self._frozen = len(self._pending) + len(self.ir) > _LARGEST_IR
         for line in lines:
             if line.startswith(b"// -----// IR Dump") and (header := _HEADER.match(line)):
                 self.name = header[1].decode(errors="replace")
-                self.ir, self._within = bytearray(), True
+                self.ir = bytearray()
+                self._in_dump = True
             elif line[:1] in b" }#!{" or _OPERATION.match(line):
-                self.ir += line + b"\n" if self._within else b""
+                if self._in_dump:
+                    self.ir += line + b"\n"
             else:
-                self._within = False
+                self._in_dump = False
                 if _FAULT.search(line[:2000]):
                     self._frozen = True
                     return
@@ -67,7 +72,9 @@ class LastRunning:
     """A log that keeps only the innermost of the passes that were running when MLIR gave up."""
 
     def __init__(self) -> None:
-        self.name, self.ir, self._tail = "", b"", b""
+        self.name = ""
+        self.ir = b""
+        self._tail = b""
 
     def write(self, data: bytes) -> None:
         self._tail = self._tail[-_LONGEST_LIST:] + data
@@ -76,38 +83,40 @@ class LastRunning:
 
 
 def decides_signature(result: StepResult) -> bool:
-    """A crash with no words and no symbols is told from the tool's others only by its pass."""
+    """Whether the name of the pass belongs in this result's signature.
+
+    A crash with no message and no symbols differs from the tool's other crashes only by its pass.
+    """
     signal = result.outcome.signal
-    return bool(signal) and result.outcome.signature == signatures.of_crash(
-        "", signal or "", result.step.label
-    )
+    if not signal:
+        return False
+    return result.outcome.signature == signatures.of_crash("", signal, result.step.label)
 
 
 def name_pass(
     executor: Executor, result: StepResult, folder: Path, seconds: float | None
 ) -> StepResult:
+    """Rerun a failed step, and add the pass that was running to its result if that can be told."""
     given = [folder / name for name in result.step.reads if name.endswith(".mlir")]
     is_model = sum(path.stat().st_size for path in given if path.is_file()) > _MODEL_BYTES
-    if not (step := _showing_ir(result, is_model)):
+    step = _step_that_prints_ir(result, is_model)
+    if not step:
         return result
     if is_model and result.outcome.status in ("timeout", "oom"):
         return result  # a tool that is killed lists nothing
     if is_model and not decides_signature(result):
-        seconds = max(2.5 * result.seconds, _LEAST_SECONDS)  # past which the name is done without
+        # The name is only a hint here, so it is not worth a long wait.
+        seconds = max(2.5 * result.seconds, _LEAST_SECONDS)
     is_listed = is_model and not isinstance(step.action, Call)
     dump = LastRunning() if is_listed else LastDump()
     try:
         ending = executor.fork(step, result.executable, folder, seconds, dump)
     except TemplateLost:
         return result
-    went_well = (
-        not ending.limit and not ending.returncode and not (ending.reply and ending.reply.raised)
-    )
-    if (
-        went_well
-        or not dump.name
-        or ending.limit != {"timeout": "timeout", "oom": "oom"}.get(result.outcome.status)
-    ):
+    raised = ending.reply is not None and ending.reply.raised
+    failed_again = ending.limit or ending.returncode or raised
+    first_limit = result.outcome.status if result.outcome.status in ("timeout", "oom") else None
+    if not failed_again or not dump.name or ending.limit != first_limit:
         return result
     name = re.sub(r"\{.*", "", dump.name).strip()
     make_way(folder, f"{result.step.name}.pass.txt").write_text(f"{dump.name}\n")
@@ -115,23 +124,27 @@ def name_pass(
         make_way(folder, f"{result.step.name}.before-pass.mlir").write_bytes(dump.ir)
     outcome = replace(result.outcome, message=f"{result.outcome.message}\nin pass {name}")
     if decides_signature(result):
-        outcome = replace(
-            outcome, signature=f"{outcome.signature} during {re.split('[ :]', name)[0]}"
-        )
+        short_name = re.split("[ :]", name)[0]
+        outcome = replace(outcome, signature=f"{outcome.signature} during {short_name}")
     return replace(result, outcome=outcome)
 
 
-def _showing_ir(result: StepResult, is_model: bool) -> Step | None:
+def _step_that_prints_ir(result: StepResult, is_model: bool) -> Step | None:
+    """Return a copy of the step that reports its passes and discards its output, if possible."""
     step, action = result.step, result.step.action
     if not action.prints_ir or step.device or result.outcome.status == "mismatch":
         return None
     if isinstance(action, Call):
-        args = action.args | {"show_ir": "part" if is_model else True, "output": os.devnull}
+        show_ir = "part" if is_model else True
+        args = action.args | {"show_ir": show_ir, "output": os.devnull}
         return replace(step, action=replace(action, args=args))
     # A script may do anything when it is run again, and need not know MLIR's flags.
     if not result.executable or not is_binary(result.executable):
         return None
-    argv = [os.devnull if word in step.writes else word for word in action.argv]
+    argv = list(action.argv)
+    for at, word in enumerate(argv):
+        if word in step.writes:
+            argv[at] = os.devnull
     env = step.env | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
     argv += _LIST_RUNNING_PASSES if is_model else _SHOW_IR
     return replace(step, action=replace(action, argv=tuple(argv)), env=env)

@@ -1,4 +1,4 @@
-"""From the results of a job's steps to one finding, which is yet to be judged."""
+"""Turns the results of a job's steps into one finding, which is yet to be judged."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,15 +28,15 @@ def finding_of(
     results: StepResults,
     version_of: Callable[[str], str | None],
 ) -> Finding:
+    """Describe what happened to a job, and attach the known entries that apply to it."""
     packages = sorted({package for result in results for package in result.step.action.packages})
     placement = next((r.placement for r in reversed(results) if r.placement), None)
-    archs = [
-        r.step.arch or (r.placement.arch if r.placement else None) for r in results if r.started
-    ]
+    executed = next((r for r in results if r.step.stage == "execute" and r.started), None)
+    is_on_cpu = catalog[target].backend.device is CPU
     weak = tuple(reason for result in results for reason in result.outcome.weak)
     weak += tuple(f"the parameter `{name}` changes nothing" for name in case.idle_params)
     result = replace(
-        _blank(case, target, catalog),
+        _blank_result(case, target, catalog),
         status=outcome.status,  # type: ignore[arg-type]  # no job ends as `done`
         stage=_last_stage_result(results).step.stage,
         signature=outcome.signature or None,
@@ -46,14 +46,14 @@ def finding_of(
         difference=outcome.difference,
         wrong_outputs=outcome.wrong_outputs,
         weak=weak if outcome.status == "pass" else (),
-        device=_device(next((r for r in results if r.step.stage == "execute" and r.started), None)),
+        device=_device_label(executed),
         on_software_device=bool(placement and placement.is_software),
         gpu=placement.gpu if placement else None,
-        arch=next(filter(None, archs), None) if catalog[target].backend.device is not CPU else None,
+        arch=None if is_on_cpu else _first_arch(results),
         cached=tuple(result.step.name for result in results if result.cached),
         uncached={r.step.name: r.uncached for r in results if r.uncached},
         stale=tuple(result.step.name for result in results if result.was_stale),
-        versions={name: version for name in packages if (version := version_of(name))},
+        versions=_installed_versions(packages, version_of),
     )
     builder = catalog[target].builder
     entries = (
@@ -64,15 +64,20 @@ def finding_of(
 
 
 def broken(case: Case, target: str, message: str, catalog: Catalog | None = None) -> Finding:
+    """Return the finding of a job that the farm itself failed to run."""
     catalog = catalog or Catalog()
     result = replace(
-        _blank(case, target, catalog), signature=message.splitlines()[0], message=message
+        _blank_result(case, target, catalog), signature=message.splitlines()[0], message=message
     )
     return Finding(result, tools=case.on(target).tools_under(catalog))
 
 
 def conclusion(case: Case, plan: Plan, results: StepResults, required: str | None) -> Outcome:
-    """`required` names the job's kind of device, if the run requires that."""
+    """Return a job's outcome, from its last step and its plan.
+
+    `required` names the job's kind of device if the run requires that kind. A job that could not
+    run is then broken.
+    """
     outcome = results[-1].outcome
     if outcome.status == "done":
         outcome = plan.ending
@@ -86,16 +91,17 @@ def conclusion(case: Case, plan: Plan, results: StepResults, required: str | Non
 
 
 def metrics_of(results: StepResults, target: NamedTarget, folder: Path) -> Metrics:
-    """Nothing, unless its compiler made a module."""
+    """Return the metrics of a job's compile. There are none unless the compiler made a module."""
     made = [r for r in results if r.step.stage == "compile" and r.step.writes]
     if not made or made[0].outcome.status != "done":
         return {}
-    built, backend = folder / target.builder / "built", target.backend
+    built = folder / target.builder / "built"
+    backend = target.backend
     return {**made[0].cost, **metrics.read(built, backend.module_file, backend.readings)}
 
 
 def _message(outcome: Outcome, results: StepResults) -> str:
-    """For a job that only compiled, this adds what its steps say that they did."""
+    """Return the outcome's message, followed by the steps' notes if the job only compiled."""
     if outcome.status != "compiled":
         return outcome.message
     notes = [r.outcome.value for r in results if isinstance(r.outcome.value, str)]
@@ -103,18 +109,42 @@ def _message(outcome: Outcome, results: StepResults) -> str:
 
 
 def _last_stage_result(results: StepResults) -> StepResult:
+    last = results[-1]
     # Skip a budget check that passed: it is not a stage.
-    is_held = results[-1].outcome.status == "done" and results[-1].step.name.endswith(f"/{BUDGETS}")
-    return results[-2 if is_held else -1]
+    if last.outcome.status == "done" and last.step.name.endswith(f"/{BUDGETS}"):
+        return results[-2]
+    return last
 
 
-def _device(executed: StepResult | None) -> str | None:
+def _first_arch(results: StepResults) -> str | None:
+    """Return the first architecture that a step compiled for or ran on."""
+    for result in results:
+        if not result.started:
+            continue
+        if result.step.arch:
+            return result.step.arch
+        if result.placement and result.placement.arch:
+            return result.placement.arch
+    return None
+
+
+def _installed_versions(
+    packages: list[str], version_of: Callable[[str], str | None]
+) -> dict[str, str]:
+    versions = {}
+    for name in packages:
+        if version := version_of(name):
+            versions[name] = version
+    return versions
+
+
+def _device_label(executed: StepResult | None) -> str | None:
     if executed is None or executed.outcome.status in ("broken", "skipped"):
         return None
     return executed.placement.device if executed.placement else cpu_label()
 
 
-def _blank(case: Case, target: str, catalog: Catalog) -> Result:
+def _blank_result(case: Case, target: str, catalog: Catalog) -> Result:
     return Result(
         id=case.job_id(target),
         suite=case.suite,

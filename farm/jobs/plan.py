@@ -22,14 +22,18 @@ _PASS = Outcome("pass")
 
 @dataclass(frozen=True)
 class Plan:
+    """The steps of one job, and the outcome that it has if none of them fails."""
+
     building: list[Step] = field(default_factory=list)
     running: list[Step] = field(default_factory=list)
     absent: str | None = None  # why it cannot execute on this host
-    ending: Outcome = _PASS  # the job's, if every step is done
-    trouble: Outcome | None = None  # the job's, in place of any step
+    ending: Outcome = _PASS  # the job's outcome if every step is done
+    trouble: Outcome | None = None  # the job's outcome if it could not be planned
 
 
 class Planner:
+    """Turns a case and a target into a plan, without running any of its steps."""
+
     def __init__(
         self,
         config: Config,
@@ -37,13 +41,21 @@ class Planner:
         inventory: Inventory,
         host: Callable[[str | None], Host],
     ) -> None:
-        self._seed, self._flags, self._tolerances = config.seed, config.flags, config.tolerances
-        self._catalog, self._inventory, self._host = catalog, inventory, host
+        self._seed = config.seed
+        self._flags = config.flags
+        self._tolerances = config.tolerances
+        self._catalog = catalog
+        self._inventory = inventory
+        self._host = host
 
     def plan(
         self, case: Case, name: str, built: Sequence[Step] | None = None, packing: bool = False
     ) -> Plan:
-        """`built` are its building steps, if another host did them. `packing` plans for one."""
+        """Plan the job of a case on the target with this name.
+
+        `built` lists the building steps if another host has already performed them. `packing` plans
+        a build for another host, so this host's devices are not checked.
+        """
         target = self._catalog[name]
         try:
             return self._plan(case, target, built, packing)
@@ -57,8 +69,9 @@ class Planner:
     def _plan(
         self, case: Case, target: NamedTarget, built: Sequence[Step] | None, packing: bool
     ) -> Plan:
-        backend, frontend = target.backend, frontend_of(case.frontend)
-        if not (form := frontend.form_for(backend.accepts, bool(case.passes or target.passes))):
+        backend = target.backend
+        form = _input_form(case, target)
+        if not form:
             raise Broken(f"`{target.name}` accepts nothing that the front end gives")
         if case.devices > 1 and not backend.partitions and _would_run_whole(case, target):
             raise Broken(f"`{target.name}` cannot partition a program over {case.devices} devices")
@@ -66,7 +79,7 @@ class Planner:
         job = self._job(case, target, form, building)
         if not built:
             building += _under_test(backend.build(replace(job, name=target.builder)), case, target)
-        absent = None if packing else self._absence(target, building, job)
+        absent = None if packing else self._why_cannot_execute(target, building, job)
         running = _under_test(backend.run(replace(job, has_device=not absent)), case, target)
 
         tested = [step for step in building + running if step.under_test]
@@ -81,16 +94,12 @@ class Planner:
             running.append(steps.comparison(case, target.name, job.outputs, defaults))
         running += steps.budgets(case, backend, job, compiles)
         if backend.device is not CPU:
-            running = [
-                replace(step, device=backend.device.name) if step.stage == "execute" else step
-                for step in running
-            ]
-            running = [replace(s, device_count=job.devices) if s.device else s for s in running]
+            running = _on_device(running, backend.device.name, job.devices)
         if isinstance(case.expect, ExpectedError) and tested:
-            makers = [step for step in compiles if f"{job.module}/" in step.writes]
-            last = (makers or [step for step in compiles if step.writes] or compiles or tested)[-1]
-            building, running = (_due_at(last, some) for some in (building, running))
-        numbered = _numbered(building + running)
+            last = _last_step_to_refuse(tested, compiles, job)
+            building = _with_refusal_due(building, last)
+            running = _with_refusal_due(running, last)
+        numbered = _number_repeats(building + running)
         if case.memory:
             numbered = [replace(step, memory=int(case.memory)) for step in numbered]
         building, running = numbered[: len(building)], numbered[len(building) :]
@@ -98,19 +107,21 @@ class Planner:
         return Plan(building, running, absent, ending)
 
     def timing(self, case: Case, name: str) -> Step | None:
-        """The step that times a job which has passed, if its target has one."""
-        target, frontend = self._catalog[name], frontend_of(case.frontend)
-        form = frontend.form_for(target.backend.accepts, bool(case.passes or target.passes)) or ""
+        """Return the step that times a job which has passed, if its target has one."""
+        target = self._catalog[name]
+        form = _input_form(case, target) or ""
         job = self._job(case, target, form, self._lowering(case, target, form))
-        if not (step := target.backend.timing(job)):
+        step = target.backend.timing(job)
+        if not step:
             return None
         if target.backend.device is not CPU:
             step = replace(step, device=target.backend.device.name, device_count=job.devices)
-        return replace(
-            _under_test([step], case, target)[0], memory=case.memory and int(case.memory)
-        )
+        (step,) = _under_test([step], case, target)
+        memory = None if case.memory is None else int(case.memory)
+        return replace(step, memory=memory)
 
     def _lowering(self, case: Case, target: NamedTarget, form: str) -> list[Step]:
+        """List the steps before the target's own: inputs, references, the import and passes."""
         own = [steps.inputs(case, self._seed)]
         if case.expect == "pass" and target.name != PASSES:
             own += steps.references(case, self._seed)
@@ -118,26 +129,27 @@ class Planner:
         folder = f"{target.name}/ir" if target.env or target.toolchain else f"ir-{form}"
         lowering = steps.importing(case, self._seed, form, folder)
         for number, written in enumerate(case.passes + target.passes, 1):
-            name = f"{folder if number <= len(case.passes) else target.name}/{number}"
-            lowering += steps.passing(written, name, _last_written(case, lowering))
+            parent = folder if number <= len(case.passes) else target.name
+            lowering += steps.passing(written, f"{parent}/{number}", _last_written(case, lowering))
         return own + _under_test(lowering, case, replace(target, plug_in=""))
 
     def _job(self, case: Case, target: NamedTarget, form: str, building: list[Step]) -> Job:
         lowering = [step for step in building if step.stage in ("import", "passes")]
-        stated = case.flags
+        imports = [step for step in lowering if step.stage == "import"]
         flags = overlay_flags(
             *(self._flags.get(name, ()) for name in target.lineage),
-            *(stated.get(key, ()) for key in (target.backend.family, *target.lineage)),
+            *(case.flags.get(key, ()) for key in (target.backend.family, *target.lineage)),
             *target.flags,
         )
-        source, frontend = steps.source_of(case, self._seed), frontend_of(case.frontend)
+        source = steps.source_of(case, self._seed)
+        frontend = frontend_of(case.frontend)
         return Job(
             host=self._host(target.toolchain),
             name=target.name,
             builder=target.builder,
             source=source,
             program=_last_written(case, lowering),
-            imported=_last_written(case, [step for step in lowering if step.stage == "import"]),
+            imported=_last_written(case, imports),
             entry=frontend.entry_in(form, case.entry),
             flags=flags,
             env=case.env | target.env,
@@ -150,68 +162,121 @@ class Planner:
             ),
         )
 
-    def _absence(self, target: NamedTarget, building: list[Step], job: Job) -> str | None:
-        if (kind := target.backend.device) is CPU:
+    def _why_cannot_execute(
+        self, target: NamedTarget, building: list[Step], job: Job
+    ) -> str | None:
+        """Say why the job cannot execute on this host, or return None if it can."""
+        kind = target.backend.device
+        if kind is CPU:
             return None
         if trouble := self._inventory.trouble(kind.name):
             raise Stop(trouble)
         if not self._inventory.of(kind.name):
             return kind.absence
-        if (count := len(self._inventory.of(kind.name))) < job.devices:
+        count = len(self._inventory.of(kind.name))
+        if count < job.devices:
             return f"it is for {job.devices} {kind.title} {kind.noun}s, and this host has {count}"
-        reasons = (kind.why_not(job.host, step.arch) for step in building if step.arch)
-        return next(filter(None, reasons), None)
+        for step in building:
+            if step.arch and (reason := kind.why_not(job.host, step.arch)):
+                return reason
+        return None
 
     def _tolerances_of(self, target: NamedTarget) -> dict[str, Tolerance]:
-        return self._tolerances | {
-            dtype: own.over(self._tolerances.get(dtype, own))
-            for dtype, own in target.tolerances.items()
-        }
+        """Return the config's tolerances, overridden by the target's own."""
+        tolerances = dict(self._tolerances)
+        for dtype, own in target.tolerances.items():
+            tolerances[dtype] = own.over(self._tolerances.get(dtype, own))
+        return tolerances
+
+
+def _input_form(case: Case, target: NamedTarget) -> str | None:
+    """Return the form in which the front end hands the program to the target, if there is one."""
+    has_passes = bool(case.passes or target.passes)
+    return frontend_of(case.frontend).form_for(target.backend.accepts, has_passes)
 
 
 def _would_run_whole(case: Case, target: NamedTarget) -> bool:
-    """A fault of the partitioner would then pass. A case's own passes may do the partitioning."""
+    """Whether the program would run unpartitioned on a target that cannot partition it.
+
+    A bug in the partitioner would then go unseen. If there are passes, they may do the
+    partitioning.
+    """
     return case.expect == "pass" and target.name != PASSES and not case.passes + target.passes
 
 
 def _last_written(case: Case, lowering: list[Step]) -> str:
-    return next((step.writes[0] for step in reversed(lowering) if step.writes), case.program)
+    """Return the path of the program as these steps leave it."""
+    for step in reversed(lowering):
+        if step.writes:
+            return step.writes[0]
+    return case.program
 
 
 def _under_test(planned: list[Step], case: Case, target: NamedTarget) -> list[Step]:
-    """With what the case and the target ask of every step that they test."""
+    """Give each step under test its plug-in, variables, toolchain and expected error."""
     refusal = Refusal(case.expect.error) if isinstance(case.expect, ExpectedError) else None
 
-    def tested(step: Step) -> Step:
+    def configured(step: Step) -> Step:
+        if not step.under_test:
+            return step
         if isinstance(step.action, Call):
             step = steps.with_plug_in(step, target.plug_in)
         env = case.env | target.env | step.env
         return replace(step, env=env, toolchain=target.toolchain, refusal=refusal)
 
-    return [tested(step) if step.under_test else step for step in planned]
+    return [configured(step) for step in planned]
 
 
-def _numbered(planned: list[Step]) -> list[Step]:
-    uses, numbered = Counter[tuple[str, str]](), []
+def _on_device(planned: list[Step], device: str, count: int) -> list[Step]:
+    """Put the steps that execute on a kind of device, and say how many each device step takes."""
+    placed = []
     for step in planned:
-        uses[key := (step.stage, step.culprit)] += 1
-        numbered.append(replace(step, use=uses[key]) if uses[key] > 1 else step)
+        if step.stage == "execute":
+            step = replace(step, device=device)
+        if step.device:
+            step = replace(step, device_count=count)
+        placed.append(step)
+    return placed
+
+
+def _number_repeats(planned: list[Step]) -> list[Step]:
+    """Number the second and later uses of one tool within a stage."""
+    uses = Counter[tuple[str, str]]()
+    numbered = []
+    for step in planned:
+        key = (step.stage, step.culprit)
+        uses[key] += 1
+        if uses[key] > 1:
+            step = replace(step, use=uses[key])
+        numbered.append(step)
     return numbered
 
 
-def _due_at(last: Step, planned: list[Step]) -> list[Step]:
-    return [
-        replace(step, refusal=replace(step.refusal, is_due=True))
-        if step.refusal and step.name == last.name
-        else step
-        for step in planned
-    ]
+def _last_step_to_refuse(tested: list[Step], compiles: list[Step], job: Job) -> Step:
+    """Return the step by which a case's expected error must have come."""
+    write_module = [step for step in compiles if f"{job.module}/" in step.writes]
+    write_anything = [step for step in compiles if step.writes]
+    candidates = write_module or write_anything or compiles or tested
+    return candidates[-1]
+
+
+def _with_refusal_due(planned: list[Step], last: Step) -> list[Step]:
+    """Mark the expected error as due at the step `last`, if that is among these steps."""
+    marked = []
+    for step in planned:
+        if step.refusal and step.name == last.name:
+            step = replace(step, refusal=replace(step.refusal, is_due=True))
+        marked.append(step)
+    return marked
 
 
 def _ending(
     case: Case, target: NamedTarget, absent: str | None, compiles: bool, executes: bool
 ) -> Outcome:
-    """A job passes on a comparison, or on the patterns of a case that asks for nothing more."""
+    """Return the outcome that a job has if all its steps are done.
+
+    A job passes only on a comparison, or on the patterns of a case that ends after its passes.
+    """
     if target.name == PASSES:
         if any(step.contains or step.absent for step in case.passes):
             return Outcome("pass", message="its patterns hold")
@@ -222,6 +287,8 @@ def _ending(
         return Outcome("skipped", message=f"`{target.name}` compiles only as it runs")
     if not compiles:
         return Broken(f"`{target.name}` has no step that only compiles").outcome
-    why = absent or f"`{target.name}` only compiles"
-    why = why if case.expect == "pass" else "the case is compile-only"
+    if case.expect == "pass":
+        why = absent or f"`{target.name}` only compiles"
+    else:
+        why = "the case is compile-only"
     return Outcome("compiled", message=f"not run: {why}")

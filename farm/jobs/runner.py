@@ -22,11 +22,15 @@ _DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
 
 
 class CaseRunner:
+    """Plans and runs jobs, retries those that fail, and keeps their failure folders."""
+
     def __init__(
         self, config: Config, catalog: Catalog, planner: Planner, executor: Executor
     ) -> None:
-        self._config, self._catalog = config, catalog
-        self._planner, self._executor = planner, executor
+        self._config = config
+        self._catalog = catalog
+        self._planner = planner
+        self._executor = executor
         self._named_tools = set(config.chosen_toolchain.tools)
 
     def run_case(
@@ -36,7 +40,10 @@ class CaseRunner:
         prebuilt: Prebuilt | None = None,
         echo: Echo | None = None,
     ) -> Iterator[Finding]:
-        """Failures leave their folders in `out`. Without it, they are not looked into."""
+        """Run the case on each of its targets, and yield a finding for each.
+
+        Failure folders are written under `out`. If that is None, failures are not triaged.
+        """
         afresh = bool(echo)  # a step that comes from the cache prints nothing
         with Workspace(
             self._executor, case, prebuilt, afresh, triage=bool(out), echo=echo
@@ -45,7 +52,7 @@ class CaseRunner:
                 yield self.run_job(workspace, target, out)
 
     def build(self, workspace: Workspace, target: str) -> StepResults:
-        """All that needs no device, for a host that may have one."""
+        """Perform the steps that need no device, so that another host can execute the job."""
         return workspace.build_steps(self._planner.plan(workspace.case, target, packing=True))
 
     def run_job(self, workspace: Workspace, target: str, out: Path | None) -> Finding:
@@ -55,35 +62,42 @@ class CaseRunner:
             raise
         except Exception as error:
             if isinstance(error, OSError) and error.errno in _DISK_TROUBLE:
-                raise  # which ends the run, to be resumed
+                raise  # this ends the run, which can be resumed later
             message = f"the farm failed\n{traceback.format_exc()}"
             return broken(workspace.case, target, message, self._catalog)
 
     def _with_retries(self, workspace: Workspace, target: str, out: Path | None) -> Finding:
         failures: list[Finding] = []
         finding, results = self._attempt(workspace, target, out, failures)
-        attempts, recovered = 1, False
+        attempts = 1
+        recovered = False
 
         if finding.result.failed and any(r.placement and r.placement.in_doubt for r in results):
-            attempts, (again, results) = 2, self._attempt(workspace, target, out, failures, True)
-            recovered = _got_through(again)
             # The first attempt shared a worker, so another job may have caused its failure.
-            finding = again if again.result.failed else finding
+            again, results = self._attempt(workspace, target, out, failures, afresh=True)
+            attempts = 2
+            recovered = _succeeded(again)
+            if again.result.failed:
+                finding = again
 
-        # A retry cannot redo another host's steps, nor settle a fault known to come and go.
-        is_foreign = results[-1] in self._built_elsewhere(workspace, target)
+        # A retry cannot redo another host's steps, nor settle a failure that is known to be flaky.
+        ended_elsewhere = results[-1] in self._built_elsewhere(workspace, target)
         entry = matching_known_failure(finding)
-        may_retry = finding.result.failed and not is_foreign and not (entry and not entry.strict)
-        timed, workspace.unreported = workspace.unreported, []
-        for _ in range(self._config.retries if may_retry else 0):
-            if recovered:
-                break
+        is_known_flaky = entry is not None and not entry.strict
+        may_retry = finding.result.failed and not ended_elsewhere and not is_known_flaky
+        retries = self._config.retries if may_retry else 0
+        timed = workspace.unreported
+        workspace.unreported = []
+        while retries > 0 and not recovered:
+            retries -= 1
             case, prebuilt = workspace.case, workspace.prebuilt
             with Workspace(
                 self._executor, case, prebuilt, afresh=True, triage=False, echo=workspace.echo
             ) as retry:
-                recovered = _got_through(self._attempt(retry, target, out, failures)[0])
-                attempts, timed = attempts + 1, timed + retry.unreported
+                again, _ = self._attempt(retry, target, out, failures)
+                recovered = _succeeded(again)
+                attempts += 1
+                timed = timed + retry.unreported
 
         timings = [
             Timing(r.step.name, r.step.stage, round(r.started, 4), round(r.seconds, 4))
@@ -102,14 +116,17 @@ class CaseRunner:
         failures: list[Finding],
         afresh: bool = False,
     ) -> tuple[Finding, StepResults]:
-        """Adds to the `failures` of earlier attempts. Each way of failing has one folder."""
-        case, built = workspace.case, self._built_elsewhere(workspace, target)
+        """Run the job once, and append its finding to `failures` if it fails.
+
+        Attempts that fail in the same way share one failure folder.
+        """
+        case = workspace.case
+        built = self._built_elsewhere(workspace, target)
         plan = self._planner.plan(case, target, [result.step for result in built])
         results = workspace.run_steps(plan, built, afresh)
         kind = self._catalog[target].backend.device
-        outcome = conclusion(
-            case, plan, results, kind.title if kind.name in self._config.required else None
-        )
+        required = kind.title if kind.name in self._config.required else None
+        outcome = conclusion(case, plan, results, required)
         version_of = self._versions(workspace, target, results[len(built) :])
         finding = finding_of(case, target, self._catalog, outcome, results, version_of)
         ran = {r.step.action.tool for r in results if r.started and not r.step.toolchain}
@@ -120,11 +137,16 @@ class CaseRunner:
         if alike := [other for other in failures if result.fails_as(other.result)]:
             result = replace(result, dir=alike[0].result.dir)
         elif out and (result.failed or (is_kept and not failures)):
-            way = len({other.result.dir for other in failures}) + 1
-            place = (workspace, results, result, out, self._config, self._executor, kind, way)
-            result = replace(result, dir=keep_folder(*place) if results[-1].started else None)
+            folder = None
+            if results[-1].started:
+                way = len({other.result.dir for other in failures}) + 1
+                folder = keep_folder(
+                    workspace, results, result, out, self._config, self._executor, kind, way
+                )
+            result = replace(result, dir=folder)
         finding = replace(finding, result=result, lacks_device=bool(plan.absent))
-        failures += [finding] if result.failed else []
+        if result.failed:
+            failures.append(finding)
         return finding, results
 
     def _built_elsewhere(self, workspace: Workspace, target: str) -> StepResults:
@@ -134,17 +156,26 @@ class CaseRunner:
     def _versions(
         self, workspace: Workspace, target: str, here: StepResults
     ) -> Callable[[str], str | None]:
-        """If the case was built elsewhere, this host's count only for the steps that ran here."""
+        """Return a function that gives the version of a package that the job used.
+
+        If the case was built elsewhere, this host's versions count only for the packages of `here`,
+        the steps that ran on it.
+        """
         name = self._catalog[target].toolchain
-        toolchain, prebuilt = self._executor.toolchains[name], workspace.prebuilt
+        toolchain = self._executor.toolchains[name]
+        prebuilt = workspace.prebuilt
         if prebuilt is None:
             return toolchain.version
         used = {package for result in here for package in result.step.action.packages}
         theirs = prebuilt.versions_by_toolchain.get(name or "", prebuilt.versions)
-        return lambda package: (
-            toolchain.version(package) if package in used else theirs.get(package)
-        )
+
+        def version_of(package: str) -> str | None:
+            if package in used:
+                return toolchain.version(package)
+            return theirs.get(package)
+
+        return version_of
 
 
-def _got_through(finding: Finding) -> bool:
+def _succeeded(finding: Finding) -> bool:
     return finding.result.status in ("pass", "compiled")

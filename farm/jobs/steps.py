@@ -18,7 +18,7 @@ from farm_runners.protocol.actions import EXPECTED, INPUT_TYPES, INPUTS, SOURCE,
 from farm_runners.protocol.invocations import as_data
 from farm_runners.protocol.outcomes import Broken, Stage, Stop
 
-BUDGETS = "budgets"  # ends the name of the step that checks them
+BUDGETS = "budgets"  # the last part of the name of the step that checks budgets
 
 
 def source_of(case: Case, seed: int) -> Source:
@@ -26,7 +26,8 @@ def source_of(case: Case, seed: int) -> Source:
 
 
 def inputs(case: Case, seed: int) -> Step:
-    given = [_described(call) for call in case.calls]
+    """Return the step that writes the inputs of all the case's calls."""
+    given = [_describe_inputs(call) for call in case.calls]
     args = {"calls": as_data(case.invocations), "given": given, "key": f"{seed}/{case.key}"}
     runner = frontend_of(case.frontend).runner
     if runner and any(isinstance(call.inputs, InputsFrom) for call in case.calls):
@@ -35,27 +36,32 @@ def inputs(case: Case, seed: int) -> Step:
     else:
         if not any(tensor.is_random for call in case.calls for tensor in call.tensors):
             args["key"] = ""  # so that cases with the same inputs share an entry of the cache
-        tensors = [tensor for each in given if isinstance(each, list) for tensor in each]
-        action = cached_if_small(
-            Call("the inputs step", ".calls.inputs:write_inputs", args), tensors
-        )
+        tensors: list[dict[str, Any]] = []
+        for described in given:
+            if isinstance(described, list):
+                tensors += described
+        write = Call("the inputs step", ".calls.inputs:write_inputs", args)
+        action = cached_if_small(write, tensors)
     action = replace(action, packages=(*action.packages, *case.requires))
     reads = () if action.hermetic else (f"{SOURCE}/",)
-    return _own("inputs", "reference", action, reads, (f"{INPUTS}/", INPUT_TYPES))
+    return _farm_step("inputs", "reference", action, reads, (f"{INPUTS}/", INPUT_TYPES))
 
 
 def references(case: Case, seed: int) -> list[Step]:
-    source, frontend = source_of(case, seed), frontend_of(case.frontend)
-    return [
-        step
-        for reference, calls in case.references
-        for step in _steps_of(reference, ReferenceJob(source, frontend, calls))
-    ]
+    """Return the steps that write the case's expected outputs."""
+    source = source_of(case, seed)
+    frontend = frontend_of(case.frontend)
+    steps = []
+    for reference, calls in case.references:
+        steps += _reference_steps(reference, ReferenceJob(source, frontend, calls))
+    return steps
 
 
 def importing(case: Case, seed: int, form: str, folder: str) -> list[Step]:
+    """Return the step that lowers the program to `form`, or no step if none is needed."""
     name = f"{folder}/0-import"
-    output = f"{name}.{'mlir' if form in MLIR_FORMS else form}"
+    extension = "mlir" if form in MLIR_FORMS else form
+    output = f"{name}.{extension}"
     action = frontend_of(case.frontend).lower(source_of(case, seed), form, output)
     if not action:
         return []
@@ -66,23 +72,25 @@ def importing(case: Case, seed: int, form: str, folder: str) -> list[Step]:
 
 
 def passing(written: PassStep, name: str, ir: str) -> list[Step]:
-    """A pass step, and the check of its patterns if it has any."""
+    """Return the step that runs a pass, and one that checks its patterns if it has any."""
     tool = os.path.basename(written.tool)
-    name, output = f"{name}-{tool}", f"{name}-{tool}.mlir"
+    name = f"{name}-{tool}"
+    output = f"{name}.mlir"
     action = _pass_action(written, ir, output)
     reads = (ir,) if action.hermetic else (ir, f"{SOURCE}/")
     steps = [Step(name, "passes", action, reads, (output,))]
     if written.contains or written.absent:
         args = {"ir": output, "tool": tool, "contains": written.contains, "absent": written.absent}
         check = Call("the pattern check", ".passes.patterns:check", args)
-        steps.append(_own(f"{name}-check", "passes", check, (output,), ()))
+        steps.append(_farm_step(f"{name}-check", "passes", check, (output,), ()))
     return steps
 
 
 def comparison(case: Case, target: str, actual: str, defaults: Mapping[str, Tolerance]) -> Step:
+    """Return the step that compares the outputs in the folder `actual` with the expected ones."""
     calls = []
     for call, invocation in zip(case.calls, case.invocations, strict=True):
-        checks_itself = call.reference and call.reference.is_in_program
+        checks_itself = call.reference is not None and call.reference.is_in_program
         calls.append(
             {
                 "number": invocation.number,
@@ -93,11 +101,11 @@ def comparison(case: Case, target: str, actual: str, defaults: Mapping[str, Tole
         )
     args = {"calls": calls, "defaults": {dtype: _as_data(t) for dtype, t in defaults.items()}}
     action = Call("the compare step", ".comparison.compare:compare", args)
-    return _own(f"{target}/compare", "compare", action, (f"{actual}/", f"{EXPECTED}/"), ())
+    return _farm_step(f"{target}/compare", "compare", action, (f"{actual}/", f"{EXPECTED}/"), ())
 
 
 def budgets(case: Case, backend: Target, job: Job, compiles: list[Step]) -> list[Step]:
-    """The check of the case's budgets, if the target measures any of them."""
+    """Return the step that checks the case's budgets, if the target measures any of them."""
     limits = {name: most for name, most in case.budgets.items() if backend.measures(name)}
     made = [step.name for step in compiles if step.writes]
     if not limits or not made:
@@ -105,7 +113,7 @@ def budgets(case: Case, backend: Target, job: Job, compiles: list[Step]) -> list
     files = {"built": job.module, "module": backend.module_file, "compile": made[0]}
     args = files | {"readings": list(map(asdict, backend.readings)), "budgets": limits}
     call = Call("the budget check", ".protocol.metrics:check_budgets", args)
-    return [_own(f"{job.name}/{BUDGETS}", "compile", call, (f"{job.module}/",), ())]
+    return [_farm_step(f"{job.name}/{BUDGETS}", "compile", call, (f"{job.module}/",), ())]
 
 
 def with_plug_in(step: Step, package: str) -> Step:
@@ -119,14 +127,14 @@ def plug_in_failure(name: str, package: str, error: Exception) -> Broken:
     return Broken(f"the plug-in `{name}` of {package} failed: {type(error).__name__}: {error}")
 
 
-def _described(call: CaseCall) -> str | list[dict[str, Any]]:
-    """The name of the function that gives its inputs, or else their descriptions."""
+def _describe_inputs(call: CaseCall) -> str | list[dict[str, Any]]:
+    """Return the name of the function that gives a call's inputs, or else their descriptions."""
     if isinstance(call.inputs, InputsFrom):
         return call.inputs.function
     return [tensor.model_dump(exclude_none=True) for tensor in call.inputs]
 
 
-def _steps_of(reference: Reference, job: ReferenceJob) -> list[Step]:
+def _reference_steps(reference: Reference, job: ReferenceJob) -> list[Step]:
     package = REFERENCES.package_of(reference.name)
     try:
         return [with_plug_in(step, package) for step in reference.steps(job)]
@@ -156,8 +164,8 @@ def _pass_action(written: PassStep, ir: str, output: str) -> Call | Command:
     return Command(written.tool, argv, prints_ir=is_mlir_tool)
 
 
-def _own(
+def _farm_step(
     name: str, stage: Stage, action: Call | Command, reads: tuple[str, ...], writes: tuple[str, ...]
 ) -> Step:
-    """A step of the farm's own, which says nothing of the compiler if it goes wrong."""
+    """Make a step that is not under test, so that its failure is not blamed on the compiler."""
     return Step(name, stage, action, reads, writes, under_test=False)

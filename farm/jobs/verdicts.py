@@ -1,4 +1,4 @@
-"""What a result means, given the known entries and the baseline. The one place that says so."""
+"""Judges a result against the known entries and the baseline. No other module gives a verdict."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -24,9 +24,9 @@ class Finding:
     """What happened to a job, before it is judged."""
 
     result: Result
-    entries: tuple[Known, ...] = ()  # those that apply to it
+    entries: tuple[Known, ...] = ()  # the known entries that apply to it
     diagnostic: str = ""
-    recovered: bool = False  # it failed, and then got through
+    recovered: bool = False  # it failed, and then succeeded on a retry
     tools: frozenset[str] = frozenset()  # the executables that a rerun of it may name
     others: tuple["Finding", ...] = ()  # its attempts that failed in other ways
     lacks_device: bool = False
@@ -45,7 +45,9 @@ def covered_as(entry: Known, case: Case, target: str, builder: str = "") -> list
     for name, value in entry.params.items():
         if name not in case.params or spell(case.params[name]) != spell(value):
             return []
-    names = [target, builder] if builder and entry.stage not in ("execute", "compare") else [target]
+    names = [target]
+    if builder and entry.stage not in ("execute", "compare"):
+        names.append(builder)
     return [
         name
         for name in names
@@ -54,10 +56,13 @@ def covered_as(entry: Known, case: Case, target: str, builder: str = "") -> list
 
 
 def holds_for(entry: Known, version_of: Callable[[str], str | None]) -> bool:
-    return all(_within(version_of(package), allowed) for package, allowed in entry.versions.items())
+    """Whether every package that an entry names has a version in the entry's range."""
+    return all(
+        _is_in_range(version_of(package), allowed) for package, allowed in entry.versions.items()
+    )
 
 
-def _within(version: str | None, allowed: str) -> bool:
+def _is_in_range(version: str | None, allowed: str) -> bool:
     try:
         return Version(version or "").base_version in SpecifierSet(allowed)
     except InvalidVersion:
@@ -68,22 +73,35 @@ def matching_known_failure(finding: Finding) -> Known | None:
     result = finding.result
     texts = (result.signature or "", finding.diagnostic)
     for entry in finding.entries:
-        same = (entry.status, entry.stage) == (result.status, result.stage)
-        is_matched = same and any(search(entry.match or "", text) for text in texts)
-        if is_matched and (not entry.within or is_within(result.difference, entry.within)):
+        if (entry.status, entry.stage) != (result.status, result.stage):
+            continue
+        if not any(search(entry.match or "", text) for text in texts):
+            continue
+        if not entry.within or is_within(result.difference, entry.within):
             return entry
     return None
 
 
 def judge(finding: Finding, baseline: Result | None = None) -> Result:
-    """A job is `known` only if every attempt is. Else its result is that of one which is not."""
-    result, (verdict, reason) = finding.result, _verdict(finding, baseline)
-    for other in finding.others if verdict == "known" else ():
-        if (unexpected := _verdict(other, baseline))[0] != "known":
-            message = f"{other.result.message}\n{ALSO_FAILED_AS_KNOWN}"
-            spent = {key: getattr(result, key) for key in ("attempts", "steps", "seconds")}
-            result, (verdict, reason) = replace(other.result, message=message, **spent), unexpected
-            break
+    """Return the finding's result with its verdict.
+
+    A job is `known` only if every attempt is. Otherwise it takes the result of one that is not.
+    """
+    result = finding.result
+    verdict, reason = _verdict(finding, baseline)
+    if verdict == "known":
+        for other in finding.others:
+            other_verdict, other_reason = _verdict(other, baseline)
+            if other_verdict != "known":
+                verdict, reason = other_verdict, other_reason
+                result = replace(
+                    other.result,
+                    message=f"{other.result.message}\n{ALSO_FAILED_AS_KNOWN}",
+                    attempts=result.attempts,
+                    steps=result.steps,
+                    seconds=result.seconds,
+                )
+                break
     untested = not finding.lacks_device and _does_less(result, baseline)
     return replace(result, verdict=verdict, reason=reason, untested=untested)
 
@@ -106,7 +124,7 @@ def _verdict(finding: Finding, baseline: Result | None) -> tuple[Verdict, str | 
     if result.failed:
         if entry := matching_known_failure(finding):
             return "known", entry.reason
-        # A fault that came and went there is no excuse for one that stays.
+        # A failure that was flaky in the baseline does not excuse one that now persists.
         if (
             baseline
             and baseline.verdict != "flaky"
@@ -114,8 +132,11 @@ def _verdict(finding: Finding, baseline: Result | None) -> tuple[Verdict, str | 
             and result.fails_as(baseline)
         ):
             return "known", "it fails in the same way in the baseline"
-        return ("changed", entries[0].reason) if entries else ("new", None)
-    reached = STAGES.index(result.stage if result.status == "compiled" else "compare")
+        if entries:
+            return "changed", entries[0].reason
+        return "new", None
+    last_stage = result.stage if result.status == "compiled" else "compare"
+    reached = STAGES.index(last_stage)
     if later := [entry for entry in entries if STAGES.index(entry.stage) > reached]:
         return "none", later[0].reason
     if strict := [entry for entry in entries if entry.strict]:

@@ -14,6 +14,7 @@ _LONGEST_PART = 12_000  # characters; an issue on GitHub holds 65,536
 
 
 def write(folder: Path, case: Case, results: StepResults, result: Result) -> str:
+    """Return the text of a failure's bug report, with excerpts of the files in its folder."""
     steps = [done.step for done in results if done.step.under_test]
     fault = results[-1].step
     facts = {
@@ -29,10 +30,7 @@ def write(folder: Path, case: Case, results: StepResults, result: Result) -> str
         "## Program",
         _excerpt(folder, case.program),
     ]
-    tools = [step for step in steps if step.stage in ("passes", "compile")]
-    ir = next(
-        (name for step in reversed(tools) for name in step.reads if name[-1] != "/"), case.program
-    )
+    ir = _last_tool_input(steps, case.program)
     if ir != case.program:
         parts += [f"The IR that the last tool was given, {code(ir)}:", _excerpt(folder, ir)]
     parts += [
@@ -43,22 +41,36 @@ def write(folder: Path, case: Case, results: StepResults, result: Result) -> str
         "## Environment",
         "\n".join(f"- {name}: {code(value)}" for name, value in facts.items() if value),
     ]
-    if (log := folder / f"{fault.name}.log").exists() and log.stat().st_size:
+    log = folder / f"{fault.name}.log"
+    if log.exists() and log.stat().st_size:
         parts += ["## Log", _excerpt(folder, f"{fault.name}.log")]
     return "\n\n".join(parts) + "\n"
 
 
+def _last_tool_input(steps: list[Step], program: str) -> str:
+    """Return the file that the last pass or compiler read, or `program` if none read a file."""
+    for step in reversed(steps):
+        if step.stage in ("passes", "compile"):
+            for name in step.reads:
+                if not name.endswith("/"):
+                    return name
+    return program
+
+
 def _command(step: Step) -> str:
+    """Return a step as a line of shell: its command, or a comment if it is a Python call."""
     env = [f"{name}={value}" for name, value in step.env.items()]
     if not isinstance(step.action, Call):
-        return shlex.join([*["env"] * bool(env), *env, step.culprit, *step.action.argv])
+        prefix = ["env", *env] if env else []
+        return shlex.join([*prefix, step.culprit, *step.action.argv])
     words = [
         f"{step.stage}, through {step.culprit}'s Python API",
         shlex.join(env),
         step.action.args.get("pipeline"),
     ]
-    # On one line, or what follows a line break would be no comment.
-    return "# " + " ".join(" ".join(map(str, filter(None, words))).split())
+    text = " ".join(str(word) for word in words if word)
+    # Keep it on one line, or what follows a line break would not be a comment.
+    return "# " + " ".join(text.split())
 
 
 def _excerpt(folder: Path, name: str) -> str:
@@ -69,5 +81,7 @@ def _excerpt(folder: Path, name: str) -> str:
         text = file.read(_LONGEST_PART + 1)
     if "\0" in text and language == "mlir":  # bytecode
         return f"See {code(name)}."
-    cut = f"\n\nCut short here; the whole is {code(name)}." if len(text) > _LONGEST_PART else ""
-    return fenced(text[:_LONGEST_PART], language) + cut
+    excerpt = fenced(text[:_LONGEST_PART], language)
+    if len(text) > _LONGEST_PART:
+        excerpt += f"\n\nCut short here; the whole is {code(name)}."
+    return excerpt

@@ -18,6 +18,7 @@ from farm.jobs.workspace import StepResults, Workspace
 from farm.runs.folder import FAILURE_FOLDERS, FAILURE_FORMAT, KEPT_FOLDERS
 from farm.runs.results import Result
 from farm.runs.sharing import share_files
+from farm.suite.case import Case
 from farm.suite.spelling import to_stored
 from farm.support.files import digest, replacing
 from farm.targets import DeviceKind
@@ -35,12 +36,36 @@ def keep_folder(
     kind: DeviceKind,
     way: int = 1,
 ) -> str:
-    """Returns the folder, relative to the run's. `way` counts the ways in which the job failed."""
+    """Write a job's folder under `out`, and return its path relative to `out`.
+
+    `way` numbers the distinct ways in which the job has failed, each of which has a folder.
+    """
     words = re.sub(r"[^\w.=-]+", "-", f"{result.suite}-{result.case}", flags=re.ASCII).strip("-.")
     parent = FAILURE_FOLDERS if result.failed or result.status == "broken" else KEPT_FOLDERS
     name = f"{parent}/{words[:80]}-{result.target}-{digest(result.id)[:8]}"
-    name += f"-{way}" * (way > 1)
-    folder, case = out / name, workspace.case
+    if way > 1:
+        name += f"-{way}"
+    folder = out / name
+    case = workspace.case
+    _copy_workspace(workspace, results, folder)
+    _write_record(folder, case, result, config)
+    if result.status not in ("broken", "skipped"):
+        _write_reproducer(folder, case, results, result, executor, kind)
+    if result.failed:
+        report = bug_report.write(folder, case, results, result)
+        (folder / "report.md").write_bytes(report.encode(errors="replace"))
+    if parent == FAILURE_FOLDERS:
+        tool_steps = [done.step for done in results if done.step.stage in ("passes", "compile")]
+        remade = [path for step in tool_steps for path in step.writes]
+        modules = [path for step in tool_steps if step.stage == "compile" for path in step.writes]
+        slim(folder, remade, modules)
+    _hide_secrets(folder)
+    share_files(folder)
+    return name
+
+
+def _copy_workspace(workspace: Workspace, results: StepResults, folder: Path) -> None:
+    """Copy the case's working folder, without the files of its other jobs."""
     # A step's files lie in the folder that its name begins with.
     own = {done.step.name.partition("/")[0] for done in results}
     unwanted = {"tmp", *(step.name.partition("/")[0] for step in workspace.steps)} - own
@@ -48,11 +73,18 @@ def keep_folder(
     def leave_out(parent: str, names: list[str]) -> set[str]:
         # A link that a step made may lead anywhere, and a pipe could never be read to its end.
         paths = (Path(parent, name) for name in names)
-        odd = {p.name for p in paths if p.is_symlink() or not (p.is_file() or p.is_dir())}
-        return odd | {"__pycache__"} | (unwanted if parent == str(workspace.folder) else set())
+        ignored = {p.name for p in paths if p.is_symlink() or not (p.is_file() or p.is_dir())}
+        ignored.add("__pycache__")
+        if parent == str(workspace.folder):
+            ignored |= unwanted
+        return ignored
 
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(workspace.folder, folder, ignore=leave_out)
+
+
+def _write_record(folder: Path, case: Case, result: Result, config: Config) -> None:
+    """Write failure.json, which holds the case, its result and the run's config."""
     stored = to_stored(case.on(result.target))
     if len(case.source or "") > weights.LARGE:
         del stored["source"]  # it is read from its own file, where its weights are stored once
@@ -63,27 +95,26 @@ def keep_folder(
         "config": config.as_data(),
     }
     (folder / "failure.json").write_text(json.dumps(record, indent=1))
-    if result.status not in ("broken", "skipped"):
-        seconds = case.timeout or executor.limits.seconds
-        memory = int(case.memory or executor.limits.memory)
-        tested = next(
-            (done.step for done in reversed(results) if done.step.under_test), results[-1].step
-        )
-        toolchain = executor.toolchains[tested.toolchain]
-        (folder / "steps.json").write_text(repro.steps_record(results, seconds, memory, kind.env()))
-        (folder / "replay.pyz").write_bytes(_replayer())
-        (folder / "repro.sh").write_text(repro.script(results, result, toolchain))
-        (folder / "repro.sh").chmod(0o755)
-    if result.failed:
-        report = bug_report.write(folder, case, results, result)
-        (folder / "report.md").write_bytes(report.encode(errors="replace"))
-    made = [done.step for done in results if done.step.stage in ("passes", "compile")]
-    modules = [name for step in made if step.stage == "compile" for name in step.writes]
-    if parent == FAILURE_FOLDERS:
-        slim(folder, [name for step in made for name in step.writes], modules)
-    _hide_secrets(folder)
-    share_files(folder)
-    return name
+
+
+def _write_reproducer(
+    folder: Path,
+    case: Case,
+    results: StepResults,
+    result: Result,
+    executor: Executor,
+    kind: DeviceKind,
+) -> None:
+    """Write repro.sh, with the steps that it replays and the program that replays them."""
+    seconds = case.timeout or executor.limits.seconds
+    memory = int(case.memory or executor.limits.memory)
+    tested = [done.step for done in results if done.step.under_test]
+    last_tested = tested[-1] if tested else results[-1].step
+    toolchain = executor.toolchains[last_tested.toolchain]
+    (folder / "steps.json").write_text(repro.steps_record(results, seconds, memory, kind.env()))
+    (folder / "replay.pyz").write_bytes(_replayer())
+    (folder / "repro.sh").write_text(repro.script(results, result, toolchain))
+    (folder / "repro.sh").chmod(0o755)
 
 
 def _hide_secrets(folder: Path) -> None:
@@ -100,7 +131,7 @@ def _hide_secrets(folder: Path) -> None:
 
 @cache
 def _replayer() -> bytes:
-    """The runners as one file that Python runs, so that reproducing needs no farm."""
+    """Pack the runners into one file that Python can run, so that reproducing needs no farm."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         main = "import sys\nfrom farm_runners.process.replay import main\nmain(*sys.argv[1:])\n"
@@ -113,7 +144,8 @@ def _replayer() -> bytes:
 
 
 def _undated(name: Path | str) -> zipfile.ZipInfo:
-    """So that every process writes the same bytes, which folders can then share."""
+    """Make a zip entry with a fixed date, so that archives are identical and can be shared."""
     entry = zipfile.ZipInfo(str(name))
-    entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
+    entry.compress_type = zipfile.ZIP_DEFLATED
+    entry.external_attr = 0o644 << 16
     return entry

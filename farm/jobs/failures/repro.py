@@ -40,65 +40,82 @@ replay unpack || exit 125
 replay fault {fault} || failed $?
 """
 
+# The shell or the script itself uses these, so no tool's variable may have such a name.
+_RESERVED_VARIABLES = (
+    "PATH",
+    "HOME",
+    "IFS",
+    "PWD",
+    "PYTHON",
+    "WRAP",
+    "SHELL",
+    "TMPDIR",
+    "ENV",
+    "LANG",
+)
+
 
 def variable_for(tool: str) -> str:
+    """Return the name of the shell variable that chooses a tool's executable."""
     name = re.sub(r"\W", "_", os.path.basename(tool), flags=re.ASCII).upper()
-    is_taken = name in (
-        "PATH",
-        "HOME",
-        "IFS",
-        "PWD",
-        "PYTHON",
-        "WRAP",
-        "SHELL",
-        "TMPDIR",
-        "ENV",
-        "LANG",
-    )
-    return f"TOOL_{name}" if is_taken or not name[:1].isalpha() else name
+    if name in _RESERVED_VARIABLES or not name[:1].isalpha():
+        return f"TOOL_{name}"
+    return name
 
 
 def needed(results: StepResults) -> list[StepResult]:
-    """The folder has the inputs, the reference's outputs and the imported IR, so the steps that
-    made those are not replayed, and the framework need not be installed where the compiler is.
+    """Return the results of the steps that repro.sh replays, the failed one last.
+
+    The folder has the inputs, the reference's outputs and the imported IR, so the steps that made
+    those are not replayed, and the framework need not be installed where the compiler is.
     """
     *before, fault = results
-    return [
-        *(r for r in before if r.step.writes and r.step.stage not in ("reference", "import")),
-        fault,
-    ]
+    replayed = [r for r in before if r.step.writes and r.step.stage not in ("reference", "import")]
+    return [*replayed, fault]
 
 
-def _wrapped(results: StepResults) -> str:
-    """The last step of the compiler's, since wrong values show only in the step after it."""
+def _step_to_wrap(results: StepResults) -> str:
+    """Name the step that runs under WRAP: the last one under test.
+
+    That may not be the step that failed, since wrong values show only in the comparison.
+    """
     steps = [result.step for result in needed(results)]
-    return next((step for step in reversed(steps) if step.under_test), steps[-1]).name
+    for step in reversed(steps):
+        if step.under_test:
+            return step.name
+    return steps[-1].name
 
 
 def script(results: StepResults, result: Result, toolchain: Toolchain) -> str:
-    *before, fault = steps = needed(results)
+    """Return the text of repro.sh."""
+    steps = needed(results)
+    *before, fault = steps
     settings = []
     if toolchain.overlay:
         overlay = shlex.quote(str(toolchain.overlay))
         settings.append(
             f'[ -n "$PYTHON" ] || export PYTHONPATH={overlay}${{PYTHONPATH:+:$PYTHONPATH}}'
         )
-    programs = {"PYTHON": (toolchain.python, "python3")} | {
-        variable_for(r.step.culprit): (r.executable, r.step.culprit) for r in steps if r.executable
-    }
+    # For each variable, the executable that the run used and a name to look for on PATH.
+    programs = {"PYTHON": (toolchain.python, "python3")}
+    for done in steps:
+        if done.executable:
+            programs[variable_for(done.step.culprit)] = (done.executable, done.step.culprit)
     for variable, places in programs.items():
         settings.append(f'[ -n "${variable}" ] || {variable}=$(found {shlex.join(places)})')
         settings.append(f'{variable}=$(absolute "${variable}")')
     return _SCRIPT.format(
-        id=_comment(result.id),
+        id=_printable(result.id),
         status=result.status,
         stage=result.stage,
-        signature=_comment(result.signature or ""),
-        tested=_comment(_wrapped(results)),
+        signature=_printable(result.signature or ""),
+        tested=_printable(_step_to_wrap(results)),
         variables=", ".join(programs),
         settings="\n".join(settings),
-        before="\n".join(f"replay before {_line(done)} || failed $?" for done in before),
-        fault=_line(fault),
+        before="\n".join(
+            f"replay before {_replay_arguments(done)} || failed $?" for done in before
+        ),
+        fault=_replay_arguments(fault),
         lasts=FAULT_LASTS,
     )
 
@@ -106,13 +123,16 @@ def script(results: StepResults, result: Result, toolchain: Toolchain) -> str:
 def steps_record(
     results: StepResults, seconds: float, memory: int, device_env: dict[str, str] | None = None
 ) -> str:
+    """Return the text of steps.json: the steps to replay, their limits and the expected failure."""
     steps = [result.step for result in needed(results)]
     # A step on a device takes whichever one the other machine offers.
     unmasked = {name: value for name, value in BASE_ENV.items() if name != "CUDA_VISIBLE_DEVICES"}
-    env = {
-        step.name: unmasked | step.env | (device_env or {}) if step.device else BASE_ENV | step.env
-        for step in steps
-    }
+    env = {}
+    for step in steps:
+        if step.device:
+            env[step.name] = unmasked | step.env | (device_env or {})
+        else:
+            env[step.name] = BASE_ENV | step.env
     outcome = results[-1].outcome
     record = {
         "status": outcome.status,
@@ -121,17 +141,18 @@ def steps_record(
         "memory": memory,
         "steps": {step.name: asdict(step) for step in steps},
         "env": env,
-        "wrapped": _wrapped(results),
+        "wrapped": _step_to_wrap(results),
     }
     return json.dumps(record, indent=1)
 
 
-def _line(result: StepResult) -> str:
-    step, name = result.step, shlex.quote(result.step.name)
+def _replay_arguments(result: StepResult) -> str:
+    step = result.step
+    name = shlex.quote(step.name)
     if isinstance(step.action, Call):
         return name
     return f'{name} "${variable_for(step.culprit)}" {shlex.join(step.action.argv)}'
 
 
-def _comment(text: str) -> str:
+def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
