@@ -138,7 +138,7 @@ def _outcome_of_exception(step: Step, raised: Raised) -> Outcome:
 def _outcome_of_exit(step: Step, code: int, log: str, wrote_output: bool) -> Outcome:
     number = -code if code < 0 else _WRAPPED.get(code)
     if number:
-        name = signal.Signals(number).name if number < signal.SIGRTMIN else f"SIG{number}"
+        name = signal.Signals(number).name if number <= signal.SIGSYS else f"SIG{number}"
         return _crash(step, log, name, f"died of {name}", name)
     if isinstance(step.action, Call):
         return _crash(step, log, f"exit {code}", f"exited with status {code} before it finished")
