@@ -92,16 +92,16 @@ class Attachments:
                     return file.read(len(MLIR_BYTECODE)) == MLIR_BYTECODE
         return False
 
-    def add_named_by(self, words: tuple[str, ...]) -> tuple[str, ...]:
+    def add_named_by(self, words: tuple[str, ...], keys: Keys) -> tuple[str, ...]:
         """Attach each `FILE` or `--flag=FILE` beside the suite, and point its word at the copy."""
-        return tuple(map(self._repoint, words))
+        return tuple(self._repoint(word, keys) for word in words)
 
-    def _repoint(self, word: str) -> str:
+    def _repoint(self, word: str, keys: Keys) -> str:
         flag, equals, name = word.rpartition("=")
         if os.path.isabs(name) or not os.path.isfile(self._home / name):
             return word
         laid = name if _stays_inside(name) else re.sub(r"(?<![^/])\.\./", "_up/", name)
-        self.found[os.path.normpath(laid)] = self._home / name
+        self._attach(os.path.normpath(laid), self._home / name, keys)
         return f"{flag}{equals}{SOURCE}/{laid}"
 
     def add_imports(self, python: str, file: str | None, keys: Keys) -> None:

@@ -87,8 +87,13 @@ def _settled(
     spec = spec.model_copy(update={"frontend": _frontend(spec, catalog, files)})
     for at, name in enumerate(spec.files):
         files.add(name, ["files", at])
-    flags = {key: files.add_named_by(words) for key, words in spec.flags.by_key.items()}
-    passes = (s.model_copy(update={"args": files.add_named_by(s.args)}) for s in spec.passes)
+    flags = {
+        key: files.add_named_by(words, ["flags", key]) for key, words in spec.flags.by_key.items()
+    }
+    passes = (
+        step.model_copy(update={"args": files.add_named_by(step.args, ["passes", at])})
+        for at, step in enumerate(spec.passes)
+    )
     changes = {
         "source": _program(spec, params, files, complain),
         "passes": tuple(passes),
@@ -130,7 +135,7 @@ def _frontend(spec: CaseSpec, catalog: Catalog, files: Attachments) -> str | Fro
         return written
     usual = ".mlir" if not written.command and written.emits in MLIR_FORMS else ""
     suffix = written.suffix or Path(spec.file or "").suffix or usual
-    command = (*written.command[:1], *files.add_named_by(written.command[1:]))
+    command = (*written.command[:1], *files.add_named_by(written.command[1:], ["frontend"]))
     return written.model_copy(update={"suffix": suffix, "command": command})
 
 
