@@ -112,7 +112,9 @@ def test_a_red_run_says_why_and_that_no_gpu_was_used(show, tmp_path):
     )
     expect(page.locator("#executed li").last).to_have_text("0 jobs executed on a GPU")
     expect(page.locator("#changes")).not_to_contain_text("s::known")  # it is folded away
-    software = job("a", "iree-vulkan", device="vulkan: llvmpipe [software]")
+    software = job(
+        "a", "iree-vulkan", device="vulkan: llvmpipe [software]", on_software_device=True
+    )
     expect(show(software).locator("#executed")).to_contain_text("0 jobs executed on a GPU")
     real = job("a", "iree-vulkan", device="vulkan: A Card")
     expect(show(real).locator("#executed")).not_to_contain_text("0 jobs")
