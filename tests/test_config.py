@@ -5,6 +5,8 @@ import pytest
 from farm.config import load_config
 from farm.support.exits import Mistake
 
+pytestmark = pytest.mark.quick
+
 
 def test_config_files_extend_profiles_and_each_other(project):
     project.write("ci/base.yaml", "extends: gate\ncache: {dir: store}\nlimits: {timeout: 5}")

@@ -41,6 +41,7 @@ def test_examples(project, page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.quick
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
@@ -52,6 +53,7 @@ def test_links_lead_somewhere(page):
             ]
 
 
+@pytest.mark.quick
 def test_every_public_name_can_be_imported():
     table = (ROOT / "docs/compilers.md").read_text().partition("## The public Python names")[2]
     rows = re.findall(r"(?m)^\|(?: `([\w.]+)`)? \| (`.*?) \|", table.partition("\n## ")[0])

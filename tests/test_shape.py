@@ -3,7 +3,11 @@
 import ast
 from collections import defaultdict
 
+import pytest
+
 from harness import ROOT
+
+pytestmark = pytest.mark.quick
 
 
 def test_a_class_name_means_one_thing():

@@ -1,7 +1,11 @@
 import stat
 import threading
 
+import pytest
+
 from farm.execution.devices.leases import Leases
+
+pytestmark = pytest.mark.quick
 
 
 def mode_after_a_lease(folder):

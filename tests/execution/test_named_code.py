@@ -57,6 +57,7 @@ def test_a_release_that_could_be_left_out_is_refused(project):
         ("__import__(input())", {"a.py", "whole/__init__.py", "whole/native.so"}),
     ],
 )
+@pytest.mark.quick
 def test_the_helpers_that_a_program_imports_travel_with_it(project, code, found):
     files = {"a.py": "", "loose/used.py": "from . import near", "loose/near.py": ""}
     files |= {"loose/idle.py": "", "whole/__init__.py": "import a", "whole/native.so": ""}
@@ -66,6 +67,7 @@ def test_the_helpers_that_a_program_imports_travel_with_it(project, code, found)
     assert case.attachments.keys() == found
 
 
+@pytest.mark.quick
 def test_two_helpers_of_one_name_are_refused(project):
     for folder in ("model", "truth"):
         project.write(f"suites/{folder}/main.py", "import utils")

@@ -14,6 +14,8 @@ from farm.execution.identity import Identities
 from farm.execution.toolchains.toolchain import Toolchain
 from farm_runners.protocol.actions import Call, Command, Step
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def key(project):

@@ -35,7 +35,7 @@ def test_a_software_devices_worker_is_paused_between_jobs(project):
     project.suite(DOUBLE | {"name": "a", "targets": ["iree-vulkan"]}, DOUBLE | waiting)
     with project.start("run", "-j", "1") as running:
         wait_until((project.path / "waiting").exists)
-        states = [p.status() for p in project.processes() if "serving" in p.cmdline()]
+        states = [p.status() for p in project.processes() if "process.serving" in p.cmdline()]
         running.terminate()
     assert states == ["stopped"]
     wait_until(lambda: not project.processes())
@@ -50,7 +50,7 @@ def test_a_job_that_a_poisoned_worker_fails_is_flaky(project):
         import os, sys
         served = []
         def spoil(event, args):
-            if event == "open" and str(args[0]).endswith(".vmfb") and "serving" in sys.argv:
+            if event == "open" and str(args[0]).endswith(".vmfb") and "process.serving" in sys.argv:
                 served.append(args)
                 if len(served) > 1:
                     os.abort()

@@ -104,6 +104,7 @@ def test_every_size_of_a_failure_is_held_by_entries_baselines_and_diff(project):
     assert "Failing differently (1)" in project.farm("diff", small.folder, large.folder).out
 
 
+@pytest.mark.quick
 def test_an_entry_without_the_later_keys_keeps_its_digest():
     fault = {"case": "c", "status": "mismatch", "stage": "compare"}
     entry = Known(**fault, within={"max_abs": 3}, reason="r")

@@ -69,6 +69,7 @@ def test_a_command_gives_metrics_of_its_own(project):
         ({"dispatches": "few"}, "not negative"),
     ],
 )
+@pytest.mark.quick
 def test_a_budget_that_could_not_fail_is_a_mistake(project, budgets, words):
     with pytest.raises(Mistake, match=words):
         load_suite(project.suite(DOUBLE | {"name": "c", "budgets": budgets}))

@@ -51,6 +51,7 @@ LATER = entry("mismatch", "compare", match=None)
         (Finding(COMPILED), None, "ok"),
     ],
 )
+@pytest.mark.quick
 def test_the_table(finding, baseline, verdict):
     assert judge(finding, baseline).verdict == verdict
 
@@ -65,6 +66,7 @@ def test_the_table(finding, baseline, verdict):
         (None, "<99", False),
     ],
 )
+@pytest.mark.quick
 def test_versions_go_by_their_release_part(installed, allowed, holds):
     assert holds_for(entry(versions={"p": allowed}), lambda _: installed) == holds
 

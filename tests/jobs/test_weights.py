@@ -74,6 +74,7 @@ def test_a_budget_ends_a_trial_that_is_under_way(project):
     assert project.processes() == []
 
 
+@pytest.mark.quick
 def test_lean_text_comes_back_as_it_was(tmp_path):
     data = bytes(range(256)) * 8
     digits = data.hex().upper()

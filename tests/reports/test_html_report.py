@@ -330,6 +330,7 @@ def test_logs_share_a_budget_and_a_rare_cause_keeps_its_own(show, tmp_path):
     expect(open_job(page, "s::c399")).to_contain_text("compile.log is left out of this page")
 
 
+@pytest.mark.quick
 def test_no_file_from_outside_the_run_is_embedded(tmp_path):
     keep_log(tmp_path, "outside", b"private words")
     dirs = ["../outside", str(tmp_path / "outside"), "linked"]
@@ -363,6 +364,7 @@ def test_hostile_text_is_shown_as_text(show, tmp_path):
     assert page.title().startswith("1 job to act on")
 
 
+@pytest.mark.quick
 def test_the_policy_stops_a_script_that_got_in(context, tmp_path):
     report = html.render(make_run(tmp_path, [job("a")]), None, [])
     file = tmp_path / "report.html"

@@ -17,6 +17,8 @@ from farm.runs.results import Result, Timing
 from harness import DOUBLE
 from made_runs import compiled, crash, job, make_run, skipped
 
+pytestmark = pytest.mark.quick
+
 AWKWARD = ["\0", "\x1b[31m", "\udc80", "\uffff", "\r", "\n", "\n\n", "]]>", "<b>", "&", "`", "```"]
 AWKWARD += ["# ", "[a](b)", "*a*", "::error::", "##[error]", "%0A", " ", "\u2028"]
 any_text = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=3), min_size=1).map("".join)

@@ -15,6 +15,8 @@ from farm_runners.protocol.dtypes import DTYPES
 from farm_runners.protocol.mismatches import WrongElement, WrongValues
 from farm_runners.protocol.outcomes import Broken, Difference, Stop
 
+pytestmark = pytest.mark.quick
+
 DEFAULTS = {name: t.model_dump(exclude_none=True) for name, t in load_config().tolerances.items()}
 FLOATS = list(DEFAULTS)
 shapes = st.lists(st.integers(1, 4), max_size=3)

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from farm_runners.protocol import signatures
 from farm_runners.protocol.diagnostics import own_lines
 
+pytestmark = pytest.mark.quick
+
 LLVM_STACK = """\
 PLEASE submit a bug report to the project and include the crash backtrace.
 Stack dump:

@@ -3,7 +3,10 @@
 import pytest
 
 from farm.runs.causes import cause_of
+from farm_runners.protocol.mismatches import WrongOutput, signature_of
 from made_runs import crash
+
+pytestmark = pytest.mark.quick
 
 
 @pytest.mark.parametrize(
@@ -34,10 +37,10 @@ def test_numbers_in_names_do(one, other):
 
 
 def test_wrong_values_go_together_only_within_a_case():
-    def wrong(case, target="iree-cpu", signature="output 0: wrong value"):
-        return cause_of(
-            crash(case, target, status="mismatch", stage="compare", signature=signature)
-        )
+    def wrong(case, target="iree-cpu", kinds=("value",)):
+        outputs = tuple(WrongOutput(kind, index) for index, kind in enumerate(kinds))
+        fields = {"signature": signature_of(outputs), "wrong_outputs": outputs}
+        return cause_of(crash(case, target, status="mismatch", stage="compare", **fields))
 
-    assert wrong("a") == wrong("a", "iree-cuda", "output 0: wrong value; output 1: wrong value")
-    assert len({wrong("a"), wrong("b"), wrong("a", signature="output 0: wrong shape")}) == 3
+    assert wrong("a") == wrong("a", "iree-cuda", ["value", "value"])
+    assert len({wrong("a"), wrong("b"), wrong("a", kinds=["shape"])}) == 3

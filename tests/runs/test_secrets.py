@@ -133,10 +133,12 @@ def test_inductors_cache_has_no_values_of_variables(project):
         ("https://me:__hidden_GH_TOKEN__@host", None),
     ],
 )
+@pytest.mark.quick
 def test_the_login_of_a_url_is_hidden(text, hidden):
     assert redaction.hide(text) == (hidden or text)
 
 
+@pytest.mark.quick
 def test_ordinary_settings_are_not_taken_for_secrets():
     settings = {"MAX_TOKENS": "1000000", "TOKENIZERS_PARALLELISM": "disabled", "A_TOKEN": "on"}
     settings |= {"SORT_KEY": "row_major", "TOKEN_FILE": __file__, "PASS": "canonicalize"}

@@ -81,6 +81,7 @@ def test_a_failure_is_reduced_and_accepted(project, stored):
     assert f"{failures} added" in project.farm("accept", stored).out
 
 
+@pytest.mark.quick
 def test_a_stored_tolerance_is_still_for_all_outputs_or_for_each():
     failures = SECOND / "project/results/whole/failures"
     listed, calls = (read_failure(*failures.glob(f"kept-{n}-*"))[0] for n in ("wrong", "second*"))
@@ -128,6 +129,7 @@ def test_a_bundle_runs_and_on_the_software_device_too(project):
     assert project.call("sh", repro, env={"SPOILS": str(KEPT / "project/suites/spoils")}).code == 1
 
 
+@pytest.mark.quick
 def test_a_suites_digest_is_found_as_the_first_release_made_it(project):
     entry = {
         "case": "c",

@@ -39,6 +39,7 @@ def checkout(tmp_path_factory):
         ("suites --resume=run", False),
     ],
 )
+@pytest.mark.quick
 def test_which_commands_run_the_shipped_suites(line, shipped):
     assert arguments.run_shipped_suites(line.split(), ROOT) is shipped
 

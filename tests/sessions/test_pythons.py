@@ -24,6 +24,7 @@ def checkout(tmp_path):
 
 
 @pytest.mark.parametrize("python", PYTHONS)
+@pytest.mark.quick
 def test_the_extra_asks_for_enzyme_only_where_pip_accepts_a_release_that_works(python):
     assert f"Programming Language :: Python :: {python}" in PROJECT["classifiers"]
     asked = [

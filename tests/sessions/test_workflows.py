@@ -1,8 +1,11 @@
 """What the GitHub workflows do unasked."""
 
+import pytest
 import yaml
 
 from harness import ROOT
+
+pytestmark = pytest.mark.quick
 
 
 def test_only_a_repository_variable_lets_a_job_publish_to_pages():

@@ -6,7 +6,8 @@ from farm_runners.software_cuda import library
 
 @pytest.fixture(scope="session")
 def built_library(cache_home):
-    return library.build(cache_home / "software-cuda")
+    """It is built where the tests' runs look for it, so that it is built only once."""
+    return library.build(cache_home / "compiler-farm/built/software-cuda")
 
 
 @pytest.fixture

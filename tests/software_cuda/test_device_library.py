@@ -13,6 +13,8 @@ import pytest
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.software_cuda import library
 
+pytestmark = pytest.mark.quick
+
 RUNNERS = Path(library.__file__).parents[1]
 BUILD = """import sys, pathlib; from farm_runners.software_cuda import library
 print(library.build(pathlib.Path(sys.argv[1])))"""

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from driver_api import POISON, Refused
 
+pytestmark = pytest.mark.quick
+
 
 def fault_of(device, body, *arguments, **options):
     with pytest.raises(Refused) as refused:

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from driver_api import HEADER, Refused, kernel
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("directives", "launch", "report"),

@@ -11,6 +11,8 @@ from driver_api import combinations
 from exact_floats import BF16, F16, F32, F64, MODES, TO_INTEGER, multiply_add
 from test_ptx_integers import clamp, edges
 
+pytestmark = pytest.mark.quick
+
 FORMATS = [F16, BF16, F32, F64]
 formats = partial(pytest.mark.parametrize, "f", ids=lambda f: f.name)
 

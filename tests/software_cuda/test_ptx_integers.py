@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from driver_api import combinations
 
+pytestmark = pytest.mark.quick
+
 TYPES = ["u16", "s16", "u32", "s32", "u64", "s64"]
 AMOUNTS = (32, [0, 1, 7, 15, 16, 31, 32, 33, 63, 64, 65, 255, 256, 2**31, 2**32 - 1])
 

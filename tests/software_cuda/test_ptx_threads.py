@@ -8,6 +8,8 @@ import pytest
 from driver_api import POISON, Refused
 from exact_floats import BF16, F16, F32
 
+pytestmark = pytest.mark.quick
+
 LANES = np.arange(32)
 VALUES = np.random.default_rng(0).integers(0, 2**32, 32)
 # %r1 is the address of this thread's word in `tile`.

@@ -16,6 +16,7 @@ def test_two_suites_of_one_name(project):
     assert done.code == 2 and "is also named `s`" in done.err
 
 
+@pytest.mark.quick
 def test_linked_folders_are_followed_once(project):
     suites = project.suite(DOUBLE | {"name": "c"}).parent
     other = project.write("other/t.yaml", (suites / "s.yaml").read_text()).parent
@@ -38,6 +39,7 @@ def test_a_folder_that_cannot_be_listed_is_never_passed_over(project):
     assert (done.code, done.err) == (2, "suites/more: Permission denied\n")
 
 
+@pytest.mark.quick
 def test_a_package_brings_its_linked_parts(project):
     project.write("suites/ours/__init__.py", "")
     (project.path / "suites/ours/part").symlink_to(project.write("far/deep.py", "").parent)
@@ -45,6 +47,7 @@ def test_a_package_brings_its_linked_parts(project):
     assert "ours/part/deep.py" in load([project.suite(case)])[0].attachments
 
 
+@pytest.mark.quick
 def test_a_link_does_not_hide_the_folder_that_it_leads_to(project):
     project.write("suites/ours/__init__.py", "")
     impl = project.write("suites/ours/impl/deep.py", "").parent

@@ -11,6 +11,8 @@ from farm.suite.loader import load
 from farm.support.exits import Mistake
 from harness import DOUBLE, ROOT
 
+pytestmark = pytest.mark.quick
+
 SUITE = """\
 description: größe
 defaults: &shared

@@ -39,6 +39,7 @@ def test_looking_up_finds_what_scanning_would(module_project, cases, entries):
         ]
 
 
+@pytest.mark.quick
 def test_the_work_grows_with_the_entries_and_not_with_their_square(project, monkeypatch):
     count, tried = 400, []
     monkeypatch.setattr(known, "is_match", lambda n, g: tried.append(n) or fnmatchcase(n, g))

@@ -6,6 +6,8 @@ from farm.suite import loader
 from farm.support.exits import Mistake
 from harness import DOUBLE
 
+pytestmark = pytest.mark.quick
+
 GRID = {"i": list(range(1000)), "j": list(range(100))}
 LARGE = [DOUBLE | {"name": f"c{n}", "matrix": GRID} for n in range(4)]
 FROM_FILE = {"source": None, "file": "${name}.mlir"}

@@ -7,6 +7,8 @@ from farm.suite.selection import Selection
 from farm.support.keywords import matcher
 from harness import DOUBLE
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("expression", "matches"),

@@ -24,6 +24,7 @@ PAIR = """func.func @main(%x: tensor<f32>) -> (tensor<f32>, tensor<f32>) {
         ({"matrix": {"dtype": ["f16"]}, "inputs": ["3xi32=random"]}, ("dtype",)),
     ],
 )
+@pytest.mark.quick
 def test_a_parameter_that_changes_nothing_is_found(project, keys, idle):
     project.write("suites/program.mlir", "${n}")
     suite = project.suite(DOUBLE | {"name": "c", "matrix": {"n": [1, 2]}} | keys)
@@ -62,6 +63,7 @@ def test_a_list_of_tolerances_is_for_as_many_outputs(project):
         ({"source": "${n}" * 2000, "matrix": {"n": ["x" * 1_000_000]}}, "1 GiB of text"),
     ],
 )
+@pytest.mark.quick
 def test_what_cannot_be_meant_is_refused(project, keys, words):
     with pytest.raises(Mistake, match=words):
         load_suite(project.suite(DOUBLE | {"name": "c"} | keys))

@@ -9,6 +9,8 @@ from farm.support.documents import Document
 from farm.support.yaml12 import to_yaml
 from harness import ROOT
 
+pytestmark = pytest.mark.quick
+
 WORDS = [
     *("1e-5", "1.E3", "-.5", "1_000", "010", "0x1F", "0o17", "0b11", "+3", "-.inf", ".nan", "~"),
     *("no", "on", "True", "null", "1:30", "3.10", "1e", "inf", "0x", "tensor<?xf32>", "a://b?c=1"),

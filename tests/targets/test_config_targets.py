@@ -216,6 +216,7 @@ def test_a_case_can_end_after_its_passes(project):
     assert all(result["device"] is None for result in run.results.values())
 
 
+@pytest.mark.quick
 def test_also_adds_a_target_to_the_cases_that_it_can_take(project):
     torch = {"frontend": "torch", "source": "def main(): pass", "targets": ["iree-cpu"]}
     suite = project.suite(
@@ -255,6 +256,7 @@ def test_also_adds_a_target_to_the_cases_that_it_can_take(project):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.quick
 def test_a_mistake_in_a_target_is_named_with_its_line(project, target, words):
     with pytest.raises(Mistake) as caught:
         load_config(file=configure(project, targets={"t": target})[1])
@@ -262,6 +264,7 @@ def test_a_mistake_in_a_target_is_named_with_its_line(project, target, words):
 
 
 @pytest.mark.parametrize("name", ["iree-cpu", "passes", "inputs", "../up", "a@b"])
+@pytest.mark.quick
 def test_a_target_cannot_take_a_name_that_ids_or_folders_would_confuse(project, name):
     with pytest.raises(Mistake, match=r"built in|uses the name|letters, digits"):
         load_config(file=configure(project, targets={name: NPU})[1])

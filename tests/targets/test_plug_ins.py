@@ -37,6 +37,7 @@ def statuses(run):
     return {result["case"]: result["status"] for result in run.results.values()}
 
 
+@pytest.mark.quick
 def test_the_example_is_short():
     files = (EXAMPLES / "farm-tvm").rglob("*.*")
     assert sum(len(f.read_text().splitlines()) for f in files if f.suffix != ".pyc") <= 60

@@ -210,6 +210,7 @@ def test_a_case_has_its_own_memory_limit(project):
         ({"parameters": {"m": "s.yaml"}, "targets": ["xla-cpu"]}, "cannot be given `parameters`"),
     ],
 )
+@pytest.mark.quick
 def test_what_would_be_passed_over_is_a_mistake(project, keys, words):
     with pytest.raises(Mistake, match=words):
         load_suite(project.suite(DOUBLE | {"name": "c"} | keys))

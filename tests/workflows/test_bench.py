@@ -28,16 +28,19 @@ def drawn(factor, noise, seed):
         (1, 0.8, "unsure"),
     ],
 )
+@pytest.mark.quick
 def test_verdicts_on_drawn_timings(factor, noise, verdict):
     verdicts = [compare(drawn(factor, noise, seed), 40).verdict for seed in range(100)]
     assert verdicts.count(verdict) >= 97 and (verdict == "slower" or "slower" not in verdicts)
 
 
+@pytest.mark.quick
 def test_the_interval_is_students():
     found = judge([-0.1, 0.1, -0.1, 0.1], 0.05)  # none is trimmed, and t is 3.182
     assert found.high == pytest.approx(1.2017, abs=1e-3)
 
 
+@pytest.mark.quick
 def test_slow_samples_are_given_up_on_sooner(monkeypatch):
     monkeypatch.setattr("farm.workflows.bench.ratios._SECONDS", 0)
     noisy, taken = drawn(1, 0.8, 0), []
@@ -46,11 +49,13 @@ def test_slow_samples_are_given_up_on_sooner(monkeypatch):
 
 
 @pytest.mark.parametrize("first", [1.5, 0.5])
+@pytest.mark.quick
 def test_a_suspect_must_be_confirmed(first):
     timings = iter([(first, 1)] * 8 + [(1, 1)] * 8)
     assert compare(lambda _: next(timings), 1).verdict == "unsure"
 
 
+@pytest.mark.quick
 def test_samples_under_throttling_give_no_verdict():
     assert compare(lambda _: None, 1).verdict == "unsure"
 

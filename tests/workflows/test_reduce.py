@@ -25,10 +25,12 @@ def reduced(project, run):
 
 
 @given(st.sets(st.integers(0, 30)))
+@pytest.mark.quick
 def test_shrinking_keeps_just_what_is_needed(needed):
     assert shrink_list(range(31), lambda kept: needed <= set(kept)) == sorted(needed)
 
 
+@pytest.mark.quick
 def test_a_pipeline_shrinks_to_its_one_pattern():
     pipeline = "any(inline,generate{flags= patterns=a<16>;b<1>(1);guilty;c(0) radix=10},apply,cse)"
     small = shrink_pipeline(pipeline, lambda text: "guilty" in text and "apply" in text)

@@ -7,6 +7,8 @@ import pytest
 from farm.workflows.triage.sweep import Point, show_timelines
 from harness import ROOT
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.slow
 def test_a_sweep_shows_where_a_fault_begins(project):
