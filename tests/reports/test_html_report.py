@@ -16,6 +16,7 @@ from farm.reports.page import evidence
 from farm.runs.diff import diff_runs
 from farm.runs.history import PastRun
 from farm.runs.results import GpuUse, Result, Timing
+from farm_runners.protocol.actions import ERROR_MAP
 from farm_runners.protocol.outcomes import FAILURES
 from harness import DOUBLE, require
 from made_runs import STARTED, compiled, crash, job, keep_log, make_run, many_jobs, skipped
@@ -337,6 +338,14 @@ def test_no_file_from_outside_the_run_is_embedded(tmp_path):
     run = make_run(tmp_path / "run", [crash(str(n), dir=dir) for n, dir in enumerate(dirs)])
     os.symlink(tmp_path / "outside", run.path / "linked")
     assert "private words" not in html.render(run, None, [])
+
+
+@pytest.mark.quick
+def test_a_picture_that_cannot_be_read_does_not_stop_the_report(tmp_path):
+    run = make_run(tmp_path / "run", [crash("damaged", dir="failures/damaged")])
+    keep_log(run.path, "failures/damaged", b"the log is still shown")
+    os.symlink("gone", run.path / "failures/damaged" / ERROR_MAP)
+    assert "the log is still shown" in html.render(run, None, [])
 
 
 def test_hostile_text_is_shown_as_text(show, tmp_path):

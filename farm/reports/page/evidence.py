@@ -69,7 +69,10 @@ class Collector:
         # A downloaded run must not pull this host's files into a page that is then published.
         if not file.resolve().is_relative_to(self._run.resolve()):
             return None
-        return self._keep(_read_head_and_tail(file, most))
+        try:
+            return self._keep(_read_head_and_tail(file, most))
+        except OSError:  # a damaged folder must not stop the rest of the report
+            return None
 
     def _keep(self, text: str) -> str:
         """Charge a text to the budget, and return it.
