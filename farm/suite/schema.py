@@ -272,7 +272,9 @@ AnyReference = Annotated[
     ReferenceSpec | dict[str, Any] | str | None,
     BeforeValidator(
         _reference,
-        json_schema_input_type=ReferenceSpec | Literal["eager", "interpreter", "checks"] | None,
+        json_schema_input_type=ReferenceSpec
+        | Literal["eager", "evaluator", "interpreter", "checks"]
+        | None,
     ),
 ]
 Tolerances = Annotated[

@@ -1,6 +1,7 @@
 """The built-in references."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 from farm.targets import packages
 from farm.targets.protocol.frontend import Frontend
@@ -13,6 +14,9 @@ from farm_runners.protocol.invocations import Invocation, as_data
 _FUNCTION = Runner("the reference step", ".references.function", template=())
 _INTERPRETER = Runner(
     "the reference", ".references.interpreter", packages.JAX, packages.JAX_TEMPLATE
+)
+_EVALUATOR = Runner(
+    "the reference", ".references.evaluator", (*packages.JAX, packages.SCIPY), packages.JAX_TEMPLATE
 )
 
 
@@ -36,17 +40,17 @@ class Eager(Reference):
         return [job.step(replace(call, tool="the reference"))]
 
 
-class Interpreter(Reference):
-    """StableHLO's reference interpreter."""
+class _OfStablehlo(Reference):
+    """A reference that runs the program's StableHLO, by its runner's function `evaluate`."""
 
-    packages = _INTERPRETER.packages
+    runner: ClassVar[Runner]
     follows_ir = True
 
     def objection(self, frontend: Frontend, keeps_state: bool) -> str | None:
         if not {"stablehlo", "mlir"} & set(frontend.emits):
-            return "does not give StableHLO, which the interpreter reads"
+            return f"does not give StableHLO, which the {self.name} reads"
         if keeps_state and frontend.imports:
-            return "has a state from call to call, which the interpreter does not keep"
+            return f"has a state from call to call, which the {self.name} does not keep"
         return None
 
     def steps(self, job: ReferenceJob) -> list[Step]:
@@ -61,8 +65,22 @@ class Interpreter(Reference):
             entry = job.frontend.entry_in("stablehlo", entry)
             reads = (ir, *reads)
         folders = {"inputs": job.inputs, "output": job.outputs}
-        call = _INTERPRETER.recorded("evaluate", program=program, entry=entry, **folders)
+        call = self.runner.recorded("evaluate", program=program, entry=entry, **folders)
         return [*steps, job.step(call, reads)]
+
+
+class Interpreter(_OfStablehlo):
+    """StableHLO's reference interpreter."""
+
+    runner = _INTERPRETER
+    packages = _INTERPRETER.packages
+
+
+class Evaluator(_OfStablehlo):
+    """The farm's own evaluator of StableHLO, which runs no compiler's kernels or passes."""
+
+    runner = _EVALUATOR
+    packages = _EVALUATOR.packages
 
 
 class Function(Reference):

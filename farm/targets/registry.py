@@ -133,6 +133,7 @@ REFERENCES = Registry(
     "compiler_farm.references",
     {
         "eager": "farm.targets.references:Eager",
+        "evaluator": "farm.targets.references:Evaluator",
         "interpreter": "farm.targets.references:Interpreter",
         "checks": "farm.targets.references:Checks",
         "source": "farm.targets.references:Function",

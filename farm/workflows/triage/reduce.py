@@ -172,8 +172,11 @@ class Reducer:
         if self.case.expect != "pass":
             self.adopt(calls=(CaseCall(self.case.entry),), keeps_state=False)
         elif self.case.frontend == "stablehlo" and not self.case.keeps_state:
-            # The interpreter runs the IR itself, so it stays a valid reference as the IR shrinks.
-            self.adopt(calls=self.case.calls_with(reference=reference_of("interpreter")))
+            # Only a reference that runs the IR itself stays valid as the IR shrinks.
+            reference = case.calls[0].reference
+            if not reference or not reference.follows_ir:
+                reference = reference_of("interpreter")
+            self.adopt(calls=self.case.calls_with(reference=reference))
 
     def _as_stored(
         self, call: CaseCall, invocation: Invocation, files: dict[str, Path]
