@@ -10,9 +10,10 @@ from farm.suite.case import Case, CaseCall
 from farm.suite.catalog import frontend_of
 from farm.suite.schema import InputsFrom, PassStep, Tolerance
 from farm.targets import Job, Reference, ReferenceJob, Source, Target
+from farm.targets.environment import reference_env
 from farm.targets.frontends import PASS_TOOLS
 from farm.targets.protocol.frontend import MLIR_FORMS
-from farm.targets.registry import FRONTENDS, REFERENCES, known_tools
+from farm.targets.registry import FRONTENDS, REFERENCES, compiler_variables, known_tools
 from farm.targets.tensor_steps import cached_if_small
 from farm_runners.protocol.actions import EXPECTED, INPUT_TYPES, INPUTS, SOURCE, Call, Command, Step
 from farm_runners.protocol.invocations import as_data
@@ -54,7 +55,8 @@ def references(case: Case, seed: int) -> list[Step]:
     steps = []
     for reference, calls in case.references:
         steps += _reference_steps(reference, ReferenceJob(source, frontend, calls))
-    return steps
+    env = reference_env(compiler_variables())
+    return [replace(step, env=env | step.env) for step in steps]
 
 
 def importing(case: Case, seed: int, form: str, folder: str) -> list[Step]:

@@ -41,6 +41,8 @@ class Keys:
         if software_name not in self._variables_by_software:
             self._variables_by_software[software_name] = _variables_of(step)
         variables = self._variables_by_software[software_name]
+        if not step.under_test:  # a reference is not given the shell's value of what it sets
+            variables = {name: value for name, value in variables.items() if name not in step.env}
         files = [file for name in step.reads for file in files_at(folder / name)]
         if step.is_recorded:
             files = [file for file in files if file.parent.name != "__pycache__"]

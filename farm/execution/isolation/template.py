@@ -13,6 +13,7 @@ from pathlib import Path
 
 from farm.targets.environment import BASE_ENV
 from farm_runners import protocol
+from farm_runners.protocol.actions import without_unset
 
 RUNNERS = Path(protocol.__file__).parent.parent
 
@@ -30,7 +31,7 @@ class TemplateProcess:
         with far:
             self._process = subprocess.Popen(
                 [*launcher(python, "process.template"), str(far.fileno()), *modules],
-                env=os.environ | BASE_ENV | env,
+                env=without_unset(os.environ | BASE_ENV | env),
                 stdin=subprocess.PIPE,
                 stdout=self._log,
                 stderr=self._log,

@@ -23,7 +23,7 @@ from typing import Any, NoReturn
 
 from farm_runners.process import serving
 from farm_runners.protocol import metrics, poison, redaction, signatures, weights
-from farm_runners.protocol.actions import Call, Step, make_way
+from farm_runners.protocol.actions import Call, Step, make_way, without_unset
 from farm_runners.protocol.blame import host_trouble, judge_step
 from farm_runners.protocol.logs import CappedLog, EchoedLog
 from farm_runners.protocol.messages import CallRequest, Ending, decode_reply, encode
@@ -117,7 +117,7 @@ def _perform(step: Step, command: list[str], record: dict[str, Any], wrapper: li
         if wrapper and sys.stdout.isatty():
             streams = {}  # a debugger needs the terminal
         try:
-            process = subprocess.Popen([*wrapper, *command], env=env, **streams)
+            process = subprocess.Popen([*wrapper, *command], env=without_unset(env), **streams)
         except OSError as error:
             return host_trouble(f"cannot start {[*wrapper, step.culprit][0]}", str(error))
         started = time.monotonic()

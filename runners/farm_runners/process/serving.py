@@ -11,7 +11,7 @@ import traceback
 
 from farm_runners.process.recording import Recording
 from farm_runners.protocol import poison
-from farm_runners.protocol.actions import SOURCE
+from farm_runners.protocol.actions import SOURCE, UNSET, without_unset
 from farm_runners.protocol.messages import (
     CallRequest,
     ExecRequest,
@@ -48,7 +48,11 @@ def main(channel_fd: str) -> None:
 def perform(request: CallRequest) -> Reply:
     faulthandler.enable()
     os.chdir(request.cwd)
-    os.environ.update(request.env)
+    for name, setting in request.env.items():
+        if setting == UNSET:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = setting
     tempfile.tempdir = None
     module, _, function = request.function.partition(":")
     performer, recording = os.getpid(), None
@@ -117,6 +121,6 @@ def _become(request: ExecRequest, channel: socket.socket) -> Reply:
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
         os.chdir(request.cwd)
-        os.execve(argv[0], argv, os.environ | request.env)
+        os.execve(argv[0], argv, without_unset(os.environ | request.env))
     except OSError as error:
         return Reply(Broken(f"cannot start {os.path.basename(argv[0])}: {error.strerror}").outcome)

@@ -6,6 +6,7 @@ Paths are relative to the case's folder. One that ends in `/` is a folder.
 import os
 import shutil
 import stat
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +20,11 @@ EXPECTED = "expected"
 ERROR_MAP = ".errors.json"  # ends the name of the file beside an output that is wrong
 INPUT_TYPES = "input-types.txt"  # the MLIR type of each input, one a line
 MLIR_BYTECODE = b"ML\xefR"  # begins a file of it, whatever its suffix
+UNSET = "<unset>"  # as a value in a step's `env`, it removes the variable
+
+
+def without_unset(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if value != UNSET}
 
 
 @dataclass(frozen=True)
