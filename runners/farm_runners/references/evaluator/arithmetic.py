@@ -185,6 +185,8 @@ def _with_sticky_bit(integers: Array) -> Array:
 def reduce_precision(site: Site, operand: Array) -> Array:
     own = ml_dtypes.finfo(site.dtype)
     result = numbers.round_mantissa(operand, min(site["mantissa_bits"], own.nmant), site.dtype)
+    if not site["mantissa_bits"]:
+        result = site.leave_open(np.isnan(operand), result, "a NaN that has no mantissa")
     if site["exponent_bits"] >= own.nexp:
         return result
     bias = 2 ** (site["exponent_bits"] - 1) - 1

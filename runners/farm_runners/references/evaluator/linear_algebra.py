@@ -98,21 +98,27 @@ def cholesky(site: Site, a: Array) -> list[Array]:
 @_batched("stablehlo.triangular_solve")
 def triangular_solve(site: Site, a: Array, b: Array) -> list[Array]:
     transposing = ("NO_TRANSPOSE", "TRANSPOSE", "ADJOINT").index(site["transpose_a"])
-    return [_solve(a, b, site["left_side"], site["lower"], transposing, site["unit_diagonal"])]
+    return [
+        _solve(site, a, b, site["left_side"], site["lower"], transposing, site["unit_diagonal"])
+    ]
 
 
 @_batched(*_lapack("trsm"))
 def trsm(site: Site, a: Array, b: Array) -> list[Array]:
     is_left, is_lower = _letter(site, "side") == "L", _letter(site, "uplo") == "L"
     transposing = "NTC".index(_letter(site, "trans_x"))
-    return [_solve(a, b, is_left, is_lower, transposing, _letter(site, "diag") == "U")]
+    return [_solve(site, a, b, is_left, is_lower, transposing, _letter(site, "diag") == "U")]
 
 
-def _solve(a: Array, b: Array, left: bool, lower: bool, transposing: int, unit: bool) -> Array:
+def _solve(
+    site: Site, a: Array, b: Array, left: bool, lower: bool, transposing: int, unit: bool
+) -> Array:
     if not b.size:
         return b
     solve = linalg.get_blas_funcs("trsm", (a,))
-    return np.asarray(solve(1, a, b, side=not left, lower=lower, trans_a=transposing, diag=unit))
+    solution = solve(1, a, b, side=not left, lower=lower, trans_a=transposing, diag=unit)
+    is_singular = not unit and not a.diagonal().all()
+    return site.leave_open(is_singular, solution, "the solution of a singular system")
 
 
 @_batched(*_lapack("potrf"))

@@ -1,8 +1,8 @@
 """Runs the bodies of functions and regions, one operation at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
@@ -60,7 +60,7 @@ class Activation:
         rule = RULES.get(node.name)
         if not rule:
             raise refusal(f"the evaluator lacks `{node.name}`")
-        if rule.is_elementwise and not self.is_lifted:
+        if rule.is_elementwise and node.is_dynamic:
             _check_same_shapes(node, operands)
         results = rule.function(Site(node, self), *operands)
         if not isinstance(results, list):
@@ -111,10 +111,10 @@ class Site:
     @property
     def shape(self) -> tuple[int, ...]:
         """The declared shape of the first result, which must be static."""
-        declared = self.node.result_types[0].shape
-        if declared is None or None in declared:
+        kind = self.node.result_types[0]
+        if not kind.is_static:
             raise self.refuse("its result has no static shape")
-        return tuple(size for size in declared if size is not None)
+        return cast(tuple[int, ...], kind.shape)
 
     @property
     def bodies(self) -> list[IrBody]:
@@ -167,7 +167,7 @@ class Site:
     def _enter(self, body: IrBody, is_lifted: bool) -> Activation:
         outer = self.activation
         captured = {number: outer.values[number] for number in body.captures}
-        return replace(outer, values=captured, is_lifted=is_lifted)
+        return Activation(outer.trial, captured, is_lifted)
 
     def _is_elementwise(self, body: IrBody) -> bool:
         for node in body.nodes:

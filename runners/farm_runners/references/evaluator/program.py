@@ -47,6 +47,10 @@ class ValueType:
     shape: tuple[int | None, ...] | None
     is_tensor: bool = True  # if not, it is a tuple or a token
 
+    @property
+    def is_static(self) -> bool:
+        return self.shape is not None and None not in self.shape
+
     def admits(self, shape: tuple[int, ...]) -> bool:
         if shape == self.shape or self.shape is None:
             return True
@@ -66,6 +70,7 @@ class IrNode:
     results: list[int]
     result_types: list[ValueType]
     bodies: list["IrBody"]
+    is_dynamic: bool  # the shape of some operand is not static
     last_uses: list[int] = field(default_factory=list)  # values that no later operation needs
     attributes: dict[str, Any] = field(default_factory=dict)  # those that have been read so far
 
@@ -160,7 +165,8 @@ class _BodyReader:
         bodies = [self.read(region, name) for region in operation.regions]
         results = self._define(operation.results, name)
         takes, gives = self._types_of(operands), self._types_of(results)
-        return IrNode(name, operation, operands, takes, results, gives, bodies)
+        is_dynamic = not all(kind.is_static for kind in takes)
+        return IrNode(name, operation, operands, takes, results, gives, bodies, is_dynamic)
 
     def _define(self, values: Any, owner: str) -> list[int]:
         numbers = []
