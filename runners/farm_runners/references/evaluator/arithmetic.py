@@ -6,7 +6,7 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from scipy import special  # type: ignore[import-untyped]
+from scipy import special
 
 from farm_runners.references.evaluator import numbers
 from farm_runners.references.evaluator.machine import Site

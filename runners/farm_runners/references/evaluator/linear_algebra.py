@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import linalg  # type: ignore[import-untyped]
+from scipy import linalg
 
 from farm_runners.references.evaluator.machine import Site
 from farm_runners.references.evaluator.numbers import carrier

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import special  # type: ignore[import-untyped]
+from scipy import special
 
 from farm_runners.references.evaluator import arithmetic, bitwise, shapes  # noqa: F401
 from farm_runners.references.evaluator.arithmetic import plain
