@@ -116,7 +116,7 @@ def prove(session: nox.Session) -> None:
 
 @nox.session
 def benchmark(session: nox.Session) -> None:
-    """Time the farm against lit. Or name one of: scale, soak, alarms, locate or mutants."""
+    """Time the farm against lit. Or name scale, soak, alarms, locate, mutants or verdicts."""
     Environment(session, "benchmark").run("python", "-m", "benchmarks", *session.posargs)
 
 

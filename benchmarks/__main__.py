@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import against_lit, alarms, locating, mutants, scale, soak
+from benchmarks import against_lit, alarms, locating, mutants, scale, soak, verdicts
 from farm.support import machine
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "alarms": alarms.measure,
     "locate": locating.measure,
     "mutants": mutants.measure,
+    "verdicts": verdicts.measure,
 }
 
 parser = argparse.ArgumentParser(prog="benchmarks")

@@ -17,14 +17,12 @@ limits:
   gpu_memory: null   # for each job; null: no limit
   log: 1MiB          # kept of each step's output, half from each end
 
-# Floats need |actual - expected| <= atol + rtol * |expected|. Integers and booleans are exact.
-tolerances:
-  f16: {rtol: 2e-3, atol: 1e-3}
-  bf16: {rtol: 1.6e-2, atol: 8e-3}
-  f32: {rtol: 1e-5, atol: 1e-5}
-  f64: {rtol: 1e-10, atol: 1e-12}
-  complex64: {rtol: 1e-5, atol: 1e-5}
-  complex128: {rtol: 1e-10, atol: 1e-12}
+# A float's bound is derived from its program, unless its case or this gives a tolerance for its dtype,
+# as in `f32: {rtol: 1e-5, atol: 1e-5}`. Integers and booleans are exact.
+tolerances: {}
+# What elementary functions are allowed under a derived bound, as in `tanh: {ulp: 8}` or
+# `sin: {abs: 1e-7}`. The others keep the farm's own figures.
+accuracy: {}
 
 # Compiler flags by target. A case's flag replaces the one of its name. The farm adds those that
 # choose the device, and keeps IREE from narrowing f64.

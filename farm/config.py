@@ -22,7 +22,7 @@ from pydantic import (
 
 from farm import SHIPPED
 from farm.suite.catalog import Catalog
-from farm.suite.definitions import TargetName, TargetSpec
+from farm.suite.definitions import Accuracies, TargetName, TargetSpec
 from farm.suite.schema import FrontendSpec, Seconds, Size, Tolerance, Word
 from farm.suite.tensors import Dtype
 from farm.support.documents import Document, Keys, Model, explain
@@ -128,6 +128,7 @@ class Config(Model):
     # Stored settings lack what later releases added, so these need defaults here too.
     targets: dict[TargetName, TargetSpec] = Field(default={})
     frontends: dict[str, FrontendSpec] = Field(default={})
+    accuracy: Accuracies = Field(default={})
     also: tuple[str, ...] = ()
     known: tuple[Path, ...] = ()
     allow_untested: bool = False

@@ -27,6 +27,7 @@ from farm.workflows.run.recorder import (
     RunRecorder,
     describe_run,
     finish,
+    held_to,
     note_changes,
     read_baseline,
     vanished_jobs,
@@ -165,7 +166,10 @@ class Farm:
         default = config.results_dir / session.config.option.farm_run
         self.out = Path(os.path.abspath(here / (option.farm_out or default)))
         earlier = read_baseline(baseline)
-        self._recorder = RunRecorder(self.out, earlier, config, also=option.farm_also or ())
+        also = option.farm_also or ()
+        self._recorder = RunRecorder(self.out, earlier, config, None, also, baseline)
+        self._baseline = earlier
+        self._case: Case | None = None  # that of the workspace, as it was collected
         self._workspace: Workspace | None = None
         self._open = ExitStack()
         self.host = LocalHost(config, open_toolchain(config))
@@ -197,9 +201,11 @@ class Farm:
 
     def run(self, case: Case, target: str) -> Result:
         # A case's jobs follow one another, so its workspace is kept for the steps that they share.
-        if self._workspace is None or self._workspace.case is not case:
+        if self._workspace is None or self._case is not case:
             self._open.close()
-            self._workspace = self._open.enter_context(Workspace(self.host.executor, case))
+            self._case = case
+            workspace = Workspace(self.host.executor, held_to(self._baseline, case))
+            self._workspace = self._open.enter_context(workspace)
         return self._recorder.record(self.host.runner.run_job(self._workspace, target, self.out))
 
 
@@ -208,9 +214,7 @@ def complete(out: Path) -> tuple[Exit, list[str]]:
     info = folder.read_info(out)
     finished = set(info.planned) <= folder.read_results(out).keys()
     run = finish(out, Config.model_validate(info.config), finished)
-    lines = wording.executed(run)
-    if weakness := wording.weakness(run):
-        lines.append(weakness)
+    lines = wording.executed(run) + wording.caveats(run)
     lines.append(f"{wording.conclusion(run)}: {wording.tally(run)}")
     lines.append(f"Report: {shown(out / 'report.html')}")
     return run.exit_status, [for_log(line) for line in lines]

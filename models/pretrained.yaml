@@ -5,7 +5,6 @@ defaults:
   tags: [pretrained]
   frontend: torch
   requires: [transformers]
-  tolerance: {rtol: 1e-4, atol: 1e-3}
   timeout: 900
   # No model has an f64, but torch-mlir works out a variance in one. IREE narrows that by default,
   # and its CUDA code needs it to: see cuda_faults::variance_in_f64.

@@ -1,7 +1,7 @@
 """Turns the results of a job's steps into one finding, which is yet to be judged."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from farm.execution.devices.inventory import cpu_label
@@ -46,6 +46,7 @@ def finding_of(
         difference=outcome.difference,
         wrong_outputs=outcome.wrong_outputs,
         weak=weak if outcome.status == "pass" else (),
+        reference=_reference_of(case),
         device=_device_label(executed),
         on_software_device=bool(placement and placement.is_software),
         gpu=placement.gpu if placement else None,
@@ -55,6 +56,10 @@ def finding_of(
         stale=tuple(result.step.name for result in results if result.was_stale),
         versions=_installed_versions(packages, version_of),
     )
+    if closeness := _last_stage_result(results).outcome.closeness:
+        result = replace(
+            result, **{key.name: getattr(closeness, key.name) for key in fields(closeness)}
+        )
     builder = catalog[target].builder
     entries = (
         e for e in case.known if covers(e, case, target, builder) and holds_for(e, version_of)
@@ -98,6 +103,11 @@ def metrics_of(results: StepResults, target: NamedTarget, folder: Path) -> Metri
     built = folder / target.builder / "built"
     backend = target.backend
     return {**made[0].cost, **metrics.read(built, backend.module_file, backend.readings)}
+
+
+def _reference_of(case: Case) -> str | None:
+    names = dict.fromkeys(call.reference.name for call in case.calls if call.reference)
+    return ", ".join(names) if names and case.expect == "pass" else None
 
 
 def _message(outcome: Outcome, results: StepResults) -> str:

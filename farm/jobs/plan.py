@@ -8,9 +8,10 @@ from farm.config import Config
 from farm.execution.devices.inventory import Inventory
 from farm.execution.isolation.templates import Cancelled
 from farm.jobs import steps
+from farm.jobs.judging import Judging
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog, NamedTarget, frontend_of
-from farm.suite.schema import ExpectedError, Tolerance
+from farm.suite.schema import ExpectedError
 from farm.targets import CPU, Host, Job
 from farm.targets.protocol.target import overlay_flags
 from farm.targets.registry import PASSES
@@ -43,7 +44,7 @@ class Planner:
     ) -> None:
         self._seed = config.seed
         self._flags = config.flags
-        self._tolerances = config.tolerances
+        self._judging = Judging(config, host)
         self._catalog = catalog
         self._inventory = inventory
         self._host = host
@@ -90,8 +91,7 @@ class Planner:
         if absent or not must_execute:
             running = [step for step in running if step.stage != "execute"]
         elif executes and case.expect == "pass":
-            defaults = self._tolerances_of(target)
-            running.append(steps.comparison(case, target.name, job.outputs, defaults))
+            running.append(self._judging.comparison(case, target, job.outputs, building))
         running += steps.budgets(case, backend, job, compiles)
         if backend.device is not CPU:
             running = _on_device(running, backend.device.name, job.devices)
@@ -124,7 +124,7 @@ class Planner:
         """List the steps before the target's own: inputs, references, the import and passes."""
         own = [steps.inputs(case, self._seed)]
         if case.expect == "pass" and target.name != PASSES:
-            own += steps.references(case, self._seed)
+            own += steps.references(case, self._seed) + self._judging.bounds(case, target)
         # Targets share these steps, unless one has variables or a toolchain of its own.
         folder = f"{target.name}/ir" if target.env or target.toolchain else f"ir-{form}"
         lowering = steps.importing(case, self._seed, form, folder)
@@ -180,13 +180,6 @@ class Planner:
             if step.arch and (reason := kind.why_not(job.host, step.arch)):
                 return reason
         return None
-
-    def _tolerances_of(self, target: NamedTarget) -> dict[str, Tolerance]:
-        """Return the config's tolerances, overridden by the target's own."""
-        tolerances = dict(self._tolerances)
-        for dtype, own in target.tolerances.items():
-            tolerances[dtype] = own.over(self._tolerances.get(dtype, own))
-        return tolerances
 
 
 def _input_form(case: Case, target: NamedTarget) -> str | None:

@@ -1,21 +1,20 @@
-"""The steps around a target's own: inputs, the reference, the import, passes and the comparison."""
+"""The steps around a target's own: inputs, the reference, the import, passes and budgets."""
 
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 from farm.suite.case import Case, CaseCall
 from farm.suite.catalog import frontend_of
-from farm.suite.schema import InputsFrom, PassStep, Tolerance
+from farm.suite.schema import InputsFrom, PassStep
 from farm.targets import Job, Reference, ReferenceJob, Source, Target
 from farm.targets.environment import reference_env
 from farm.targets.frontends import PASS_TOOLS
 from farm.targets.protocol.frontend import MLIR_FORMS
 from farm.targets.registry import FRONTENDS, REFERENCES, compiler_variables, known_tools
 from farm.targets.tensor_steps import cached_if_small
-from farm_runners.protocol.actions import EXPECTED, INPUT_TYPES, INPUTS, SOURCE, Call, Command, Step
+from farm_runners.protocol.actions import INPUT_TYPES, INPUTS, SOURCE, Call, Command, Step
 from farm_runners.protocol.invocations import as_data
 from farm_runners.protocol.outcomes import Broken, Stage, Stop
 
@@ -45,7 +44,7 @@ def inputs(case: Case, seed: int) -> Step:
         action = cached_if_small(write, tensors)
     action = replace(action, packages=(*action.packages, *case.requires))
     reads = () if action.hermetic else (f"{SOURCE}/",)
-    return _farm_step("inputs", "reference", action, reads, (f"{INPUTS}/", INPUT_TYPES))
+    return farm_step("inputs", "reference", action, reads, (f"{INPUTS}/", INPUT_TYPES))
 
 
 def references(case: Case, seed: int) -> list[Step]:
@@ -84,26 +83,8 @@ def passing(written: PassStep, name: str, ir: str) -> list[Step]:
     if written.contains or written.absent:
         args = {"ir": output, "tool": tool, "contains": written.contains, "absent": written.absent}
         check = Call("the pattern check", ".passes.patterns:check", args)
-        steps.append(_farm_step(f"{name}-check", "passes", check, (output,), ()))
+        steps.append(farm_step(f"{name}-check", "passes", check, (output,), ()))
     return steps
-
-
-def comparison(case: Case, target: str, actual: str, defaults: Mapping[str, Tolerance]) -> Step:
-    """Return the step that compares the outputs in the folder `actual` with the expected ones."""
-    calls = []
-    for call, invocation in zip(case.calls, case.invocations, strict=True):
-        checks_itself = call.reference is not None and call.reference.is_in_program
-        calls.append(
-            {
-                "number": invocation.number,
-                "actual": invocation.folder(actual),
-                "expected": None if checks_itself else invocation.folder(EXPECTED),
-                "tolerance": _as_data(call.tolerance),
-            }
-        )
-    args = {"calls": calls, "defaults": {dtype: _as_data(t) for dtype, t in defaults.items()}}
-    action = Call("the compare step", ".comparison.compare:compare", args)
-    return _farm_step(f"{target}/compare", "compare", action, (f"{actual}/", f"{EXPECTED}/"), ())
 
 
 def budgets(case: Case, backend: Target, job: Job, compiles: list[Step]) -> list[Step]:
@@ -115,7 +96,7 @@ def budgets(case: Case, backend: Target, job: Job, compiles: list[Step]) -> list
     files = {"built": job.module, "module": backend.module_file, "compile": made[0]}
     args = files | {"readings": list(map(asdict, backend.readings)), "budgets": limits}
     call = Call("the budget check", ".protocol.metrics:check_budgets", args)
-    return [_farm_step(f"{job.name}/{BUDGETS}", "compile", call, (f"{job.module}/",), ())]
+    return [farm_step(f"{job.name}/{BUDGETS}", "compile", call, (f"{job.module}/",), ())]
 
 
 def with_plug_in(step: Step, package: str) -> Step:
@@ -146,12 +127,6 @@ def _reference_steps(reference: Reference, job: ReferenceJob) -> list[Step]:
         raise plug_in_failure(reference.name, package, error) from error
 
 
-def _as_data(tolerance: Tolerance | tuple[Tolerance, ...]) -> Any:
-    if isinstance(tolerance, tuple):
-        return list(map(_as_data, tolerance))
-    return {name: bound for name, bound in vars(tolerance).items() if bound is not None}
-
-
 def _pass_action(written: PassStep, ir: str, output: str) -> Call | Command:
     if runner := PASS_TOOLS.get(written.tool):
         call = runner.cached("apply", ir=ir, pipeline=written.pipeline, output=output)
@@ -166,7 +141,7 @@ def _pass_action(written: PassStep, ir: str, output: str) -> Call | Command:
     return Command(written.tool, argv, prints_ir=is_mlir_tool)
 
 
-def _farm_step(
+def farm_step(
     name: str, stage: Stage, action: Call | Command, reads: tuple[str, ...], writes: tuple[str, ...]
 ) -> Step:
     """Make a step that is not under test, so that its failure is not blamed on the compiler."""

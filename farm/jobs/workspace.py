@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -14,7 +14,7 @@ from farm.jobs import culprit
 from farm.jobs.plan import Plan
 from farm.jobs.safekeeping import Safekeeping
 from farm.suite.case import Case
-from farm_runners.protocol.actions import SOURCE, Call, Step, make_way
+from farm_runners.protocol.actions import SOURCE, UNDERIVED, Call, Step, make_way
 from farm_runners.protocol.metrics import cost_file
 from farm_runners.protocol.outcomes import Outcome, Stop
 
@@ -121,6 +121,10 @@ class Workspace:
         if result.cost and self.case.budgets:
             make_way(self.folder, cost_file(step.name)).write_text(json.dumps(result.cost))
         self._shared.restore()
+        if step.derives_bounds and result.outcome.status == "broken":
+            # The program may hang or crash as it is traced. Its own steps must be left to show it.
+            make_way(self.folder, f"{step.name}/{UNDERIVED}").write_text(result.outcome.signature)
+            result = replace(result, outcome=Outcome("done"))
         if result.outcome.failed and (self._triage or culprit.decides_signature(result)):
             result = culprit.name_pass(self._executor, result, self.folder, seconds)
             self._shared.restore()

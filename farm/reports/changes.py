@@ -20,13 +20,17 @@ def show_diff(diff: Diff) -> None:
             _show_change(old, new)
     if same := wording.same_modules(diff.metrics):
         say(f"Metrics ({len(diff.metrics.moved):,} moved): {same}", "bold")
-        show_movements(diff.metrics, len(diff.metrics.moved))
+        show_movements(diff.metrics.moved)
+    if diff.margins:
+        say(f"Nearer to their bounds ({len(diff.margins):,})", "bold")
+        show_movements(diff.margins)
     if diff.versions:
         say("Versions", "bold")
     for name, (was, now) in diff.versions.items():
         say(f"  {name}: {was or 'absent'} -> {now or 'absent'}")
     if not any(diff.sections.values()):
-        say("No job has changed its outcome." if diff.metrics.moved else "No job has changed.")
+        has_moved = diff.metrics.moved or diff.margins
+        say("No job has changed its outcome." if has_moved else "No job has changed.")
     if diff.new.no_answer:
         say(f"{diff.new.name} is not the whole answer: {diff.new.no_answer}.", "yellow")
 

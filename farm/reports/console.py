@@ -12,7 +12,7 @@ from farm.reports import github, wording
 from farm.runs.causes import by_cause, cause_of
 from farm.runs.diff import Diff, diff_runs
 from farm.runs.folder import Run, read_run
-from farm.runs.movements import Movements
+from farm.runs.movements import Movement
 from farm.runs.results import Result
 from farm.support.exits import Mistake
 from farm.support.files import shown
@@ -45,6 +45,8 @@ def line(result: Result) -> str:
     text = f"{result.label:<8} {result.id} ({result.seconds:.2f} s)"
     if result.failed or result.status == "broken":
         text += f"  {wording.headline(result)}"
+    elif result.bound_width:
+        text += f"  {wording.margin(result)}"
     return text
 
 
@@ -88,11 +90,11 @@ def progress(total: int, done: int = 0, plain: bool = False) -> Iterator[Callabl
         yield show
 
 
-def show_movements(metrics: Movements, most: int) -> None:
-    for moved in metrics.moved[:most]:
+def show_movements(movements: list[Movement], most: int | None = None) -> None:
+    for moved in movements[:most]:
         say(f"  {moved.id}: {wording.movement(moved)}")
-    if len(metrics.moved) > most:
-        say(f"  and {len(metrics.moved) - most:,} more, in the report")
+    if most and len(movements) > most:
+        say(f"  and {len(movements) - most:,} more, in the report")
 
 
 def summarise(run: Run) -> None:
@@ -133,16 +135,17 @@ def _show_warnings(run: Run) -> None:
     skip_reasons = Counter(result.message for result in run.results if result.status == "skipped")
     for reason, count in skip_reasons.items():
         say(f"{counted(count, 'job')} skipped: {reason}", "yellow")
-    if weakness := wording.weakness(run):
-        say(weakness, "yellow")
-    for sentence in wording.about_the_cache(run):
+    for sentence in wording.caveats(run) + wording.about_the_cache(run):
         say(sentence, "yellow")
 
 
 def _show_metrics(diff: Diff) -> None:
     if same := wording.same_modules(diff.metrics):
         say(f"Since {diff.old.name}: {same}")
-        show_movements(diff.metrics, _MOVEMENTS)
+        show_movements(diff.metrics.moved, _MOVEMENTS)
+    if diff.margins:
+        say(f"{counted(len(diff.margins), 'job')} moved towards a bound:")
+        show_movements(diff.margins, _MOVEMENTS)
 
 
 def _show_untested(run: Run) -> None:

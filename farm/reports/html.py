@@ -43,6 +43,7 @@ def render(
         style=style,
         header=_header(run),
         outcomes=plots.outcomes(run, recent),
+        margins=plots.margins(run),
         stages=plots.time_by_stage(run),
         slowest=plots.slowest_jobs(run),
         memory=plots.gpu_memory(run),

@@ -35,9 +35,7 @@ def _parts(run: Run, diff: Diff | None) -> Iterator[str]:
     yield f"## {symbol} {wording.conclusion(run)}"
     yield "\n".join(f"- {code(line)}" for line in wording.executed(run))
     yield f"{counted(len(run.results), 'job')}: {wording.tally(run)}."
-    if weakness := wording.weakness(run):
-        yield code(weakness[:_LONGEST])
-    for sentence in wording.about_the_cache(run):
+    for sentence in wording.caveats(run) + wording.about_the_cache(run):
         yield code(sentence[:_LONGEST])
     if diff:
         yield from _changes(diff)
@@ -46,7 +44,9 @@ def _parts(run: Run, diff: Diff | None) -> Iterator[str]:
     if diff:
         same_modules = wording.same_modules(diff.metrics)
         if same_modules:
-            yield _metrics_section(same_modules, diff.metrics.moved)
+            yield _movements_section(f"Metrics: {same_modules}", diff.metrics.moved)
+        if diff.margins:
+            yield _movements_section("Nearer to their bounds", diff.margins)
 
 
 def _changes(diff: Diff) -> Iterator[str]:
@@ -75,7 +75,7 @@ def _cause_section(run: Run, group: list[Result]) -> str:
     return "\n\n".join([heading, "\n".join(jobs), fenced("\n".join(details))])
 
 
-def _metrics_section(same_modules: str, moved: list[Movement]) -> str:
+def _movements_section(heading: str, moved: list[Movement]) -> str:
     rows = [
         f"- {code(movement.id[:_LONGEST])}: {code(wording.movement(movement))}"
         for movement in moved[:_MOVEMENTS]
@@ -83,7 +83,7 @@ def _metrics_section(same_modules: str, moved: list[Movement]) -> str:
     if len(moved) > _MOVEMENTS:
         rows.append(f"- and {len(moved) - _MOVEMENTS:,} more")
     listing = "\n".join(rows) or "None has moved."
-    return f"### Metrics: {same_modules}\n\n{listing}"
+    return f"### {heading}\n\n{listing}"
 
 
 def _job(run: Run, result: Result) -> str:

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from farm.runs.causes import cause_of
@@ -88,15 +89,55 @@ def headline(result: Result) -> str:
     return text
 
 
-def weakness(run: Run) -> str | None:
-    """Return a warning about the jobs that passed a weak test, or None if none did."""
-    weak = [result for result in run.results if result.weak]
-    if not weak:
+def caveats(run: Run) -> list[str]:
+    """Return warnings about the jobs whose passes say less than usual, with an example of each."""
+    kinds: dict[str, Callable[[Result], str | None]] = {
+        "passed a weak test": lambda result: next(iter(result.weak), None),
+        "left elements unjudged": _unjudged,
+        "had no derived bound": lambda result: result.why_underived,
+        "had a reference that fell back": lambda result: ", ".join(result.fallbacks),
+    }
+    lines = []
+    for words, detail_of in kinds.items():
+        jobs = [result for result in run.results if result.status == "pass" and detail_of(result)]
+        if jobs:
+            example = f"{jobs[0].id}: {detail_of(jobs[0])}"
+            if len(jobs) > 1:
+                example = f"such as {example}"
+            lines.append(f"{counted(len(jobs), 'job')} {words}, {example}")
+    return lines
+
+
+def _unjudged(result: Result) -> str | None:
+    return counted(result.unjudged, "element") if result.unjudged else None
+
+
+def margin(result: Result) -> str | None:
+    """Say how much of its bound a job's worst float used, and how wide that bound was."""
+    if result.margin is None or not result.bound:
         return None
-    example = f"{weak[0].id}: {weak[0].weak[0]}"
-    if len(weak) > 1:
-        example = f"such as {example}"
-    return f"{counted(len(weak), 'job')} passed a weak test, {example}"
+    if result.bound_width == 0:
+        return "exact" if result.margin <= 1 else "not exact"
+    words = f"margin {result.margin:.2g} of a {result.bound} bound"
+    if result.bound_width:
+        words += f", {result.bound_width:.1g} of a typical value"
+    return words
+
+
+def how_judged(result: Result) -> str | None:
+    """Return all that there is to say of what a job's outputs were held to."""
+    parts = [margin(result)]
+    if result.why_underived:
+        parts.append(f"none is derived: {result.why_underived}")
+    if result.unjudged:
+        parts.append(f"{_unjudged(result)} not judged")
+    return "; ".join(filter(None, parts)) or None
+
+
+def reference(result: Result) -> str | None:
+    if result.fallbacks:
+        return f"{result.reference}, which fell back for {', '.join(result.fallbacks)}"
+    return result.reference
 
 
 def about_the_cache(run: Run) -> list[str]:
@@ -123,6 +164,8 @@ def figure(metric: str, value: float | str) -> str:
         return value
     if metric.endswith("_bytes") and value >= 1e6:
         return size(value)
+    if metric == "margin":
+        return f"{value:.2g}"
     if metric.endswith("_seconds"):
         return f"{value:.3g} s"
     return f"{value:,.10g}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from farm.runs.folder import Run
-from farm.runs.movements import Movements, movements
+from farm.runs.movements import Movement, Movements, grown_margins, movements
 from farm.runs.results import Result
 from farm.support.exits import Exit
 
@@ -40,8 +40,15 @@ class Diff:
 
     @cached_property
     def metrics(self) -> Movements:
+        return movements(self._in_both())
+
+    @cached_property
+    def margins(self) -> list[Movement]:
+        return grown_margins(self._in_both())
+
+    def _in_both(self) -> list[Pair]:
         before = self.old.by_id
-        return movements((before[now.id], now) for now in self.new.results if now.id in before)
+        return [(before[now.id], now) for now in self.new.results if now.id in before]
 
     @property
     def versions(self) -> dict[str, tuple[str | None, str | None]]:

@@ -36,6 +36,7 @@ def _settings(info: RunInfo, is_one_run: bool) -> dict[str, Any]:
     settings: dict[str, Any] = {"the seed": info.seed, "the tools": sorted(info.tools)}
     settings |= {f"the suite {name}": content for name, content in info.suites.items()}
     settings["the tolerances"] = config.get("tolerances")
+    settings["the accuracy of functions"] = config.get("accuracy", {})
     ids = info.unsharded or info.planned
     targets = {id.rpartition("@")[2] for id in ids}
     for target in targets:

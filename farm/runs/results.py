@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from farm.runs import migrations
 from farm.runs.sizes import bounds_for, is_within
+from farm_runners.protocol.closeness import BoundKind, MeanError
 from farm_runners.protocol.messages import as_fields
 from farm_runners.protocol.metrics import Metrics
 from farm_runners.protocol.mismatches import WrongOutput
@@ -55,6 +56,15 @@ class Result:
     difference: Difference | None = None
     wrong_outputs: tuple[WrongOutput, ...] = ()
     weak: tuple[str, ...] = ()
+    reference: str | None = None  # the kinds of reference that gave its expected outputs
+    # For a job whose outputs were compared. `Closeness` says what each is.
+    margin: float | None = None
+    unjudged: int = 0
+    bound: BoundKind | None = None
+    bound_width: float | None = None
+    why_underived: str | None = None
+    fallbacks: tuple[str, ...] = ()
+    errors: dict[str, MeanError] = field(default_factory=dict)
     seconds: float = 0
     attempts: int = 1
     device: str | None = None
@@ -92,8 +102,15 @@ class Result:
         return [
             wrong.index
             for wrong in self.wrong_outputs
-            if wrong.call is None and wrong.kind != "count" and not wrong.is_check
+            if wrong.call is None
+            and wrong.kind not in ("count", "precision")
+            and not wrong.is_check
         ]
+
+    @property
+    def lost_precision(self) -> bool:
+        """Whether it fails for an error that has grown, which only a baseline can show."""
+        return any(wrong.kind == "precision" for wrong in self.wrong_outputs)
 
     @property
     def fault(self) -> tuple[Status, Stage | None, str | None]:
@@ -145,6 +162,7 @@ class Result:
         data |= {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
         data["wrong_outputs"] = tuple(map(WrongOutput.from_json, data.get("wrong_outputs", ())))
         data["steps"] = tuple(Timing(**step) for step in data.get("steps", ()))
+        data["errors"] = {name: MeanError(**each) for name, each in data.get("errors", {}).items()}
         return cls(**data)
 
     @classmethod

@@ -18,6 +18,7 @@ from farm.targets.frontends import PASS_TOOLS
 from farm.targets.registry import FRONTENDS, PASSES, REFERENCES
 from farm_runners.protocol import mlir_text, redaction
 from farm_runners.protocol.actions import SOURCE
+from farm_runners.protocol.closeness import MeanError
 from farm_runners.protocol.outcomes import Broken
 
 
@@ -76,6 +77,8 @@ class Case:
     budgets: dict[str, float]
     known: tuple[Known, ...] = ()
     idle_params: tuple[str, ...] = ()  # parameters that are in its id, but change nothing
+    # The mean error of each output in the run's baseline, by target.
+    baseline_errors: dict[str, dict[str, MeanError]] = field(default_factory=dict)
 
     # Digests. They are empty if the case was loaded only to be listed.
     content: str = ""  # of all that decides its outcome
@@ -219,7 +222,9 @@ def packages_of(cases: Iterable[Case], catalog: Catalog) -> list[str]:
         references |= {call.reference.name: call.reference for call in case.calls if call.reference}
     names = {package for target in targets for package in catalog[target].packages}
     for name in frontends:
-        names |= {FRONTENDS.package_of(name), *(p.name for p in frontend_of(name).packages)}
+        frontend = frontend_of(name)
+        used = (*frontend.packages, *(frontend.rounding.packages if frontend.rounding else ()))
+        names |= {FRONTENDS.package_of(name), *(package.name for package in used)}
     for name, reference in references.items():
         names |= {REFERENCES.package_of(name), *(p.name for p in reference.packages)}
     return sorted(names - {""})

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from farm.suite.definitions import TargetSpec
+from farm.suite.definitions import StatedAccuracy, TargetSpec
 from farm.suite.schema import FrontendSpec, PassStep, Tolerance
 from farm.support.exits import Mistake, suggest
 from farm.targets import (
@@ -40,6 +40,7 @@ class NamedTarget:
     env: dict[str, str] = field(default_factory=dict)
     toolchain: str | None = None
     tolerances: dict[str, Tolerance] = field(default_factory=dict)
+    accuracy: dict[str, StatedAccuracy] = field(default_factory=dict)
 
     @property
     def packages(self) -> list[str]:
@@ -100,6 +101,7 @@ class Catalog:
             env=base.env | spec.env,
             toolchain=spec.toolchain or base.toolchain,
             tolerances=base.tolerances | spec.tolerances,
+            accuracy=base.accuracy | spec.accuracy,
         )
 
     def device_kinds(self) -> dict[str, DeviceKind]:

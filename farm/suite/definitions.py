@@ -5,10 +5,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from farm.suite.schema import Env, PassStep, Tolerance, Word, command_of
+from farm.suite.schema import Bound, Env, PassStep, Tolerance, Word, command_of
 from farm.suite.tensors import Dtype
 from farm.support.documents import Model
+from farm.support.exits import suggest
 from farm.targets.registry import PASSES, TARGETS
+from farm_runners.protocol.accuracy import ALLOWANCES
 from farm_runners.protocol.actions import EXPECTED, INPUT_TYPES, INPUTS, SOURCE
 
 _PLACEHOLDERS = ("program", "module", "inputs", "entry", "flags")
@@ -36,6 +38,26 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _function(name: str) -> str:
+    if name not in ALLOWANCES:
+        raise ValueError(f"`{name}` is no function with an allowance; {suggest(name, ALLOWANCES)}")
+    return name
+
+
+class StatedAccuracy(Model):
+    """The error that an elementary function is allowed. A part that is left out keeps its own."""
+
+    ulp: Bound | None = None
+    abs: Bound | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.ulp is None and self.abs is None:
+            raise ValueError("needs `ulp`, `abs` or both")
+        return self
+
+
+Accuracies = dict[Annotated[str, AfterValidator(_function)], StatedAccuracy]
 TargetName = Annotated[str, AfterValidator(_target_name)]
 Forms = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
@@ -54,6 +76,7 @@ class TargetSpec(Model):
     env: Env = Field(default={})
     toolchain: str | None = None
     tolerances: dict[Dtype, Tolerance] = Field(default={})
+    accuracy: Accuracies = Field(default={})
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -165,23 +165,35 @@ class Tolerance(Model):
     atol: Bound | None = None
     ulp: NonNegativeInt | None = None
     exact: Literal[True] | None = None
+    derived: Literal[True] | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _from_word(cls, value: Any) -> Any:
-        if isinstance(value, str) and value != "exact":
-            raise ValueError("must be `exact`, or a mapping with `rtol`, `atol` or `ulp`")
-        return {"exact": True} if value == "exact" else value
+        if not isinstance(value, str):
+            return value
+        if value not in ("exact", "derived"):
+            raise ValueError(
+                "must be `exact`, `derived`, or a mapping with `rtol`, `atol` or `ulp`"
+            )
+        return {value: True}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.exact and (self.rtol, self.atol, self.ulp) != (None, None, None):
             raise ValueError("`exact` allows no error, so it takes no other key")
+        if self.derived and self.model_dump(exclude_none=True) != {"derived": True}:
+            raise ValueError("`derived` takes no other key")
         return self
+
+    @property
+    def is_written(self) -> bool:
+        """Whether it gives a bound of its own, so that none need be derived."""
+        return not self.derived and any(part is not None for part in vars(self).values())
 
     def over(self, under: Self) -> Self:
         """Return this tolerance, with the bounds that it leaves out taken from `under`."""
-        if self.exact or under.exact:
+        if self.exact or under.exact or self.derived or under.derived:
             return self
         return under.model_copy(update=self.model_dump(exclude_none=True))
 
@@ -222,7 +234,7 @@ def _word_or(model: type[Model], *words: str) -> Any:
     return BeforeValidator(choose)
 
 
-_Stated = Tolerance | Literal["exact"]
+_Stated = Tolerance | Literal["exact", "derived"]
 
 
 _EACH_TOLERANCE = TypeAdapter(tuple[Tolerance, ...])

@@ -11,6 +11,7 @@ from farm.suite.catalog import reference_of
 from farm.suite.schema import CallSpec, CaseSpec, Flags, Known, ReferenceSpec, Tolerance
 from farm.support.files import current_digest, digest
 from farm.targets import Reference
+from farm_runners.protocol.closeness import MeanError
 from farm_runners.protocol.redaction import hide_all
 
 # The keys that a Case has just as they are written.
@@ -22,6 +23,8 @@ _DECIDE_THE_OUTCOME = {
     *("frontend", "source", "entry", "inputs", "passes", "flags", "env", "reference"),
     *("tolerance", "expect", "options", "parameters", "memory", "calls", "budgets"),
 }
+# The default references of the runs that are stored, for which the evaluator now stands.
+_DEFAULT_IN_DIGESTS = {"jax": "eager", "stablehlo": "interpreter"}
 
 
 class _Surroundings(BaseModel):
@@ -37,6 +40,7 @@ class _Surroundings(BaseModel):
     origin: str = ""
     known: tuple[Known, ...] = ()
     idle_params: tuple[str, ...] = ()
+    baseline_errors: dict[str, dict[str, MeanError]] = {}
     content: str = ""
     digests: dict[str, str] = {}
 
@@ -82,6 +86,8 @@ def with_digests(case: Case, spec: CaseSpec) -> Case:
     for part in (written, *written.get("calls", ())):
         if isinstance(part.get("tolerance"), dict):
             part["tolerance"] = [part["tolerance"]]
+        if part.get("reference") == "evaluator":
+            part["reference"] = _DEFAULT_IN_DIGESTS.get(str(case.frontend), "evaluator")
     files = {name: current_digest(path) for name, path in case.attachments.items()}
     # Secrets are hidden first, or the digest could confirm a guess at one.
     return replace(case, content=digest([hide_all(written), files])[:16], digests=files)

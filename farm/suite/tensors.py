@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -45,6 +45,7 @@ class Tensor(Model):
     values: Any = None
     range: tuple[Number, Number] | None = None
     start: Number | None = None
+    normal: Literal[True] | None = None  # random, from the standard normal distribution
     file: str | None = None
     dynamic: tuple[NonNegativeInt, ...] = ()
 
@@ -54,7 +55,8 @@ class Tensor(Model):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        given = [k for k in ("values", "range", "start", "file") if getattr(self, k) is not None]
+        ways = ("values", "range", "start", "normal", "file")
+        given = [way for way in ways if getattr(self, way) is not None]
         if len(given) > 1:
             raise ValueError(f"has both `{given[0]}` and `{given[1]}`; keep one")
         if _is_too_large(self.shape or (), self.dtype):
@@ -65,6 +67,8 @@ class Tensor(Model):
             return self
         if self.shape is None or self.dtype is None:
             raise ValueError("needs `shape` and `dtype`, or `file`")
+        if self.normal and re.fullmatch(r"u?i\d+", self.dtype):
+            raise ValueError(f"`normal` is for floats; give {self.dtype} a `range`")
         size = math.prod(self.shape)
         if any(dim >= len(self.shape) for dim in self.dynamic):
             raise ValueError(f"`dynamic` names a dimension that rank {len(self.shape)} lacks")
@@ -103,6 +107,8 @@ def _from_text(spec: Any) -> Any:
         return tensor | {"file": values[1:]}
     if values == "random":
         return tensor
+    if values == "normal":
+        return tensor | {"normal": True}
     return tensor | {"values": re.findall(r"[^\s,\[\]]+", values)}
 
 

@@ -7,6 +7,7 @@ from farm.targets.protocol.software import Runner
 _FOR_ANY_MLIR = ("iree-cpu", "iree-cuda")
 DEFAULT_TARGETS = ("xla-cpu", "xla-cuda", *_FOR_ANY_MLIR)
 
+_BOUNDS = "the step that derives bounds"
 _STABLEHLO_GRAPH = Runner("locate", ".graphs.stablehlo", packages.JAX, packages.JAX_TEMPLATE)
 
 JAX = Frontend(
@@ -14,8 +15,9 @@ JAX = Frontend(
     ("stablehlo", "stablehlo-cuda"),
     DEFAULT_TARGETS,
     Runner("jax", ".frontends.jax", packages.JAX, packages.JAX_TEMPLATE),
-    reference="eager",
+    reference="evaluator",
     options={"x64": bool, "devices": int},
+    rounding=Runner(_BOUNDS, ".rounding.jax", packages.EVALUATOR, packages.JAX_TEMPLATE),
     graph=_STABLEHLO_GRAPH,
     graph_frontend="stablehlo",
     has_input_functions=True,
@@ -28,6 +30,7 @@ TORCH = Frontend(
     native="pytorch",
     reference="eager",
     options={"training": bool},
+    rounding=Runner(_BOUNDS, ".rounding.torch", (packages.TORCH,), (".frontends.torch",)),
     graph=Runner("locate", ".graphs.torch", (packages.TORCH,), (".frontends.torch",)),
     graph_frontend="torch",
     takes_calls=True,
@@ -42,6 +45,7 @@ ONNX = Frontend(
     reference="eager",
     is_binary=True,
     options={"opset": int},
+    rounding=Runner(_BOUNDS, ".rounding.onnx", (packages.ONNX,), (".frontends.onnx",)),
     graph=Runner("locate", ".graphs.onnx", (packages.ONNX,), (".frontends.onnx",)),
     graph_frontend="onnx",
 )
@@ -49,7 +53,8 @@ STABLEHLO = Frontend(
     ".mlir",
     ("stablehlo",),
     DEFAULT_TARGETS,
-    reference="interpreter",
+    reference="evaluator",
+    rounding=Runner(_BOUNDS, ".rounding.stablehlo", packages.EVALUATOR, packages.JAX_TEMPLATE),
     takes_calls=True,
     graph=_STABLEHLO_GRAPH,
     graph_frontend="stablehlo",

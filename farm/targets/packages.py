@@ -36,7 +36,7 @@ ENZYME = Package(
     variables=("ENZYME",),
 )
 NUMPY = (Package("numpy"), Package("ml-dtypes"))
-SCIPY = Package("scipy", "jax")  # JAX requires it
+EVALUATOR = (*JAX, Package("scipy", "jax"))  # JAX requires SciPy
 
 # Every step that imports JAX is forked from one process, which has imported these.
 JAX_TEMPLATE = (

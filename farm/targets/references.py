@@ -16,7 +16,7 @@ _INTERPRETER = Runner(
     "the reference", ".references.interpreter", packages.JAX, packages.JAX_TEMPLATE
 )
 _EVALUATOR = Runner(
-    "the reference", ".references.evaluator", (*packages.JAX, packages.SCIPY), packages.JAX_TEMPLATE
+    "the reference", ".references.evaluator", packages.EVALUATOR, packages.JAX_TEMPLATE
 )
 
 
@@ -26,7 +26,7 @@ class Eager(Reference):
     keeps_state = True
 
     def objection(self, frontend: Frontend, keeps_state: bool) -> str | None:
-        if frontend.reference != self.name or not frontend.runner:
+        if not frontend.runner or frontend.reference not in (self.name, "evaluator"):
             return "has no eager mode"
         return None
 
@@ -59,7 +59,9 @@ class _OfStablehlo(Reference):
         steps = []
         reads: tuple[str, ...] = (f"{SOURCE}/", f"{INPUTS}/")
         ir = f"{job.name}.mlir"
-        if lower := job.frontend.lower(job.source, "stablehlo", ir):
+        # The reference is for these very inputs, and need not share a fault in unknown sizes.
+        static = tuple(replace(call, dynamic=()) for call in job.source.invocations)
+        if lower := job.frontend.lower(replace(job.source, invocations=static), "stablehlo", ir):
             steps.append(replace(job.step(lower), name=f"{job.name}-import", writes=(ir,)))
             program = ir
             entry = job.frontend.entry_in("stablehlo", entry)
@@ -107,6 +109,10 @@ class Outputs(Reference):
 
     takes_setting = True
     reads_program = False
+
+    @property
+    def is_typed(self) -> bool:
+        return any("values" in tensor for tensor in self.setting)
 
     def steps(self, job: ReferenceJob) -> list[Step]:
         args = {"specs": self.setting, "key": "", "output": job.outputs}

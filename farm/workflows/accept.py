@@ -272,4 +272,6 @@ def _fault_keys(result: Result) -> Entry:
     entry: Entry = {"status": result.status, "stage": result.stage, "match": f"^{literal}$"}
     if result.difference:
         entry["within"] = bounds_for(result.difference).model_dump(exclude_defaults=True)
+    if result.lost_precision:
+        entry["strict"] = False  # it passes against a later baseline, or with none
     return entry

@@ -110,6 +110,8 @@ def _job(run: Run, result: Result, evidence: Evidence) -> dict[str, str | None]:
         "message": evidence.message,
         "reason": result.reason,
         "passedOn": ", ".join(run.passed_on(result)) or None,
+        "reference": wording.reference(result),
+        "judged": wording.how_judged(result),
         "weak": "; ".join(result.weak) or None,
         "uncached": "; ".join(f"{step}: {why}" for step, why in result.uncached.items()) or None,
         "time": duration(result.seconds),
@@ -161,6 +163,7 @@ def _changes(diff: Diff, place: dict[str, int]) -> dict[str, object]:
         ],
         "modules": wording.same_modules(diff.metrics),
         "moved": [[place[m.id], printable(wording.movement(m))] for m in diff.metrics.moved],
+        "margins": [[place[m.id], wording.movement(m)] for m in diff.margins],
         "sections": sections,
     }
 

@@ -83,6 +83,17 @@ def _column(past: PastRun, left: float, width: float, scale: float) -> Markup:
     return tag("g", *marks)
 
 
+def margins(run: Run) -> Markup:
+    bands = {0: "no error", 0.1: "up to 0.1", 0.5: "0.1 to 0.5", 1: "0.5 to 1", math.inf: "over 1"}
+    counts = dict.fromkeys(bands.values(), 0)
+    for result in run.results:
+        if result.bound and result.margin is not None:
+            counts[next(name for most, name in bands.items() if result.margin <= most)] += 1
+    if not any(counts.values()):
+        return _no_data("No job in this run compared floats.")
+    return _bars(counts, "{:,}".format, 1, "jobs that compared floats")
+
+
 def time_by_stage(run: Run) -> Markup:
     seconds = defaultdict[str, float](float)
     for result in run.results:

@@ -44,13 +44,15 @@ class Frontend:
     targets: tuple[str, ...] = ()  # the default ones
     runner: Runner | None = None
     native: str = ""  # the form that the source is already
-    reference: str | None = None  # the default. With `eager`, the runner has that function too
+    reference: str | None = None  # the default. With `eager` or `evaluator`, a runner has `eager`
     is_binary: bool = False  # the program is a file, and no text to fill placeholders in
     # The options that a case may set, with their types. The runner takes them as keywords.
     options: dict[str, type] = field(default_factory=dict, hash=False)
     # What it emits can keep a state from call to call. Its runner is then given `calls`.
     takes_calls: bool = False
     has_input_functions: bool = False  # its runner has `write_inputs`
+    # Its `derive` writes the true outputs of a program, and how far rounding may move them.
+    rounding: Runner | None = None
     graph: Runner | None = None  # takes its programs apart, for `farm locate`
     graph_frontend: str = ""  # the front end that reads those parts
 

@@ -63,6 +63,11 @@ class Reference:
     follows_ir: ClassVar[bool] = False  # it can judge StableHLO that `farm reduce` has changed
     is_in_program: ClassVar[bool] = False  # the program checks itself, and nothing is expected
 
+    @property
+    def is_typed(self) -> bool:
+        """Whether its values were typed as decimals, which may have few digits."""
+        return False
+
     def steps(self, job: ReferenceJob) -> list[Step]:
         raise NotImplementedError
 

@@ -31,7 +31,7 @@ from farm_runners.protocol.actions import Step
 from farm_runners.protocol.redaction import hide_all
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError)
-_COMPILED_IN = ("like", "accepts", "flags", "env", "tolerances", "toolchain")
+_COMPILED_IN = ("like", "accepts", "flags", "env", "tolerances", "accuracy", "toolchain")
 # The CPU features that generated code may use.
 _INSTRUCTIONS = re.compile(
     r"s?sse|avx|amx|fma|f16c|bmi|adx|abm|movbe|popcnt|gfni|asimd|sve|sme|bf16|i8mm"

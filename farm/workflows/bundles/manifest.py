@@ -42,7 +42,7 @@ class Manifest(BaseModel):
     toolchains: dict[str, Any] = {}
     versions_by_toolchain: dict[str, dict[str, str]] = {}
     # Other settings that decide verdicts, used only when the bundle runs. Format 1 has none.
-    settings: dict[str, dict[str, Any]] = {}  # the config's `tolerances` and `flags`
+    settings: dict[str, dict[str, Any]] = {}  # the config's tolerances, accuracy and flags
     ambient_flags: dict[str, str] = {}
     releases: dict[str, str] = {}  # the versions that --with asked for
     own_builds: dict[str, str] = {}  # a digest of each of those that it took from a URL or a path

@@ -78,6 +78,7 @@ class Packer:
                 },
                 settings={
                     "tolerances": settings["tolerances"],
+                    "accuracy": settings["accuracy"],
                     "flags": {name: settings["flags"].get(name, []) for name in sorted(lineage)},
                 },
                 ambient_flags=ambient_flags(),

@@ -76,6 +76,13 @@ def read_baseline(path: Path | None) -> dict[str, Result]:
     return run.by_id
 
 
+def held_to(baseline: Mapping[str, Result], case: Case) -> Case:
+    """Return a case with the errors that its jobs had in the baseline, which must not grow."""
+    earlier = (baseline.get(id) for id in case.job_ids)
+    errors = {was.target: was.errors for was in earlier if was and was.errors}
+    return replace(case, baseline_errors=errors) if errors else case
+
+
 def vanished_jobs(
     baseline: Mapping[str, Result], cases: list[Case], selection: Selection
 ) -> list[str]:
@@ -105,12 +112,14 @@ class RunRecorder:
         config: Config,
         bundle: Path | None = None,
         also: Sequence[str] = (),
+        baseline_path: Path | None = None,
     ) -> None:
         self._path = path
         self._baseline = baseline
         self._bundle = bundle
         self._config = config
         self._also = also
+        self._baseline_path = baseline_path
 
     def record(self, finding: Finding) -> Result:
         result = judge(finding, self._baseline.get(finding.result.id))
@@ -126,6 +135,8 @@ class RunRecorder:
         tools = () if self._bundle else finding.tools
         words = [path, "--id", result.id, *self._config.as_flags(tools)]
         words += self._also_flags(result.target)
+        if result.lost_precision and self._baseline_path:
+            words += ["--baseline", shown(self._baseline_path)]
         return f"{run_command()} {shlex.join(words)}"
 
     def _also_flags(self, target: str) -> list[str]:

@@ -23,6 +23,7 @@ from farm.workflows.run.recorder import (
     RunRecorder,
     describe_run,
     finish,
+    held_to,
     note_changes,
     read_baseline,
     vanished_jobs,
@@ -85,11 +86,10 @@ def conduct(request: RunRequest) -> Exit:
         folder.drop_broken(out)
         done = set(folder.read_results(out))
         bundle_path = bundle.path if bundle else None
-        recorder = RunRecorder(out, baseline, config, bundle_path, selection.also)
-        findings = engine.findings(
-            _remaining(selection.in_shard(chosen), done), out, _past_durations(config)
-        )
-        del loaded, cases, chosen  # a large run's reports need their memory
+        recorder = RunRecorder(out, baseline, config, bundle_path, selection.also, request.baseline)
+        remaining = [held_to(baseline, c) for c in _remaining(selection.in_shard(chosen), done)]
+        findings = engine.findings(remaining, out, _past_durations(config))
+        del loaded, cases, chosen, remaining  # a large run's reports need their memory
         finished = False
         try:
             progress = console.progress(len(info.planned), len(done), request.shows_output)

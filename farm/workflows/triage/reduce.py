@@ -175,7 +175,7 @@ class Reducer:
             # Only a reference that runs the IR itself stays valid as the IR shrinks.
             reference = case.calls[0].reference
             if not reference or not reference.follows_ir:
-                reference = reference_of("interpreter")
+                reference = reference_of("evaluator")
             self.adopt(calls=self.case.calls_with(reference=reference))
 
     def _as_stored(

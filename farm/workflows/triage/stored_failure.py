@@ -36,6 +36,11 @@ def read_failure(folder: Path) -> tuple[Case, Result, Config]:
         ) from None
     if not result.failed:
         raise Mistake(f"{result.id} is {result.status}, which is no fault of a compiler's")
+    if result.lost_precision:
+        raise Mistake(
+            f"{result.id} lost precision against its baseline, which says nothing of a smaller"
+            " program\nIts repro.sh has the baseline's errors, and `git bisect run` takes it."
+        )
     return case, result, config.overridden(retries=0)
 
 

@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
-from jax._src import compiler
-from jax._src.lib import lapack, xla_client
+from jax._src.lib import lapack
 from jax.experimental import topologies
 from jaxlib.mlir import ir as mlir
 
@@ -17,6 +15,7 @@ from farm_runners import tensors
 from farm_runners.backends import xla_shards
 from farm_runners.calls import fit, timing
 from farm_runners.frameworks import jax_plugins, stablehlo
+from farm_runners.frameworks.xla_client import placement
 from farm_runners.protocol import metrics, mlir_text
 from farm_runners.protocol.outcomes import Broken, Skipped
 
@@ -68,7 +67,7 @@ def build(ir: str, entry: str, device: str, output: str) -> None:
         spread = {"devices": partitions, "shapes": [list(given.shape) for given in kind.results]}
         Path(output, "partitions.json").write_text(json.dumps(spread))
     targets = _devices(device, partitions)
-    executable = targets[0].client.compile_and_load(module, *_placement(*targets))
+    executable = targets[0].client.compile_and_load(module, *placement(*targets))
     Path(output, "takes.txt").write_text(listed)
     Path(output, "module.xla").write_bytes(targets[0].client.serialize_executable(executable))
     Path(output, metrics.OWN_FILE).write_text(json.dumps({"dispatches": _kernels(executable)}))
@@ -113,7 +112,7 @@ def build_without_card(ir: str, entry: str, arch: str) -> str:
         topology = topologies.get_topology_desc(
             platform="cuda", target_config=card, topology=f"1x1x{_partitions(module)}"
         )
-    topology.devices[0].client.compile(module, *_placement(*topology.devices))
+    topology.devices[0].client.compile(module, *placement(*topology.devices))
     return f"compiled for {arch}, with nothing autotuned"
 
 
@@ -154,7 +153,7 @@ def _load(built: str, device: str) -> tuple[Any, list[Any], list[Any], dict[str,
     serialized = Path(built, "module.xla").read_bytes()
     if b"lapack_" in serialized:  # JAX loads these kernels while it lowers, in another process
         lapack._lapack.initialize()
-    executable = target.client.deserialize_executable(serialized, *_placement(*targets))
+    executable = target.client.deserialize_executable(serialized, *placement(*targets))
     for array in tensors.load_inputs(mapped=True):
         if jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
             raise Broken(f"JAX would narrow an input of {array.dtype}: is JAX_ENABLE_X64 off?")
@@ -163,22 +162,6 @@ def _load(built: str, device: str) -> tuple[Any, list[Any], list[Any], dict[str,
     else:
         arguments = [jax.device_put(array, target) for array in tensors.load_inputs()]
     return executable, arguments, targets, spread
-
-
-def run_on_cpu(module: Any, inputs: list[Any]) -> list[Any]:
-    target = _open("cpu")
-    lapack._lapack.initialize()
-    executable = target.client.compile_and_load(module, *_placement(target))
-    results = executable.execute_sharded([jax.device_put(array, target) for array in inputs])
-    return [np.array(shards[0]) for shards in results.disassemble_into_single_device_arrays()]
-
-
-def _placement(*targets: Any) -> tuple[Any, Any]:
-    options = compiler.get_compile_options(num_replicas=1, num_partitions=len(targets))
-    if len(targets) > 1:
-        one_replica = np.array([[target.id for target in targets]], np.int32)
-        options.device_assignment = xla_client.DeviceAssignment.create(one_replica)
-    return xla_client.DeviceList(targets), options
 
 
 def _prepare(path: str, entry: str, device: str) -> Any:

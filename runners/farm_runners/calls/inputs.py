@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -111,6 +112,9 @@ def _random(spec: dict[str, Any], dtype: np.dtype[Any], key: str) -> Callable[[i
     if kind in "biu":
         wide = np.uint64 if kind == "u" else np.int64
         return lambda _, count: generator.integers(low, high, count, wide, endpoint=True)
+    draw: Callable[[int], Any] = partial(generator.uniform, low, high)
+    if spec.get("normal"):
+        draw = generator.standard_normal
     if dtype.kind == "c":
-        return lambda _, count: generator.uniform(low, high, 2 * count).view(np.complex128)
-    return lambda _, count: generator.uniform(low, high, count)
+        return lambda _, count: draw(2 * count).view(np.complex128)
+    return lambda _, count: draw(count)

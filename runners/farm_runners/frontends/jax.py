@@ -101,12 +101,11 @@ def _input_shapes(dynamic: list[list[int]]) -> list[Any]:
     return shapes
 
 
-def located(program: str, entry: str, seed: int, x64: bool | None = None, devices: int = 1) -> str:
-    """Return the program's StableHLO, with the source location of each operation."""
+def traced(program: str, entry: str, seed: int, x64: bool | None = None, devices: int = 1) -> Any:
+    """Return the program as JAX lowers it for the CPU, and for the sizes of its inputs."""
     _configure(x64, devices)
     shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in tensors.load_inputs(mapped=True)]
-    function = _flat_jit(programs.load_entry(program, entry, seed), shapes)
-    return str(function.trace(*shapes).lower().as_text(debug_info=True))
+    return _flat_jit(programs.load_entry(program, entry, seed), shapes).trace(*shapes).lower()
 
 
 def eager(

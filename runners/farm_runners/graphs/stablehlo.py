@@ -5,25 +5,23 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jaxlib.mlir import ir
 
-from farm_runners.backends import xla
 from farm_runners.frameworks import stablehlo
 from farm_runners.frontends import jax as jax_frontend
 from farm_runners.graphs.steps import Steps, Trace, Values
 from farm_runners.protocol.actions import SOURCE
 from farm_runners.protocol.graph import CUT, Graph, Operation
-from farm_runners.references.interpreter import interpret
+from farm_runners.references.evaluator import evaluation_of
 
 _VALUE = re.compile(r"%[\w.$-]+(?:#\d+)?")
 _PLACE = re.compile(r'"([^"]*)":(\d+):\d+')
-_MOST_INTERPRETED = 20_000  # elements, past which an operation is left to XLA
 
 
 def _traced(program: str, entry: str, seed: int, dynamic: list[list[int]], **options: Any) -> Trace:
     if program.endswith(".py"):
-        Path("traced.mlir").write_text(jax_frontend.located(program, entry, seed, **options))
+        lowered = jax_frontend.traced(program, entry, seed, **options)
+        Path("traced.mlir").write_text(lowered.as_text(debug_info=True))
         module = stablehlo.load_for_inputs("traced.mlir", "main")
     else:
         module = stablehlo.load_for_inputs(program, entry)
@@ -126,11 +124,7 @@ def _evaluate(trace: Trace, at: int, operands: dict[str, Any]) -> list[Any]:
     if not results:
         return []
     module = stablehlo.parse_text(_text(trace, [at], list(operands), results))
-    kind = ir.SymbolTable(module.operation)["main"].type
-    size = sum(np.prod(each.shape) for each in [*kind.inputs, *kind.results])
-    if size > _MOST_INTERPRETED or "custom_call" in trace.code[at]:
-        return xla.run_on_cpu(module, list(operands.values()))
-    return interpret(module, list(operands.values()))
+    return evaluation_of(module, "main", list(operands.values())).outputs
 
 
 def _write(

@@ -24,7 +24,11 @@ from farm_runners.protocol.messages import (
 from farm_runners.protocol.outcomes import RAISED_UNDER_TEST, Broken, Outcome, Stop
 
 _RUNNERS = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_SLOW_AND_SAFE_TO_FORK = ("ml_dtypes", "farm_runners.references.evaluator")
+_SLOW_AND_SAFE_TO_FORK = (
+    "ml_dtypes",
+    "farm_runners.references.evaluator",
+    *(f"farm_runners.rounding.{name}" for name in ("noise", "stablehlo", "jax", "torch", "onnx")),
+)
 
 
 def serve_one(channel_fd: int) -> None:

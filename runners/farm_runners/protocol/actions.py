@@ -17,6 +17,8 @@ from farm_runners.protocol.redaction import reveal
 SOURCE = "source"  # what the suite wrote
 INPUTS = "inputs"  # tensors, as 0.npy, 1.npy and so on
 EXPECTED = "expected"
+BOUNDS = "reference-bounds"  # begins the name of the step that derives them, and of its folder
+UNDERIVED = "underived.txt"  # in that folder, it says why there are none
 ERROR_MAP = ".errors.json"  # ends the name of the file beside an output that is wrong
 INPUT_TYPES = "input-types.txt"  # the MLIR type of each input, one a line
 MLIR_BYTECODE = b"ML\xefR"  # begins a file of it, whatever its suffix
@@ -98,6 +100,10 @@ class Step:
     @property
     def is_recorded(self) -> bool:
         return isinstance(self.action, Call) and self.action.recorded
+
+    @property
+    def derives_bounds(self) -> bool:
+        return self.name.startswith(BOUNDS)
 
     @property
     def executes(self) -> bool:

@@ -35,17 +35,30 @@ class WrongElement:
     actual: str
     expected: str
     is_poison: bool = False  # nothing wrote it
+    # For a finite float:
+    bound: str = ""
+    ulps: str = ""  # its error, in steps of its dtype
+    truth: str = ""  # the program's value in f64, if its bound is derived
+    is_truth_disputed: bool = False  # the reference differs from that, and is what counts
 
     def __str__(self) -> str:
         note = " (poison: nothing wrote it)" if self.is_poison else ""
-        return f"at {self.place}: {self.actual}{note}, expected {self.expected}"
+        wanted = f"expected {self.expected}"
+        if self.truth and not self.is_truth_disputed:
+            wanted = f"true value {self.truth}"
+        words = f"at {self.place}: {self.actual}{note}, {wanted}"
+        if self.ulps:
+            words += f" (bound {self.bound}, error {self.ulps} ulps)"
+        if self.is_truth_disputed:
+            words += f"; the program itself gives {self.truth}"
+        return words
 
 
 @dataclass(frozen=True, slots=True)
 class WrongOutput:
     """One output that differs from the reference's, or one call with too many or too few."""
 
-    kind: Literal["value", "shape", "dtype", "file", "count"]
+    kind: Literal["value", "shape", "dtype", "file", "count", "precision"]
     index: int = 0
     call: int | None = None  # among calls that share a state
     is_check: bool = False  # it is one of the program's own `check.*` operations
@@ -61,6 +74,9 @@ class WrongOutput:
     last: WrongElement | None = None
     largest_error: str = ""
     is_all_zero: bool = False  # and so is wrong, though it is within a default tolerance
+    # If each error is within its bound: how many times too large their mean is.
+    mean_excess: float = 0
+    growth: float = 0  # for `precision`: the mean error, as a multiple of the baseline's
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -80,6 +96,8 @@ class WrongOutput:
     def headline(self) -> str:
         if self.kind == "count":
             return f"{call_prefix(self.call)}wrong output count"
+        if self.kind == "precision":
+            return f"{self.name}: lost precision"
         return f"{self.name}: wrong {self.kind}"
 
     @property
@@ -99,6 +117,13 @@ class WrongOutput:
             return f"{self.index}.npy is no .npy file of numbers: {self.actual}"
         if self.is_all_zero:
             return f"all {self.size} elements are zero, and none of the reference's is"
+        if self.growth:
+            return (
+                f"its mean error is {self.growth:g} times the baseline's, though within its bound"
+            )
+        if self.mean_excess:
+            excess = f"{self.mean_excess:g} times what rounding explains"
+            return f"the mean error of its {self.size} elements is {excess}"
         if self.values:
             share = f"{self.values.elements} of {self.size} elements"
             return f"{share} of {self.expected} differ ({self.tolerance})"

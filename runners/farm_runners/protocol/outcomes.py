@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, get_args
 
+from farm_runners.protocol.closeness import Closeness
 from farm_runners.protocol.mismatches import WrongOutput, WrongValues
 
 Stage = Literal["reference", "import", "passes", "compile", "execute", "compare"]
@@ -47,6 +48,7 @@ class Outcome:
     difference: Difference | None = None
     wrong_outputs: tuple[WrongOutput, ...] = ()
     weak: tuple[str, ...] = ()  # why a comparison says little
+    closeness: Closeness | None = None
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -55,7 +57,10 @@ class Outcome:
             difference = Difference.from_json(data["difference"])
         wrong = tuple(map(WrongOutput.from_json, data["wrong_outputs"]))
         weak = tuple(data["weak"])
-        return replace(cls(**data), difference=difference, wrong_outputs=wrong, weak=weak)
+        outcome = replace(cls(**data), difference=difference, wrong_outputs=wrong, weak=weak)
+        if data["closeness"]:
+            return replace(outcome, closeness=Closeness.from_json(data["closeness"]))
+        return outcome
 
     @property
     def failed(self) -> bool:

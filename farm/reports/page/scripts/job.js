@@ -90,6 +90,8 @@ function factsOf(job, rerun = job.rerun) {
     Message: job.message && block(job.message),
     Error: job.pictures && job.pictures.split("\n").map(errorMap),
     "Passed on": job.passedOn,
+    Reference: job.reference,
+    Bound: job.judged,
     "Says little": job.weak,
     "Known as": job.reason && withLinks(job.reason),
     Rerun: rerun && copyable(rerun),

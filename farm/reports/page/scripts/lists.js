@@ -14,7 +14,7 @@ function movement([place, words]) {
   return element("div.change", {}, jobButton(jobs[place]), element("div", {}, words));
 }
 
-function showChanges({ since, versions, sections, modules, moved }) {
+function showChanges({ since, versions, sections, modules, moved, margins }) {
   const upgrades = versions.map(([name, was, now]) => element("li", {}, element("code", {}, name), ` ${was} → ${now}`));
   const shelves = Object.entries(sections).map(([heading, changes]) => {
     const isRoutine = heading !== "less tested" && !jobs[changes[0][0]]?.needsAction;
@@ -26,8 +26,9 @@ function showChanges({ since, versions, sections, modules, moved }) {
     element("ul", { id: "versions" }, upgrades),
     ...(shelves.length ? shelves : [element("p.muted", {}, "No job has changed.")]),
   );
-  const list = () => paged(moved, 5, (some) => some.map(movement));
-  if (moved.length) $("#changes").append(fold("shelf", `${counted(moved.length, "metric")} moved, worst first`, list, true));
+  const list = (movements) => () => paged(movements, 5, (some) => some.map(movement));
+  if (margins.length) $("#changes").append(fold("shelf", `${counted(margins.length, "job")} moved towards a bound`, list(margins), true));
+  if (moved.length) $("#changes").append(fold("shelf", `${counted(moved.length, "metric")} moved, worst first`, list(moved), true));
   if (modules) $("#changes").append(element("p.muted", {}, modules));
   $("#changes").hidden = false;
 }

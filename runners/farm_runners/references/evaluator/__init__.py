@@ -1,18 +1,21 @@
 """The farm's own evaluator of StableHLO and CHLO, in NumPy and SciPy.
 
-`program` reads the IR, `machine` runs it, and `numbers` says how values are held and rounded. Each
-other file has a family of operations, which it adds to the table in `rules` as it is imported.
+`program` reads the IR, `machine` runs it, and `fallback` has XLA run an operation that it lacks.
+Each other file has a family of operations, which it adds to the table in `rules` on import.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from farm_runners import tensors
 from farm_runners.calls import fit
-from farm_runners.calls.outputs import save_reference
+from farm_runners.calls.outputs import Remarks, save_reference, save_remarks
 from farm_runners.frameworks import stablehlo
+from farm_runners.numbers import narrow, widen
 from farm_runners.protocol.outcomes import Broken
+from farm_runners.references import interpreter
 from farm_runners.references.evaluator import (  # noqa: F401
     arithmetic,
     bitwise,
@@ -27,9 +30,17 @@ from farm_runners.references.evaluator import (  # noqa: F401
     special,
 )
 from farm_runners.references.evaluator.machine import TRIALS, Trial
-from farm_runners.references.evaluator.numbers import narrow, widen
-from farm_runners.references.evaluator.program import Functions, refusal
+from farm_runners.references.evaluator.program import Functions, LackingType
 from farm_runners.tensors import Array
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The outputs of a function."""
+
+    outputs: list[Array]
+    open_elements: list[Array]  # for each output, those that are left to the implementation
+    remarks: Remarks
 
 
 def evaluate(program: str, entry: str, inputs: str, output: str) -> None:
@@ -37,11 +48,18 @@ def evaluate(program: str, entry: str, inputs: str, output: str) -> None:
     module = stablehlo.parse(program)
     takes = Functions(module).signature(entry).inputs
     fit.check(list(map(str, takes)), signless=False, folder=inputs)
-    save_reference(output, outputs_of(module, entry, list(tensors.load_inputs(folder=inputs))))
+    try:
+        evaluation = evaluation_of(module, entry, list(tensors.load_inputs(folder=inputs)))
+    except LackingType as lack:
+        interpreter.evaluate(program, entry, inputs, output)
+        save_remarks(output, Remarks(fallbacks=[f"the whole program, for its {lack.kind}"]), [])
+        return
+    save_reference(output, evaluation.outputs)
+    save_remarks(output, evaluation.remarks, evaluation.open_elements)
 
 
-def outputs_of(module: Any, entry: str, inputs: list[Array]) -> list[Array]:
-    """Evaluate a function of a module. Raises Broken if it has no one right answer.
+def evaluation_of(module: Any, entry: str, inputs: list[Array]) -> Evaluation:
+    """Evaluate a function of a module.
 
     If it meets something that the specification leaves open, it is run again with other choices.
     So a division by zero that a `select` discards does no harm.
@@ -49,15 +67,13 @@ def outputs_of(module: Any, entry: str, inputs: list[Array]) -> list[Array]:
     functions = Functions(module)
     first = Trial(functions, 0)
     outputs = _run(first, entry, inputs)
-    if not first.open_points:
-        return outputs
-    for number in range(1, TRIALS):
+    masks = [np.zeros(output.shape, bool) for output in outputs]
+    for number in range(1, TRIALS if first.open_points else 0):
         others = _run(Trial(functions, number), entry, inputs)
-        for index, (output, other) in enumerate(zip(outputs, others, strict=True)):
-            if not _agree(output, other):
-                points = "; ".join(first.open_points)
-                raise refusal(f"output {index} is left to the implementation: {points}")
-    return outputs
+        for at, (output, other) in enumerate(zip(outputs, others, strict=True)):
+            masks[at] |= _differing(output, other)
+    open_points = list(first.open_points) if any(map(np.any, masks)) else []
+    return Evaluation(outputs, masks, Remarks(open_points, list(first.fallbacks)))
 
 
 def _run(trial: Trial, entry: str, inputs: list[Array]) -> list[Array]:
@@ -72,11 +88,14 @@ def _run(trial: Trial, entry: str, inputs: list[Array]) -> list[Array]:
     return outputs
 
 
-def _agree(first: Array, second: Array) -> bool:
+def _differing(first: Array, second: Array) -> Array:
     if first.shape != second.shape:
-        return False
-    if first.dtype not in (np.float64, np.complex128):
-        return np.array_equal(first, second, equal_nan=True)
-    # No narrower dtype has rounded away the evaluator's own errors, which move with the choices.
-    scale = np.abs(first[np.isfinite(first)]).max(initial=0)
-    return np.allclose(first, second, rtol=0, atol=1e-14 * scale, equal_nan=True)
+        return np.ones(first.shape, bool)
+    first, second, dtype = widen(first), widen(second), first.dtype
+    if first.dtype.kind not in "fc":
+        return np.asarray(first != second)
+    slack = 0.0
+    if dtype == first.dtype:
+        # No narrower dtype has rounded away the evaluator's own errors, which move with choices.
+        slack = 1e-14 * np.abs(first[np.isfinite(first)]).max(initial=0)
+    return np.asarray(~np.isclose(first, second, rtol=0, atol=slack, equal_nan=True))

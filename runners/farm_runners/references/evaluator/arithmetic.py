@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 from scipy import special
 
-from farm_runners.references.evaluator import numbers
+from farm_runners import numbers
 from farm_runners.references.evaluator.machine import Site
 from farm_runners.references.evaluator.rules import computes, exact
 from farm_runners.tensors import Array

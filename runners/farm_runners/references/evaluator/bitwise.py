@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from farm_runners import tensors
+from farm_runners.numbers import DType, narrow, widen, width
 from farm_runners.references.evaluator.arithmetic import plain
 from farm_runners.references.evaluator.machine import Site
-from farm_runners.references.evaluator.numbers import DType, narrow, widen, width
 from farm_runners.references.evaluator.rules import computes, exact
 from farm_runners.tensors import Array
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from farm_runners.numbers import are_same, carrier
 from farm_runners.references.evaluator.machine import Site
-from farm_runners.references.evaluator.numbers import are_same, carrier
 from farm_runners.references.evaluator.program import IrBody
 from farm_runners.tensors import Array
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from farm_runners.numbers import carrier
 from farm_runners.references.evaluator.machine import Site
-from farm_runners.references.evaluator.numbers import carrier
 from farm_runners.references.evaluator.reductions import strided
 from farm_runners.references.evaluator.rules import computes
 from farm_runners.references.evaluator.shapes import padded, place_dimensions
@@ -25,7 +25,7 @@ def _promoted(site: Site, operand: Array) -> Array:
 @computes("stablehlo.dot_general")
 def dot_general(site: Site, lhs: Array, rhs: Array) -> Array:
     if site.get("algorithm") is not None:
-        raise site.refuse("it names an `algorithm`")
+        return site.fall_back([lhs, rhs])[0]
     numbers = site["dot_dimension_numbers"]
     left, batch, lhs_free = _as_matrices(
         _promoted(site, lhs), numbers.lhs_batching_dimensions, numbers.lhs_contracting_dimensions

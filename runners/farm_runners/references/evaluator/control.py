@@ -64,7 +64,6 @@ def token(site: Site, *tokens: None) -> None:
     """Make a token. It holds nothing, since operations are evaluated in order."""
 
 
-@exact("stablehlo.rng", "stablehlo.rng_bit_generator", "@stablehlo.dynamic_rng_bit_generator")
+@exact("stablehlo.rng")
 def random_numbers(site: Site, *operands: Array) -> None:
-    # Even THREE_FRY and PHILOX name only a family, of which an implementation picks a variant.
-    raise site.refuse("its algorithm is left to the implementation")
+    raise site.refuse("its values are left to the implementation")

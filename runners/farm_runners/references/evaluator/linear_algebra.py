@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from farm_runners.numbers import carrier
 from farm_runners.references.evaluator.machine import Site
-from farm_runners.references.evaluator.numbers import carrier
 from farm_runners.references.evaluator.rules import computes
 from farm_runners.tensors import Array
 

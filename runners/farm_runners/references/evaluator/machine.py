@@ -7,8 +7,9 @@ from typing import Any, cast
 import ml_dtypes
 import numpy as np
 
+from farm_runners.numbers import DType, carrier, round_to
 from farm_runners.protocol.outcomes import Broken
-from farm_runners.references.evaluator.numbers import DType, carrier, round_to
+from farm_runners.references.evaluator import fallback
 from farm_runners.references.evaluator.program import Functions, IrBody, IrNode, refusal
 from farm_runners.references.evaluator.rules import RULES, Semantics
 from farm_runners.tensors import Array
@@ -33,6 +34,8 @@ class Trial:
     number: int
     open_points: dict[str, None] = field(default_factory=dict)  # those met so far, in order
     shard: Shard | None = None
+    rounds_floats: bool = True  # if not, every float keeps the precision of f64
+    fallbacks: dict[str, None] = field(default_factory=dict)  # the operations that XLA has run
 
     def call(self, name: str, arguments: Sequence[Any]) -> list[Any]:
         return Activation(self, {}).run(self.functions.body(name), arguments)
@@ -50,16 +53,16 @@ class Activation:
         values = self.values
         values.update(zip(body.arguments, arguments, strict=True))
         for node in body.nodes:
-            results = self._apply(node, [values[number] for number in node.operands])
+            results = self.apply(node, [values[number] for number in node.operands])
             values.update(zip(node.results, results, strict=True))
             for number in node.last_uses:
                 del values[number]
         return [values[number] for number in body.results]
 
-    def _apply(self, node: IrNode, operands: list[Any]) -> list[Any]:
+    def apply(self, node: IrNode, operands: list[Any]) -> list[Any]:
         rule = RULES.get(node.name)
         if not rule:
-            raise refusal(f"the evaluator lacks `{node.name}`")
+            return Site(node, self).fall_back(operands)
         if rule.is_elementwise and node.is_dynamic:
             _check_same_shapes(node, operands)
         results = rule.function(Site(node, self), *operands)
@@ -73,12 +76,17 @@ class Activation:
         for value, kind in zip(results, node.result_types, strict=True):
             if kind.is_tensor:
                 value = np.asarray(value)
-                if rule.rounds:
-                    value = round_to(value, kind.dtype)  # the one place where results are rounded
+                if rule.rounds:  # the one place where results are rounded
+                    value = round_to(value, self._precision_of(kind.dtype))
                 if not self.is_lifted and not kind.admits(value.shape):
                     raise Broken(f"`{node.name}` gives the shape {value.shape}, not {kind.shape}")
             finished.append(value)
         return finished
+
+    def _precision_of(self, dtype: DType) -> DType:
+        if self.trial.rounds_floats or carrier(dtype).kind not in "fc":
+            return dtype
+        return carrier(dtype)
 
 
 @dataclass(slots=True)
@@ -160,6 +168,13 @@ class Site:
             limits = ml_dtypes.iinfo(dtype)
             candidates = [1, limits.min, limits.max]
         return np.where(where, np.array(candidates[self.choose(what)], carrier(dtype)), value)
+
+    def fall_back(self, operands: Sequence[Any]) -> list[Array]:
+        """Have XLA run this one operation, which the evaluator lacks."""
+        if self.activation.trial.shard or not fallback.can_run(self.node):
+            raise refusal(f"the evaluator lacks `{self.node.name}`")
+        self.activation.trial.fallbacks[self.node.name] = None
+        return fallback.run(self.activation.trial.functions, self.node, operands)
 
     def refuse(self, why: str) -> Broken:
         return refusal(f"the evaluator cannot judge `{self.node.name}`: {why}")

@@ -10,9 +10,9 @@ from jaxlib.mlir.dialects import stablehlo as ops
 
 from farm_runners import tensors
 from farm_runners.frameworks import stablehlo
+from farm_runners.numbers import DType, widen
 from farm_runners.protocol.dtypes import DTYPE_NAMES
 from farm_runners.protocol.outcomes import Broken
-from farm_runners.references.evaluator.numbers import DType, widen
 
 CONSTANTS = ("stablehlo.constant", "chlo.constant", "arith.constant")
 
@@ -37,6 +37,14 @@ _SCALARS = (ir.BoolAttr, ir.IntegerAttr, ir.FloatAttr, ir.StringAttr, ir.FlatSym
 def refusal(problem: str) -> Broken:
     """Make the error for a program that the evaluator cannot judge."""
     return Broken(f"{problem}\nUse `reference: eager`, or another reference.")
+
+
+class LackingType(Broken):
+    """The program has a type that the evaluator does not hold, such as a quantised one."""
+
+    def __init__(self, kind: str, owner: str) -> None:
+        super().__init__(f"the evaluator lacks the type {kind}, which `{owner}` has")
+        self.kind = kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +115,7 @@ class Functions:
     """A module's functions. Each is read when it is first called."""
 
     def __init__(self, module: Any) -> None:
-        self._module = module  # its operations live only as long as it does
+        self.module = module  # its operations live only as long as it does
         self.symbols = ir.SymbolTable(module.operation)
         self._bodies: dict[str, IrBody] = {}
 
@@ -188,7 +196,7 @@ def _value_type(kind: Any, owner: str) -> ValueType:
         return ValueType(np.dtype(object), None, is_tensor=False)
     is_tensor = isinstance(kind, ir.RankedTensorType | ir.UnrankedTensorType)
     if not is_tensor or str(kind.element_type) not in DTYPE_NAMES:
-        raise refusal(f"the evaluator lacks the type {kind}, which `{owner}` has")
+        raise LackingType(str(kind), owner)
     dtype = tensors.numpy_dtype(DTYPE_NAMES[str(kind.element_type)])
     if not kind.has_rank:
         return ValueType(dtype, None)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from farm_runners.numbers import carrier
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.references.evaluator.machine import Site
-from farm_runners.references.evaluator.numbers import carrier
 from farm_runners.references.evaluator.program import CONSTANTS
 from farm_runners.references.evaluator.rules import computes, exact
 from farm_runners.tensors import Array

@@ -11,9 +11,9 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import sdy
 
+from farm_runners.numbers import are_same, carrier
 from farm_runners.references.evaluator.combining import Combiner
 from farm_runners.references.evaluator.machine import Activation, Shard, Site
-from farm_runners.references.evaluator.numbers import are_same, carrier
 from farm_runners.references.evaluator.program import IrNode
 from farm_runners.references.evaluator.rules import computes, exact
 from farm_runners.tensors import Array

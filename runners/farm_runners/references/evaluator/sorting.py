@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from farm_runners.numbers import total_order
 from farm_runners.references.evaluator.machine import Site
-from farm_runners.references.evaluator.numbers import total_order
 from farm_runners.references.evaluator.rules import exact
 from farm_runners.tensors import Array
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from farm_runners.numbers import narrow, widen, width
 from farm_runners.references.evaluator import arithmetic, bitwise, shapes  # noqa: F401
 from farm_runners.references.evaluator.arithmetic import plain
 from farm_runners.references.evaluator.machine import Site
-from farm_runners.references.evaluator.numbers import narrow, widen, width
 from farm_runners.references.evaluator.rules import RULES, computes, exact
 from farm_runners.tensors import Array
 

@@ -56,7 +56,7 @@ def round_mantissa(value: Array, bits: int, dtype: DType) -> Array:
 
 
 def widen(array: Array) -> Array:
-    """Return an array as the evaluator holds it. A NaN keeps its bits, for `bitcast_convert`."""
+    """Return an array as it is held. A NaN keeps its bits, for `bitcast_convert`."""
     wide = array.astype(carrier(array.dtype), copy=False)
     if array.dtype.name in _WITH_NAN_PAYLOADS and np.isnan(wide).any():
         mantissa = ml_dtypes.finfo(array.dtype).nmant
