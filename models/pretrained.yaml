@@ -1,6 +1,6 @@
 description: >
-  Pretrained models at pinned revisions, held to torch's eager mode. The nightly runs them. They
-  need the `models` extra, and download 1 GB.
+  Pretrained models at pinned revisions, held to bounds derived from torch's eager mode. The nightly
+  runs them. They need the `models` extra, and download 1.3 GB.
 defaults:
   tags: [pretrained]
   frontend: torch
@@ -69,4 +69,17 @@ cases:
       def example():
           start = torch.tensor([[50258, 50259, 50359, 50363]])
           return {"input_features": torch.rand(1, 80, 3000) * 2 - 1, "decoder_input_ids": start, "use_cache": False}
+    inputs: {from: example}
+
+  - name: smollm2_in_bf16
+    description: >
+      One prompt. Thirty layers of bf16 leave the logits a wide bound, so the hidden states are
+      returned too: the early ones are judged closely.
+    source: |
+      import hub, torch
+      from transformers import LlamaForCausalLM
+      main = hub.pretrained(LlamaForCausalLM, "HuggingFaceTB/SmolLM2-135M", "93efa2f097d58c2a74874c7e644dbc9b0cee75a2").bfloat16()
+      def example():
+          prompt = torch.tensor([[504, 25316, 2852, 260, 1578, 618, 5746, 2909, 28, 284, 260, 2909, 8344, 335, 260, 7413]])
+          return {"input_ids": prompt, "use_cache": False, "output_hidden_states": True}
     inputs: {from: example}

@@ -1,5 +1,6 @@
 """Turns the runs of each output into its bound, and saves that for the comparison."""
 
+import ctypes
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -33,6 +34,7 @@ def save_all(output: str, derive: Callable[[], Iterable[tuple[str, Outputs]]]) -
 
     No trouble here ends the job. If the program is at fault, its own steps will say so.
     """
+    _reuse_freed_memory()
     try:
         with np.errstate(all="ignore"):
             for folder, outputs in derive():
@@ -46,6 +48,14 @@ def save_all(output: str, derive: Callable[[], Iterable[tuple[str, Outputs]]]) -
     except Exception as error:
         words = str(error).strip().partition("\n")[0][:200]
         derived.save_refusal(Path(output), f"it cannot be run in f64: {words}")
+
+
+def _reuse_freed_memory() -> None:
+    """Have glibc keep what is freed. New pages for each run would take half the time."""
+    trim_threshold, most_mappings = -1, -4
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(trim_threshold, 2**31 - 1)
+    mallopt(most_mappings, 0)
 
 
 def bound_of(value: Ensemble, dtype: DType) -> DerivedBound:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from farm_runners.numbers import DType, round_to, widen
+from farm_runners.numbers import DType, carrier, round_to, widen
 from farm_runners.rounding import floats
 from farm_runners.rounding.choices import Threshold
 from farm_runners.rounding.ensemble import (
@@ -24,12 +24,15 @@ from farm_runners.rounding.models import (
     Rounding,
 )
 from farm_runners.rounding.noise import Noise
+from farm_runners.rounding.sums import Summation
 from farm_runners.tensors import Array
 
 _MOST_ELEMENTS = 1 << 24  # in one tensor that is rounded
 _MOST_OPERATIONS = 50_000
 _MOST_BYTES = 3 << 30  # in the shaken runs at one time
 _LEAST_WORK = 1000  # of an operation, however few its elements
+# The nearest run starts again from the truth at a product this large, whose own errors hide its.
+_LARGE_PRODUCT = 1 << 17
 # The more work has been done, the fewer shaken runs go on.
 _RUNS_AFTER = ((1 << 24, 4), (1 << 21, 8), (0, len(SHAKEN)))
 
@@ -47,7 +50,10 @@ class Shaker:
 
     def given(self, array: Array, dtype: DType | None = None) -> Ensemble:
         """Return an input or a constant, which has no error. `dtype` is its declared one."""
-        truth = widen(array)
+        # Only a program's small tensors are worth searching for the payloads of NaNs.
+        truth = (
+            widen(array) if array.size < 1 << 16 else array.astype(carrier(array.dtype), copy=False)
+        )
         dtype = dtype or array.dtype
         narrow = array if array.dtype in (np.float32, np.complex64) else truth  # less to look at
         if truth.dtype.kind in "fc" and floats.has_subnormals(narrow, dtype):
@@ -102,6 +108,9 @@ class Shaker:
         if isinstance(model, Threshold) and not model.carries_error:
             # A shaken run takes the true choice, so that its spread is rounding's alone.
             runs = {run: None for run in runs if run not in SHAKEN}
+        is_large = computation.truths and model.work() * computation.truths[0].size > _LARGE_PRODUCT
+        if is_large and isinstance(model, Summation) and len(model.factors) > 1:
+            runs.pop(NEAREST, None)
         by_run = {run: [operand.of(run) for operand in operands] for run in runs}
         for at, operand in enumerate(operands):
             size = model.operand_error(computation, at) if operand.is_float else None

@@ -36,34 +36,36 @@ class Summation(ErrorModel):
         return 2 + (self.count or 0) // 32
 
     def error(self, computation: Computation, at: int) -> Array | None:
-        total = np.abs(computation.truths[at])
+        truth = computation.truths[at]
         accumulator = self.accumulator or computation.dtypes[at]
         squares = self._total_of(computation, at, _squared)
         count = self._count(computation, at)
-        if self._is_exact(computation, np.sqrt(count * squares), accumulator):
+        if self._is_exact(computation, count, squares, accumulator):
             return Rounding().error(computation, at)
 
-        # Each addition rounds a partial sum. Errors are independent, so their squares add.
-        partial = np.hypot(total, np.sqrt(squares)) / math.sqrt(2)
+        # Each addition rounds a partial sum. The errors are independent, so their squares add.
+        total_squared = _squared(truth).real
+        partial_squared = (total_squared + squares) / 2
         additions, drift = count + 1, np.zeros(())
         if np.max(count, initial=0) > _SHORT_SUM:
-            # 1 if a sum's terms are all the same, and near 0 if their signs are mixed.
-            coherence = np.nan_to_num(np.square(total) / (count * squares))
-            additions = additions * self._repeats(computation, count, coherence)
-            step = floats.ulp(np.asarray(total), accumulator)
-            if self.axes is None or computation.truths[at].dtype.kind == "c":
-                # A term of less than half a step of the sum is lost altogether.
-                lost = np.clip(step / np.sqrt(squares / count) - 1, 0, 1)
-                drift = np.nan_to_num(total * coherence * lost)
-            else:
-                rows = self._rows(computation.operands[0].truth, total.shape)
-                partial = np.maximum(partial, _partial_sums(rows))
+            are_alike = total_squared > 0.999 * count * squares  # all the terms of a sum are equal
+            additions = additions * self._repeats(computation, count, are_alike)
+            if self.axes is not None and truth.dtype.kind == "f":
+                rows = self._rows(computation.operands[0].truth, truth.shape)
+                partial_squared = np.maximum(partial_squared, _partial_sums_squared(rows))
+                step = floats.ulp(truth, accumulator)
                 drift = np.maximum(_drift(rows, step), _drift(rows, step / 2))
-        error = _HALF_STEP * floats.format_of(accumulator).eps * np.sqrt(additions) * partial
-        last = floats.ulp(computation.truths[at], computation.dtypes[at]) / 2
-        # Products that underflow are each rounded to the least step.
-        least = np.sqrt(count) * floats.format_of(accumulator).least_step / 2
-        return np.where(squares > 0, error + drift / 2 + np.maximum(last, least), last)
+            elif np.max(count) * floats.format_of(accumulator).eps > 1 / 4:
+                drift = _stagnation(truth, squares, count, accumulator)
+        limits = floats.format_of(accumulator)
+        error = np.sqrt(partial_squared * (additions * (_HALF_STEP * limits.eps) ** 2))
+        if accumulator.itemsize < 4:  # products that underflow are each rounded to the least step
+            error = error + (squares > 0) * np.sqrt(count) * limits.least_step / 2
+        last = floats.ulp(truth, computation.dtypes[at])
+        last += drift
+        last /= 2
+        last += error
+        return last
 
     def _total_of(
         self, computation: Computation, at: int, change: Callable[[Array], Array]
@@ -83,12 +85,15 @@ class Summation(ErrorModel):
                 return np.asarray(self.count)
         return self._total_of(computation, at, _is_nonzero)
 
-    def _is_exact(self, computation: Computation, largest: Array, accumulator: DType) -> bool:
-        """Whether every partial sum, which is at most `largest`, is a value of the accumulator."""
+    def _is_exact(
+        self, computation: Computation, count: Array, squares: Array, accumulator: DType
+    ) -> bool:
+        """Whether every partial sum, in any order, is a value of the accumulator."""
         if any(operand.is_shaken for operand in computation.operands):
             return False
         limits = floats.format_of(accumulator)
-        needed = max(largest.max(initial=0) * limits.eps / 2, limits.least_normal)
+        largest = math.sqrt(np.max(count * squares, initial=0))
+        needed = max(largest * limits.eps / 2, limits.least_normal)
         for part in (floats.sample, np.asarray):  # a sample settles most cases at little cost
             grains = [_grain(part(operand.truth)) for operand in computation.operands]
             of_terms = math.prod(grains[place] for place in self.factors)
@@ -97,7 +102,7 @@ class Summation(ErrorModel):
                 return False
         return True
 
-    def _repeats(self, computation: Computation, count: Array, coherence: Array) -> Array:
+    def _repeats(self, computation: Computation, count: Array, are_alike: Array) -> Array:
         """Return how much more the errors add up because equal terms are rounded alike."""
         kinds = 1.0
         for place in self.factors:
@@ -105,7 +110,9 @@ class Summation(ErrorModel):
             nonzero = sample[sample != 0]
             distinct = np.unique(nonzero).size
             kinds *= distinct if 0 < distinct <= nonzero.size / 4 else math.inf
-        return np.asarray(1 + count / (8 * np.where(coherence > 0.999, 1, kinds)))
+        return np.asarray(
+            1 + count / (8 * (np.where(are_alike, 1, kinds) if are_alike.any() else kinds))
+        )
 
     def _rows(self, operand: Array, shape: tuple[int, ...]) -> Array:
         """Return each sum's terms along the last dimension."""
@@ -117,7 +124,7 @@ class Summation(ErrorModel):
 def _squared(operand: Array) -> Array:
     if operand.dtype.kind == "c":
         return np.asarray(operand * operand.conj())
-    return np.asarray(np.square(operand, dtype=np.float64))
+    return np.asarray(np.square(operand.astype(np.float64, copy=False)))
 
 
 def _is_nonzero(operand: Array) -> Array:
@@ -136,11 +143,19 @@ def _grain(operand: Array) -> float:
     return float(np.ldexp(lowest_bits, exponents - 53).min(initial=np.inf))
 
 
-def _partial_sums(rows: Array) -> Array:
-    """Return the typical partial sum, in order or in two lanes. Terms may cancel only late."""
+def _partial_sums_squared(rows: Array) -> Array:
+    """Return the mean square of the partial sums, in order or in two lanes."""
     running = np.cumsum(rows, -1)
-    in_order = np.sqrt(np.einsum("...i,...i", running, running) / rows.shape[-1])
-    return np.asarray(np.maximum(in_order, np.abs(rows[..., ::2].sum(-1)) / math.sqrt(3)))
+    in_order = np.einsum("...i,...i", running, running) / rows.shape[-1]
+    return np.asarray(np.maximum(in_order, np.square(rows[..., ::2].sum(-1)) / 3))
+
+
+def _stagnation(truth: Array, squares: Array, count: Array, accumulator: DType) -> Array:
+    """Return what a sum loses once its terms are smaller than a step of it."""
+    size = np.abs(truth)
+    coherence = size**2 / (count * squares)  # near 1 for terms of one sign, and near 0 for mixed
+    lost = np.clip(floats.ulp(truth, accumulator) / np.sqrt(squares / count) - 1, 0, 1)
+    return np.asarray(np.nan_to_num(size * coherence * lost))
 
 
 def _drift(rows: Array, step: Array) -> Array:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from farm_runners.frameworks.torch_programs import load_calls, to_numpy
@@ -18,6 +17,7 @@ from farm_runners.rounding.choices import Comparing, Threshold
 from farm_runners.rounding.ensemble import Ensemble, Underivable
 from farm_runners.rounding.models import EXACT, Accuracy, ErrorModel, Rounding
 from farm_runners.rounding.shaker import Shaker
+from farm_runners.rounding.torch_calls import AtenCall, tensors_in
 from farm_runners.rounding.torch_models import (
     Arguments,
     decomposition_of,
@@ -26,7 +26,6 @@ from farm_runners.rounding.torch_models import (
     opaque,
 )
 from farm_runners.rounding.torch_shadows import Shadows, dtype_of
-from farm_runners.tensors import Array
 
 # These make a tensor of given values, and look at no other tensor's.
 _FACTORIES = ("empty", "empty_strided", "zeros", "ones", "full", "scalar_tensor", "eye")
@@ -101,7 +100,7 @@ class Shadowing(TorchDispatchMode):  # type: ignore[misc]
         if model is None and operation not in self._decomposing:
             decomposition = decomposition_of(operation, arguments)
             if decomposition:
-                with self._taking_apart(operation, _tensors_in(args)), self:
+                with self._taking_apart(operation, tensors_in(args)), self:
                     result = decomposition(*args, **keywords)
                 if result is not NotImplemented:
                     return result
@@ -126,7 +125,11 @@ class Shadowing(TorchDispatchMode):  # type: ignore[misc]
     def _draw(self, operation: Any, args: Any, keywords: Any, arguments: Arguments) -> Any:
         """Random numbers are those that eager torch draws, and have no error."""
         written = _written_by(operation, arguments)
-        read = [x for x in _tensors_in((args, keywords)) if not any(x is y for y in written)]
+        read = [
+            x
+            for x in tensors_in([args, list(keywords.values())])
+            if not any(x is y for y in written)
+        ]
         if any(map(self._shadows.has, read)) and not name_of(operation).endswith("_like"):
             raise Underivable(f"`{operation}` draws random numbers from rounded values")
         result = operation(*args, **keywords)
@@ -137,50 +140,30 @@ class Shadowing(TorchDispatchMode):  # type: ignore[misc]
     def _shadow(
         self, operation: Any, args: Any, keywords: Any, arguments: Arguments, model: ErrorModel
     ) -> Any:
-        leaves, layout = pytree.tree_flatten((args, keywords))
-        given = _tensors_in(leaves)
-        written = _written_by(operation, arguments)
-        before = {id(x): _copy_of(self._shadows.read(x)) for x in written}
-        result = operation(*args, **keywords)
-        made = _tensors_in(result)
-        results = [*written, *(x for x in made if not _shares_storage(x, given))]
-        is_shadowed = any(map(self._shadows.has, given))
-        if not made and not written and is_shadowed:
+        call = AtenCall(operation, args, keywords, _written_by(operation, arguments))
+        before = {id(x): _copy_of(self._shadows.read(x)) for x in call.written}
+        result = call.run()
+        is_shadowed = any(map(self._shadows.has, tensors_in(call.leaves)))
+        if is_shadowed and not call.written and not tensors_in(result):
             raise Underivable(f"`{operation}` takes a rounded value into Python")
-        if not results or not (is_shadowed or _may_round(model, leaves, results)):
+        if not call.results or not (is_shadowed or _may_round(model, call)):
             return result
 
-        dtypes = [self._declared(x) for x in results]
+        dtypes = [self._declared(x) for x in call.results]
         operands = {}
-        for at, leaf in enumerate(leaves):
+        for at, leaf in enumerate(call.leaves):
             if isinstance(leaf, torch.Tensor):
                 operands[at] = before.get(id(leaf)) or self._shadows.read(leaf)
             elif _is_number_operand(operation, model, leaf, at):
-                operands[at] = Ensemble(
-                    np.asarray(leaf, complex if isinstance(leaf, complex) else float)
-                )
+                operands[at] = Ensemble(np.asarray(leaf + 0.0))
         if model is EXACT or torch.Tag.pointwise in operation.tags:
-            computed_in = dtypes[0]
+            dtype = dtypes[0]
             if isinstance(model, Comparing):
-                computed_in = dtype_of(torch.empty(0, dtype=torch.result_type(*args[:2])))
-            operands = {at: self._as(computed_in, leaves[at], x) for at, x in operands.items()}
-
-        def function(arrays: list[Array]) -> list[Array]:
-            wide = [_widened(leaf) for leaf in leaves]
-            for at, array in zip(operands, arrays, strict=True):
-                wide[at] = _as_argument(leaves[at], array, is_written=id(leaves[at]) in before)
-            wide_args, wide_keywords = pytree.tree_unflatten(wide, layout)
-            with _default_f64():
-                wide_made = _tensors_in(operation(*wide_args, **wide_keywords))
-            changed = [wide[next(at for at, x in enumerate(leaves) if x is y)] for y in written]
-            fresh = [
-                w for w, x in zip(wide_made, made, strict=True) if not _shares_storage(x, given)
-            ]
-            pairs = zip([*changed, *fresh], dtypes, strict=True)
-            return [x.numpy(force=True).astype(carrier(dtype), copy=False) for x, dtype in pairs]
-
+                dtype = dtype_of(torch.empty(0, dtype=torch.result_type(*args[:2])))
+            operands = {at: self._as(dtype, call.leaves[at], x) for at, x in operands.items()}
+        function = call.in_f64(list(operands), dtypes)
         values = self._shaker.apply(model, function, list(operands.values()), dtypes)
-        for tensor, value in zip(results, values, strict=True):
+        for tensor, value in zip(call.results, values, strict=True):
             if value.runs or self._shadows.has(tensor) or not _is_true(tensor, value):
                 self._shadows.write(tensor, value)
         return result
@@ -224,9 +207,9 @@ def _of_conversion(arguments: Arguments) -> ErrorModel:
     return Rounding() if _is_float(target) else Threshold()
 
 
-def _may_round(model: ErrorModel, leaves: list[Any], results: list[Any]) -> bool:
+def _may_round(model: ErrorModel, call: AtenCall) -> bool:
     """Whether an operation on values with no error could give one."""
-    kinds = {x.dtype for x in [*_tensors_in(leaves), *results] if _is_float(x.dtype)}
+    kinds = {x.dtype for x in [*tensors_in(call.leaves), *call.results] if _is_float(x.dtype)}
     if model is EXACT:
         return len(kinds) > 1
     return bool(kinds)
@@ -250,48 +233,11 @@ def _is_true(tensor: Any, value: Ensemble) -> bool:
     return np.array_equal(own, value.truth, equal_nan=value.is_float)
 
 
-def _tensors_in(values: Any) -> list[Any]:
-    return [leaf for leaf in pytree.tree_leaves(values) if isinstance(leaf, torch.Tensor)]
-
-
 def _written_by(operation: Any, arguments: Arguments) -> list[Any]:
     names = [each.name for each in operation._schema.arguments if each.is_write]
-    return _tensors_in([arguments.get(name) for name in names])
-
-
-def _shares_storage(tensor: Any, others: list[Any]) -> bool:
-    return any(tensor.untyped_storage() is other.untyped_storage() for other in others)
+    return tensors_in([arguments.get(name) for name in names])
 
 
 def _copy_of(value: Ensemble) -> Ensemble:
     """Return a value that a write to its tensor will not change."""
     return Ensemble(value.truth.copy(), value.runs, value.roundings)
-
-
-def _widened(leaf: Any) -> Any:
-    if isinstance(leaf, torch.dtype) and _is_float(leaf):
-        return torch.complex128 if leaf.is_complex else torch.float64
-    return leaf
-
-
-def _as_argument(leaf: Any, array: Array, is_written: bool) -> Any:
-    if not isinstance(leaf, torch.Tensor):
-        return leaf if array.ndim == 0 and array == leaf else _number(array)
-    if is_written or not array.flags.writeable:
-        array = array.copy()
-    return torch.from_numpy(array)
-
-
-def _number(array: Array) -> Any:
-    return torch.from_numpy(array) if array.ndim else array.item()
-
-
-@contextmanager
-def _default_f64() -> Iterator[None]:
-    """Have an operation on integers that gives floats give them in f64."""
-    usual = torch.get_default_dtype()
-    torch.set_default_dtype(torch.float64)
-    try:
-        yield
-    finally:
-        torch.set_default_dtype(usual)

@@ -72,6 +72,9 @@ def evaluation_of(module: Any, entry: str, inputs: list[Array]) -> Evaluation:
         others = _run(Trial(functions, number), entry, inputs)
         for at, (output, other) in enumerate(zip(outputs, others, strict=True)):
             masks[at] |= _differing(output, other)
+    if any(first.open_points.values()):
+        # An element that a few orders happen to leave in its place may be moved by another.
+        masks = [np.full(mask.shape, mask.any()) for mask in masks]
     open_points = list(first.open_points) if any(map(np.any, masks)) else []
     return Evaluation(outputs, masks, Remarks(open_points, list(first.fallbacks)))
 

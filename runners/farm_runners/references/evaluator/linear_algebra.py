@@ -217,7 +217,7 @@ def gesdd(site: Site, a: Array) -> list[Any]:
 def geev(site: Site, a: Array) -> list[Any]:
     _check_finite(site, a)
     values, left, right = linalg.eig(a, left=True)
-    order = np.roll(np.arange(len(a)), site.choose("the order of eigenvalues"))
+    order = np.roll(np.arange(len(a)), site.choose("the order of eigenvalues", is_permutation=True))
     phases = _phases(site, len(a), values)
     vectors = [left[:, order] * phases, right[:, order] * phases]
     if a.dtype.kind == "c":

@@ -32,7 +32,8 @@ class Trial:
 
     functions: Functions
     number: int
-    open_points: dict[str, None] = field(default_factory=dict)  # those met so far, in order
+    # Those met so far, in order, each with whether it is a permutation.
+    open_points: dict[str, bool] = field(default_factory=dict)
     shard: Shard | None = None
     rounds_floats: bool = True  # if not, every float keeps the precision of f64
     fallbacks: dict[str, None] = field(default_factory=dict)  # the operations that XLA has run
@@ -149,13 +150,13 @@ class Site:
                 result[index] = scalar
         return results
 
-    def choose(self, what: str) -> int:
+    def choose(self, what: str, is_permutation: bool = False) -> int:
         """Note that the specification leaves `what` open, and return which way to decide it.
 
         The caller should decide differently for each number below TRIALS.
         """
         trial = self.activation.trial
-        trial.open_points[f"`{self.node.name}` leaves open {what}"] = None
+        trial.open_points[f"`{self.node.name}` leaves open {what}"] = is_permutation
         return trial.number
 
     def leave_open(self, where: Any, value: Array, what: str, result: int = 0) -> Array:

@@ -16,7 +16,8 @@ def sort(site: Site, *inputs: Array) -> list[Array]:
     rows = [np.moveaxis(x, axis, -1) for x in inputs]
     order = _sorted_order(site, rows, ties_reversed=False)
     has_ties = _check_order(site, rows, order)
-    if has_ties and not site.get("is_stable") and site.choose("the order of equal elements"):
+    is_open = has_ties and not site.get("is_stable")
+    if is_open and site.choose("the order of equal elements", is_permutation=True):
         order = _sorted_order(site, rows, ties_reversed=True)
     return [np.moveaxis(np.take_along_axis(x, order, -1), -1, axis) for x in rows]
 
