@@ -116,7 +116,7 @@ def prove(session: nox.Session) -> None:
 
 @nox.session
 def benchmark(session: nox.Session) -> None:
-    """Time the farm against lit. Or name scale, soak, alarms, locate, mutants or verdicts."""
+    """Time the farm against lit. Or name another part, as `-- --help` lists them."""
     Environment(session, "benchmark").run("python", "-m", "benchmarks", *session.posargs)
 
 

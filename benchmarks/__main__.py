@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import against_lit, alarms, locating, mutants, scale, soak, verdicts
+from benchmarks import against_lit, alarms, growth, locating, mutants, scale, soak, verdicts
 from farm.support import machine
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "locate": locating.measure,
     "mutants": mutants.measure,
     "verdicts": verdicts.measure,
+    "growth": growth.measure,
 }
 
 parser = argparse.ArgumentParser(prog="benchmarks")

@@ -6,19 +6,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from farm.config import load_config
 from farm_runners import tensors
 from farm_runners.calls import inputs
 from farm_runners.calls.nesting import leaves
 from farm_runners.comparison.compare import compare
+from farm_runners.protocol.closeness import TABLE
 from farm_runners.protocol.dtypes import DTYPES
 from farm_runners.protocol.mismatches import WrongElement, WrongValues
 from farm_runners.protocol.outcomes import Broken, Difference, Stop
 
 pytestmark = pytest.mark.quick
 
-DEFAULTS = {name: t.model_dump(exclude_none=True) for name, t in load_config().tolerances.items()}
-FLOATS = list(DEFAULTS)
+DEFAULTS = TABLE
+FLOATS = list(TABLE)
 shapes = st.lists(st.integers(1, 4), max_size=3)
 seeds = st.integers(0, 10**6)
 

@@ -12,10 +12,14 @@ from farm_runners import tensors
 from farm_runners.frameworks import stablehlo
 from farm_runners.protocol.dtypes import DTYPES
 from farm_runners.protocol.outcomes import Broken
-from farm_runners.references.evaluator import outputs_of
+from farm_runners.references.evaluator import evaluation_of
 
 INF, NAN = math.inf, math.nan
 SEEDS = range(12)
+
+
+class Open(Exception):
+    pass
 
 
 def array(values, dtype):
@@ -23,7 +27,12 @@ def array(values, dtype):
 
 
 def run(text, *inputs):
-    return outputs_of(stablehlo.parse_text(text), "main", list(inputs))
+    """Returns the outputs. Raises Open if any element of them has no one right value."""
+    evaluation = evaluation_of(stablehlo.parse_text(text), "main", list(inputs))
+    assert not evaluation.remarks.fallbacks
+    if any(map(np.any, evaluation.open_elements)):
+        raise Open(*evaluation.remarks.open_points)
+    return evaluation.outputs
 
 
 def apply(name, inputs, like, attributes="", regions=""):
@@ -81,6 +90,10 @@ def listed(**lists):
 
 def padding(pairs):
     return f"padding = dense<{np.asarray(pairs).tolist()}> : tensor<{len(pairs)}x2xi64>"
+
+
+def left_open(words):
+    return pytest.raises(Open, match=words)
 
 
 def refused(words):
@@ -401,7 +414,7 @@ def overwrite(indices, updates, promise=""):
 def test_a_scatter_is_refused_if_its_order_matters_or_its_promise_is_false():
     assert overwrite([2, 0, 2], [5, 6, 5]) == [6, 0, 5]
     for middle in (4, 6):
-        with refused("`stablehlo.scatter` leaves open the order"):
+        with left_open("`stablehlo.scatter` leaves open the order"):
             overwrite([2, 2, 2], [5, middle, 5])
     with refused("unique_indices"):
         overwrite([2, 2], [5, 5], "unique_indices = true,")
@@ -423,7 +436,7 @@ def test_a_sort_is_refused_if_it_has_no_one_order():
     keys = array([2, 1, 2], "f32")
     check("sort", [keys], array([1, 2, 2], "f32"), "", comparator("LT", "f32"))
     inputs = [keys, np.arange(3)]
-    with refused("the order of equal elements"):
+    with left_open("the order of equal elements"):
         apply("sort", inputs, inputs, "", comparator("LT", "f32", "i64"))
     inputs = [array([2, NAN, 1], "f32")]
     with refused("`stablehlo.sort`"):
@@ -471,25 +484,22 @@ def test_an_open_value_that_is_discarded_does_no_harm():
       %y = stablehlo.select %keep, %q, %x : tensor<2xi1>, tensor<2xi32>
       return %y : tensor<2xi32> }"""
     assert run(text, array([0, 5], "i32"), array([0, 1], "i1"))[0].tolist() == [0, 1]
-    with refused("`stablehlo.divide` leaves open an integer division by zero"):
+    with left_open("`stablehlo.divide` leaves open an integer division by zero"):
         run(text, array([0, 5], "i32"), array([1, 1], "i1"))
 
 
 @pytest.mark.parametrize("value", [NAN, 128, -129])
-def test_a_float_that_no_integer_holds_is_refused(value):
-    with refused("`stablehlo.convert`"):
+def test_a_float_that_no_integer_holds_is_left_open(value):
+    with left_open("`stablehlo.convert`"):
         apply("convert", [array(value, "f32")], [array(0, "i8")])
 
 
-def test_what_has_no_one_answer_is_refused_by_name():
-    one, state, square = array(1, "i32"), array([1, 2], "ui64"), array([[4, 2], [2, 2]], "f32")
-    with refused("`stablehlo.reduce` leaves open how often"):
+def test_what_has_no_one_answer_is_named():
+    one, square = array(1, "i32"), array([[4, 2], [2, 2]], "f32")
+    with left_open("`stablehlo.reduce` leaves open how often"):
         apply("reduce", [one[None], one], [one], listed(dimensions=[0]), body("i32", "add"))
-    with refused("`stablehlo.cholesky` leaves open the other triangle"):
+    with left_open("`stablehlo.cholesky` leaves open the other triangle"):
         apply("cholesky", [square], [square], "lower = true")
-    with refused("`stablehlo.rng_bit_generator`"):
-        algorithm = "rng_algorithm = #stablehlo<rng_algorithm THREE_FRY>"
-        apply("rng_bit_generator", [state], [state, state], algorithm)
     with refused("lacks `@mine`"):
         apply("custom_call", [one], [one], 'call_target_name = "mine"')
 

@@ -11,14 +11,20 @@ from jax.sharding import PartitionSpec as P
 
 from farm_runners.frameworks import stablehlo
 from farm_runners.protocol.outcomes import Broken
-from farm_runners.references.evaluator import outputs_of
+from farm_runners.references.evaluator import evaluation_of
 
 MESH = AbstractMesh((2, 2), ("a", "b"))
 
 
-def evaluate(function, *inputs):
+def evaluation(function, *inputs):
     text = jax.jit(function).trace(*inputs).lower(lowering_platforms=("cpu",)).as_text()
-    return outputs_of(stablehlo.parse_text(text), "main", list(inputs))
+    return evaluation_of(stablehlo.parse_text(text), "main", list(inputs))
+
+
+def evaluate(function, *inputs):
+    found = evaluation(function, *inputs)
+    assert not found.remarks.open_points
+    return found.outputs
 
 
 def assert_close(actual, expected):
@@ -58,15 +64,30 @@ def test_a_tridiagonal_solve(matrices):
     assert_close(a @ evaluate(lax.linalg.tridiagonal_solve, *bands, b)[0], b)
 
 
-@pytest.mark.parametrize("function", [jnp.linalg.eigh, jnp.linalg.svd, jnp.linalg.eigvals])
-def test_an_arbitrary_sign_or_order_is_refused(function, matrices):
-    with pytest.raises(Broken, match=r"`@lapack_\w+` leaves open the (sign|order)"):
-        evaluate(function, matrices)
+def test_an_arbitrary_sign_is_left_open_and_its_value_is_not(matrices):
+    values, vectors = evaluation(jnp.linalg.eigh, matrices).open_elements
+    assert vectors.all() and not values.any()
+    u, values, vt = evaluation(jnp.linalg.svd, matrices).open_elements
+    assert u.all() and vt.all() and not values.any()
+
+
+def test_an_unstable_sorts_ties_leave_all_that_they_order_open():
+    def by_keys(keys, values):
+        return lax.sort((keys, values), num_keys=1, is_stable=False)
+
+    keys, values = evaluation(by_keys, np.zeros(3, "i4"), np.arange(3, dtype="i4")).open_elements
+    assert values.all() and not keys.any()
+
+
+def test_an_operation_that_it_lacks_is_run_alone_by_xla():
+    x = np.float32([3, 9, 1, 7])
+    found = evaluation(lambda x: lax.approx_max_k(x * 2, 2)[0] + 1, x)
+    assert (found.outputs[0].tolist(), found.remarks.fallbacks) == ([19, 15], ["@ApproxTopK"])
 
 
 def test_a_singular_system_has_no_one_solution():
-    with pytest.raises(Broken, match="singular system"):
-        evaluate(jnp.linalg.inv, np.ones((2, 2), np.float32))
+    found = evaluation(jnp.linalg.inv, np.ones((2, 2), np.float32))
+    assert "singular system" in found.remarks.open_points[0]
 
 
 def test_one_export_serves_every_size_that_its_assertions_allow():
@@ -81,11 +102,11 @@ def test_one_export_serves_every_size_that_its_assertions_allow():
         x = np.arange(size * size, dtype=np.int32).reshape(size, size)
         flat = np.pad(x, 1).ravel()[1:]
         expected = [np.cumsum(flat + np.arange(flat.size)), x[:, ::-1], x[::-1, :1]]
-        assert [y.tolist() for y in outputs_of(module, "main", [x])] == [
+        assert [y.tolist() for y in evaluation_of(module, "main", [x]).outputs] == [
             y.tolist() for y in expected
         ]
     with pytest.raises(Broken, match=r"(?s)shape assertion.*\(= 3\)"):
-        outputs_of(module, "main", [np.zeros((2, 3), np.int32)])
+        evaluation_of(module, "main", [np.zeros((2, 3), np.int32)])
 
 
 def on_each_device(function, out_specs):

@@ -24,7 +24,7 @@ def main(x):
 def test_it_judges_or_refuses_and_no_reference_sees_the_shells_flags(project):
     project.suite(
         RIGHT,
-        RIGHT | {"name": "open", "source": "import jax\ndef main(x): return jax.lax.div(x, x)"},
+        RIGHT | {"name": "open", "source": "import jax\ndef main(x): return jax.lax.div(x, x - x)"},
         RIGHT | {"name": "watchful", "reference": {"source": WATCHFUL}},
     )
     shell = {"XLA_FLAGS": f"{COUNT} {FAST}", "WANTED": COUNT}
