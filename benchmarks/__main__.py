@@ -2,7 +2,17 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import against_lit, alarms, growth, locating, mutants, scale, soak, verdicts
+from benchmarks import (
+    against_lit,
+    alarms,
+    growth,
+    locating,
+    mutants,
+    real_models,
+    scale,
+    soak,
+    verdicts,
+)
 from farm.support import machine
 
 PARTS = {
@@ -14,12 +24,14 @@ PARTS = {
     "mutants": mutants.measure,
     "verdicts": verdicts.measure,
     "growth": growth.measure,
+    "models": real_models.measure,
 }
 
-parser = argparse.ArgumentParser(prog="benchmarks")
-parser.add_argument("part", nargs="?", default="lit", choices=PARTS)
-parser.add_argument("-j", "--workers", type=int, default=machine.default_workers())
-arguments = parser.parse_args()
-print(f"{machine.cpu()[0]}, {arguments.workers} workers")
-with tempfile.TemporaryDirectory(prefix="farm-benchmark-") as folder:
-    PARTS[arguments.part](Path(folder), arguments.workers)
+if __name__ == "__main__":  # and not in a process that a benchmark spawns
+    parser = argparse.ArgumentParser(prog="benchmarks")
+    parser.add_argument("part", nargs="?", default="lit", choices=PARTS)
+    parser.add_argument("-j", "--workers", type=int, default=machine.default_workers())
+    arguments = parser.parse_args()
+    print(f"{machine.cpu()[0]}, {arguments.workers} workers")
+    with tempfile.TemporaryDirectory(prefix="farm-benchmark-") as folder:
+        PARTS[arguments.part](Path(folder), arguments.workers)

@@ -18,7 +18,7 @@ _STABLEHLO_UNARY = ("tanh", "exponential", "abs", "sine")
 def cases() -> list[dict[str, Any]]:
     """Return the corpus as a suite's cases.
 
-    Each is compared with its front end's default reference: eager, or the interpreter.
+    Each is compared with its front end's default reference, under a derived bound.
     """
     found = []
     for number, (form, unary) in enumerate(product(range(5), range(4))):

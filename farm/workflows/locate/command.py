@@ -122,6 +122,8 @@ def _show_located(
         places.show(operations[at], "The first wrong operation is ")
         if math.isinf(error.own):
             say("  Its result has the wrong shape or type, or a NaN or an infinity.")
+        elif found.probe.result.bound == "derived":
+            say(f"  Its own error is {error.own:.1e}, which takes it outside its derived bound.")
         else:
             say(f"  Its own error is {error.own:.1e}; rounding explains {error.rounding:.1e}.")
         if len(found.span) > 1:

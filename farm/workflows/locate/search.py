@@ -79,8 +79,8 @@ class Search:
         for piece, piece_errors in zip(pieces, errors, strict=True):
             if piece_errors:
                 self.growth[piece[-1]] = max(error.total for error in piece_errors)
-        for piece, piece_errors in zip(pieces, errors, strict=True):
-            error = next((each for each in piece_errors if each.own > each.rounding), None)
+        for piece, end in zip(pieces, ends, strict=True):
+            error = next((probe.errors[name] for name in end if _is_wrong(probe, name)), None)
             if not error:
                 continue
             if size == 1:
@@ -93,8 +93,10 @@ class Search:
 
     def _isolate(self, wrong: int, error: Error) -> None:
         """Shrink the case to the wrong operation, and as few earlier ones as it needs to fail."""
-        bound = float(f"{error.rounding:.0e}") if error.rounding else 0
-        self._tolerance = Tolerance(rtol=bound, atol=float(f"{bound * error.scale:.0e}"))
+        assert self.smallest is not None
+        if self.smallest.probe.result.bound != "derived":
+            bound = float(f"{error.rounding:.0e}") if error.rounding else 0
+            self._tolerance = Tolerance(rtol=bound, atol=float(f"{bound * error.scale:.0e}"))
         before = self.operations[: self.operations.index(wrong) + 1]
         if not self._fails([wrong]) and self._fails(before):
             self._cut_the_start()
@@ -135,6 +137,14 @@ class Search:
         span = self._span
         if 2 < len(span) <= _MOST_THINNED:
             shrink_list(span[1:-1], lambda kept: self._fails([span[0], *kept, span[-1]]))
+
+
+def _is_wrong(probe: Probe, name: str) -> bool:
+    """Whether a value has more error than rounding explains, given that those before it do not."""
+    if probe.result.bound == "derived":
+        return name in probe.wrong
+    # A written tolerance was meant for the outputs alone.
+    return probe.errors[name].own > probe.errors[name].rounding
 
 
 def _why_not_shown(whole: Probe) -> str:

@@ -81,7 +81,7 @@ class _PoolingGradient(Ordering):
 
     rounds = True
     roundings = 2
-    error = Summation(factors=(1,)).error
+    error = Summation(factors=(1,), keys=(0,)).error
 
 
 def _short(name: str) -> str:

@@ -29,6 +29,7 @@ class Summation(ErrorModel):
     count: int | None = None  # of terms in each sum. If it is not given, they are counted
     axes: tuple[int, ...] | None = None  # if each sum is of the first operand along these
     accumulator: DType | None = None  # if it is wider than the result
+    keys: tuple[int, ...] = ()  # float operands that only choose where terms go
     rounds = True
     roundings = 2
 
@@ -73,7 +74,7 @@ class Summation(ErrorModel):
         """Return the sums with a change made to every operand that gives terms."""
         given = []
         for place, operand in enumerate(computation.operands):
-            gives_terms = operand.is_float or place in self.factors
+            gives_terms = place in self.factors or (operand.is_float and place not in self.keys)
             given.append(change(operand.truth) if gives_terms else operand.truth)
         return np.asarray(np.abs(computation.function(given)[at]))
 

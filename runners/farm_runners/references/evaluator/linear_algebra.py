@@ -211,15 +211,3 @@ def gesdd(site: Site, a: Array) -> list[Any]:
         u = u * _phases(site, u.shape[1], a)
         vt = vt * _phases(site, len(vt), a).conj()[:, None]
     return [_scratch(site, a.shape, 0), values, u, vt, 0]
-
-
-@_batched(*_lapack("geev"))
-def geev(site: Site, a: Array) -> list[Any]:
-    _check_finite(site, a)
-    values, left, right = linalg.eig(a, left=True)
-    order = np.roll(np.arange(len(a)), site.choose("the order of eigenvalues", is_permutation=True))
-    phases = _phases(site, len(a), values)
-    vectors = [left[:, order] * phases, right[:, order] * phases]
-    if a.dtype.kind == "c":
-        return [values[order], *vectors, 0]
-    return [values[order].real, values[order].imag, *vectors, 0]
