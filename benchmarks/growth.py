@@ -21,9 +21,10 @@ def measure(folder: Path, workers: int) -> None:
     for target, (package, releases) in _RELEASES.items():
         suite = verdicts.cases([_SIZE], [target])
         options = {release: ["--with", f"{package}=={release}"] for release in releases}
+        options["pinned"] = []
         runs = {
             release: verdicts.run(folder, f"{package}-{release}", suite, "-j", str(workers), *words)
-            for release, words in (options | {"pinned": []}).items()
+            for release, words in options.items()
         }
         for (old, before), (new, after) in itertools.combinations(runs.items(), 2):
             growths = sorted(_growths(before, after))

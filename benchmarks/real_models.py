@@ -54,8 +54,8 @@ def measure(folder: Path, workers: int) -> None:
     command = [meter.FARM, "run", suite.name, "--config", "config.yaml", "--no-cache", *options]
     subprocess.run([*command, "--out", "run"], cwd=folder, stdout=subprocess.DEVNULL)
     for result in read_run(folder / "run").results:
-        fault = "right" if result.target == "iree-cpu" else "with the fault"
-        print(f"{result.case}, {fault}: {result.status}, {result.bound} bound,", end=" ")
+        which = "right" if result.target == "iree-cpu" else "with the fault"
+        print(f"{result.case}, {which}: {result.status}, {result.bound} bound,", end=" ")
         print(f"margin {result.margin}, width {result.bound_width}")
 
 
