@@ -12,18 +12,18 @@ SCALED = {
     "targets": ["xla-cpu"],
 }
 TANH = SCALED | {"name": "tanh", "source": "import jax\nmain = jax.numpy.tanh"}
-HALF_SUM = """func.func @main(%x: tensor<256x256xbf16>) -> tensor<256xbf16> {
+HALF_SUM = """func.func @main(%x: tensor<256x4096xbf16>) -> tensor<256xbf16> {
   %zero = stablehlo.constant dense<0.0> : tensor<bf16>
   %y = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [1]
-    : (tensor<256x256xbf16>, tensor<bf16>) -> tensor<256xbf16>
+    : (tensor<256x4096xbf16>, tensor<bf16>) -> tensor<256xbf16>
   return %y : tensor<256xbf16>
 }
 """
-IN_F32 = """func.func @main(%x: tensor<256x256xbf16>) -> tensor<256xbf16> {
-  %wide = stablehlo.convert %x : (tensor<256x256xbf16>) -> tensor<256x256xf32>
+IN_F32 = """func.func @main(%x: tensor<256x4096xbf16>) -> tensor<256xbf16> {
+  %wide = stablehlo.convert %x : (tensor<256x4096xbf16>) -> tensor<256x4096xf32>
   %zero = stablehlo.constant dense<0.0> : tensor<f32>
   %y = stablehlo.reduce(%wide init: %zero) applies stablehlo.add across dimensions = [1]
-    : (tensor<256x256xf32>, tensor<f32>) -> tensor<256xf32>
+    : (tensor<256x4096xf32>, tensor<f32>) -> tensor<256xf32>
   %narrow = stablehlo.convert %y : (tensor<256xf32>) -> tensor<256xbf16>
   return %narrow : tensor<256xbf16>
 }
@@ -99,8 +99,8 @@ def test_a_bundle_carries_its_bounds_and_the_old_table_can_be_kept(module_projec
 def test_a_dropped_accumulator_fails_against_a_baseline(project):
     wide = project.write("suites/wide.mlir", IN_F32)
     tool = project.tool("sum-opt", f'cp {wide} "$3"')
-    case = {"name": "a", "frontend": "stablehlo", "source": HALF_SUM, "targets": ["xla-cpu"]}
-    project.suite(case | {"inputs": ["256x256xbf16=normal"], "passes": [{"tool": "sum-opt"}]})
+    case = {"name": "a", "frontend": "stablehlo", "source": HALF_SUM, "targets": ["iree-cpu"]}
+    project.suite(case | {"inputs": ["256x4096xbf16=normal"], "passes": [{"tool": "sum-opt"}]})
     before = project.run()
     project.tool("sum-opt", COPY)
     assert before.code == project.run().code == 0
@@ -122,7 +122,7 @@ def test_a_dropped_accumulator_fails_against_a_baseline(project):
 @pytest.mark.parametrize(
     ("config", "words"),
     [
-        ("accuracy: {tahn: {ulp: 8}}", "did you mean `tanh`"),
+        ("accuracy: {tanhf: {ulp: 8}}", "did you mean `tanh`"),
         ("accuracy: {tanh: {}}", "needs `ulp`, `abs` or both"),
         ("accuracy: {tanh: {ulp: -1}}", "accuracy.tanh.ulp"),
     ],

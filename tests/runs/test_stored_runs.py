@@ -1,6 +1,7 @@
 """Run folders, failure folders, history and bundles, as earlier releases wrote them."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -68,7 +69,9 @@ def test_a_run_resumes_and_serves_as_a_baseline(project, stored):
     assert (again.code, {result["verdict"] for result in again.results.values()}) == (0, {"known"})
     then, now = read_run(whole).by_id, read_run(stored).by_id
     for id in again.results:
-        assert then[id].message == now[id].message and cause_of(then[id]) == cause_of(now[id])
+        # Those releases showed no bound beside an element.
+        assert then[id].message == re.sub(r" \(bound .*\)", "", now[id].message)
+        assert cause_of(then[id]) == cause_of(now[id])
         assert then[id].locatable_outputs == now[id].locatable_outputs
 
 

@@ -108,7 +108,7 @@ def main(x):
         x = jnp.sin(x * 3)
     return x"""
     case = {"frontend": "jax", "source": source, "targets": ["xla-cpu"]}
-    case |= {"inputs": ["64xf32=random"]}
+    case |= {"inputs": ["64xf32=random"], "tolerance": {"rtol": 1e-5, "atol": 1e-5}}
     said, _ = locate(project, case | planted(project, "3.000000e+00", "3.000002e+00"))
     assert "the error builds up" in said and "first wrong" not in said
     rows = said.partition("How the error grows")[2].splitlines()[1:-2]

@@ -9,7 +9,7 @@ from farm_runners.calls import outputs
 from farm_runners.comparison import checks, derived, values
 from farm_runners.comparison.criteria import Expectation, Origin, StatedTolerance
 from farm_runners.comparison.stored import Stored
-from farm_runners.comparison.values import Tally
+from farm_runners.comparison.values import ErrorTally
 from farm_runners.protocol import mismatches
 from farm_runners.protocol.closeness import BoundKind, Closeness, MeanError
 from farm_runners.protocol.mismatches import WrongOutput, WrongValues
@@ -43,7 +43,7 @@ class _Findings:
 
     wrong: list[WrongOutput] = field(default_factory=list)
     weak: list[str] = field(default_factory=list)
-    tallies: list[Tally] = field(default_factory=list)
+    tallies: list[ErrorTally] = field(default_factory=list)
     errors: dict[str, MeanError] = field(default_factory=dict)
 
 
@@ -133,7 +133,7 @@ def _judge(
         return
 
     criterion = pair.expectation.criterion(defaults)
-    tally = Tally.of(criterion, got.chunk)
+    tally = ErrorTally.of(criterion, got.chunk)
     found.tallies.append(tally)
     fault = values.fault_of(place, got, tally)
     # A default tolerance was not chosen for these values, which may all lie within it of zero.
@@ -167,7 +167,7 @@ def _closeness(found: _Findings, remarks: list[outputs.Remarks]) -> Closeness:
     )
 
 
-def _require_something_judged(tallies: list[Tally], remarks: list[outputs.Remarks]) -> None:
+def _require_something_judged(tallies: list[ErrorTally], remarks: list[outputs.Remarks]) -> None:
     if any(tally.unjudged < tally.criterion.expected.whole.size for tally in tallies):
         return
     open_points = [point for each in remarks for point in each.open_points]

@@ -19,7 +19,7 @@ from farm_runners.tensors import Array
 
 
 @dataclass
-class Tally:
+class ErrorTally:
     """The errors of an output, added up a chunk at a time."""
 
     criterion: Criterion
@@ -39,7 +39,7 @@ class Tally:
         self.error_map = ErrorMap(self.criterion.expected.whole.shape)
 
     @classmethod
-    def of(cls, criterion: Criterion, chunk_at: Callable[[int], Array]) -> "Tally":
+    def of(cls, criterion: Criterion, chunk_at: Callable[[int], Array]) -> "ErrorTally":
         tally = cls(criterion)
         for start in criterion.expected.starts():
             actual = chunk_at(start)
@@ -97,7 +97,7 @@ class Tally:
         return MeanError(*(_figure(total / self.bounded, 7) for total in totals))
 
 
-def fault_of(place: WrongOutput, got: Stored, tally: Tally) -> WrongOutput | None:
+def fault_of(place: WrongOutput, got: Stored, tally: ErrorTally) -> WrongOutput | None:
     """Describe an output's wrong values, if it has any."""
     criterion = tally.criterion
     if tally.wrong:
@@ -105,7 +105,7 @@ def fault_of(place: WrongOutput, got: Stored, tally: Tally) -> WrongOutput | Non
     if isinstance(criterion, DerivedCriterion) and tally.mean_margin > 1:
         narrowed = replace(criterion, narrowed_to=criterion.derived.mean_share)
         place = replace(place, mean_excess=_figure(tally.mean_margin))
-        return _wrong_values(place, got, Tally.of(narrowed, got.chunk))
+        return _wrong_values(place, got, ErrorTally.of(narrowed, got.chunk))
     return None
 
 
@@ -116,11 +116,11 @@ def fault_of_zeros(place: WrongOutput, got: Stored, criterion: Criterion) -> Wro
         return None
     if not all(map(np.all, wanted.chunks())):
         return None
-    tally = Tally.of(replace(criterion, bounds=Bounds()), got.chunk)
+    tally = ErrorTally.of(replace(criterion, bounds=Bounds()), got.chunk)
     return fault_of(replace(place, is_all_zero=True), got, tally)
 
 
-def lost_precision(place: WrongOutput, tally: Tally, earlier: MeanError) -> WrongOutput | None:
+def lost_precision(place: WrongOutput, tally: ErrorTally, earlier: MeanError) -> WrongOutput | None:
     """Describe an output whose mean error has grown too far since a baseline."""
     now = tally.mean_error
     if not now or not now.is_of_the_same_output(earlier):
@@ -132,7 +132,7 @@ def lost_precision(place: WrongOutput, tally: Tally, earlier: MeanError) -> Wron
     return replace(place, kind="precision", growth=_figure(growth))
 
 
-def weakness(name: str, tally: Tally) -> str | None:
+def weakness(name: str, tally: ErrorTally) -> str | None:
     """Return why a pass proves little for this output, or None if it is a good test."""
     criterion = tally.criterion
     wanted = criterion.expected
@@ -150,10 +150,12 @@ def weakness(name: str, tally: Tally) -> str | None:
         (criterion.measure(start, zeros_at(start)).shares > 1).any() for start in wanted.starts()
     ):
         return None
-    return f"zeros would pass for {name}" if Tally.of(criterion, zeros_at).margin <= 1 else None
+    return (
+        f"zeros would pass for {name}" if ErrorTally.of(criterion, zeros_at).margin <= 1 else None
+    )
 
 
-def _wrong_values(place: WrongOutput, got: Stored, tally: Tally) -> WrongOutput:
+def _wrong_values(place: WrongOutput, got: Stored, tally: ErrorTally) -> WrongOutput:
     values = WrongValues.total(tally.wrong)
     tally.error_map.save(got.path, place.name, values.elements)
     return replace(

@@ -51,6 +51,18 @@ def load_for_inputs(path: str, entry: str, types: list[str] | None = None) -> An
         return jax_mlir.refine_polymorphic_shapes(module)
 
 
+def result_names(module: Any, entry: str) -> list[str]:
+    """Return where each output lay in a JAX program's nested result, if the IR says so."""
+    attributes = ir.SymbolTable(module.operation)[entry].attributes
+    if "res_attrs" not in attributes:
+        return []
+    each = attributes["res_attrs"]
+    names = [result["jax.result_info"].value for result in each if "jax.result_info" in result]
+    if len(names) != len(each) or not all(name.startswith("result") for name in names):
+        return []
+    return names
+
+
 def rename(module: Any, function: Any, name: str) -> None:
     old = ir.SymbolTable.get_symbol_name(function).value
     for operation in module.body.operations:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.export
@@ -128,9 +128,25 @@ def _configure(x64: bool | None, devices: int) -> None:
                 raise Broken(f"with `x64: false`, JAX would narrow input {at}, of {x.dtype}")
 
 
+@jax.tree_util.register_pytree_with_keys_class
+class _FlatOutputs:
+    """A program's outputs in the farm's order. JAX writes their names into the IR."""
+
+    def __init__(self, named: Named) -> None:
+        self._named = named
+
+    def tree_flatten_with_keys(self) -> tuple[Named, tuple[str, ...]]:
+        paths = [(name.removeprefix("result"), leaf) for name, leaf in self._named]
+        return paths, tuple(name for name, _ in self._named)
+
+    @classmethod
+    def tree_unflatten(cls, names: Sequence[str], values: Sequence[Any]) -> Self:
+        return cls(list(zip(names, values, strict=True)))
+
+
 def _flat_jit(function: Callable[..., Any], shapes: list[Any]) -> Any:
-    def main(*given: Any) -> list[Any]:
-        return [leaf for _, leaf in _named_outputs(function, given)]
+    def main(*given: Any) -> _FlatOutputs:
+        return _FlatOutputs(_named_outputs(function, given))
 
     return jax.jit(main, keep_unused=True, donate_argnums=_donated(function, shapes))
 

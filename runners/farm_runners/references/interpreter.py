@@ -23,7 +23,8 @@ def evaluate(program: str, entry: str, inputs: str, output: str) -> None:
     module = stablehlo.load_for_inputs(program, entry, list(map(tensors.mlir_type, arrays)))
     takes = ir.SymbolTable(module.operation)["main"].type.inputs
     fit.check(list(map(str, takes)), signless=False, folder=inputs)
-    save_reference(output, interpret(module, arrays))
+    names = stablehlo.result_names(module, "main")
+    save_reference(output, interpret(module, arrays), names)
 
 
 def interpret(module: Any, inputs: list[Array]) -> list[Array]:

@@ -54,7 +54,7 @@ def evaluate(program: str, entry: str, inputs: str, output: str) -> None:
         interpreter.evaluate(program, entry, inputs, output)
         save_remarks(output, Remarks(fallbacks=[f"the whole program, for its {lack.kind}"]), [])
         return
-    save_reference(output, evaluation.outputs)
+    save_reference(output, evaluation.outputs, stablehlo.result_names(module, entry))
     save_remarks(output, evaluation.remarks, evaluation.open_elements)
 
 
