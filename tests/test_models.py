@@ -76,7 +76,7 @@ def test_small_models_of_the_same_shapes_pass(project):
     shutil.copytree(ROOT / "models", project.path / "suites")
     shutil.copy(FIXTURES / "small_hub.py", project.path / "suites/hub.py")
     run = project.run("--target", "iree-cpu")
-    assert [(r["status"], r["weak"]) for r in run.results.values()] == [("pass", [])] * 5, run.out
+    assert [(r["status"], r["weak"]) for r in run.results.values()] == [("pass", [])] * 6, run.out
 
 
 def test_with_no_network_and_no_copy_they_are_skipped(project):

@@ -12,6 +12,7 @@ from farm.suite.schema import Tolerance
 from farm.targets import Host
 from farm.targets.environment import reference_env
 from farm.targets.registry import compiler_variables
+from farm_runners.protocol import mlir_text
 from farm_runners.protocol.actions import BOUNDS, EXPECTED, INPUTS, SOURCE, Call, Step
 from farm_runners.protocol.closeness import TABLE
 from farm_runners.protocol.invocations import as_data
@@ -74,6 +75,9 @@ class Judging:
         runner = frontend_of(case.frontend).rounding
         if not runner:
             return "its front end does not say what its operations mean"
+        text = case.source if case.program.endswith(".mlir") else None
+        if text and not mlir_text.may_have_floats(text):
+            return "its program has no floats"
         for package in runner.packages:
             if not self._host(None).version(package.name):
                 return f"that needs {package.name}, which is not installed"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import COPY, ROOT
+from harness import COPY, DOUBLE, ROOT
 
 SCALED = {
     "name": "scaled",
@@ -94,6 +94,22 @@ def test_a_bundle_carries_its_bounds_and_the_old_table_can_be_kept(module_projec
     )
     kept = module_project.run("--config", "t.yaml", "-k", "planted").only
     assert (kept["status"], kept["bound"]) == ("pass", "written")
+
+
+def test_integers_need_bounds_only_if_floats_lie_between(project):
+    truncated = """func.func @main(%x: tensor<3xi32>) -> tensor<3xi32> {
+      %wide = stablehlo.convert %x : (tensor<3xi32>) -> tensor<3xf32>
+      %root = stablehlo.sqrt %wide : tensor<3xf32>
+      %y = stablehlo.convert %root : (tensor<3xf32>) -> tensor<3xi32>
+      return %y : tensor<3xi32>
+    }"""
+    roots = {"source": truncated, "inputs": ["3xi32=2 9 10"], "reference": "evaluator"}
+    project.suite(DOUBLE | {"name": "integers"}, DOUBLE | roots | {"name": "roots"})
+    run = project.run()
+    assert (run.code, run["integers"]["unjudged"], run["roots"]["unjudged"]) == (0, 0, 1)
+    again = project.run()
+    assert "reference-bounds" in again["roots"]["cached"]
+    assert "reference-bounds" not in again["integers"]["cached"]
 
 
 def test_a_dropped_accumulator_fails_against_a_baseline(project):

@@ -99,6 +99,11 @@ def dtype_of(declaration: str) -> str | None:
     return DTYPE_NAMES.get(element[0].replace("index", "i64"))
 
 
+def may_have_floats(text: str) -> bool:
+    """Whether the text may name a float type. Each such name has an `f` before a digit."""
+    return bool(re.search(r"f\d", text))
+
+
 def devices(text: str) -> int:
     """Return how many devices a module is for, by its attributes, meshes and shardings."""
     if "mhlo." not in text and "sdy." not in text:
