@@ -11,11 +11,14 @@ from farm.suite.catalog import NamedTarget, frontend_of
 from farm.suite.schema import Tolerance
 from farm.targets import Host
 from farm.targets.environment import reference_env
+from farm.targets.protocol.frontend import Source
 from farm.targets.registry import compiler_variables
 from farm_runners.protocol import mlir_text
 from farm_runners.protocol.actions import BOUNDS, EXPECTED, INPUTS, SOURCE, Call, Step
 from farm_runners.protocol.closeness import TABLE
 from farm_runners.protocol.invocations import as_data
+
+_TRACED = "reference.mlir"
 
 
 class Judging:
@@ -25,7 +28,7 @@ class Judging:
         self._config = config
         self._host = host
 
-    def bounds(self, case: Case, target: NamedTarget) -> list[Step]:
+    def bounds(self, case: Case, target: NamedTarget, earlier: Sequence[Step]) -> list[Step]:
         """Return the step that derives the bounds, or no step if none is needed or can be had."""
         runner = frontend_of(case.frontend).rounding
         defaults = self._tolerances_of(target)
@@ -37,11 +40,15 @@ class Judging:
         name = f"{BOUNDS}-{target.name}" if target.accuracy else BOUNDS
         stated = self._config.accuracy | target.accuracy
         accuracy = {name: each.model_dump(exclude_none=True) for name, each in stated.items()}
-        args = source_of(case, self._config.seed).args()
-        call = runner.recorded(
-            "derive", **args, calls=as_data(case.invocations), accuracy=accuracy, output=name
-        )
-        step = farm_step(name, "reference", call, (f"{SOURCE}/", f"{INPUTS}/"), (f"{name}/",))
+        source, reads = source_of(case, self._config.seed), f"{SOURCE}/"
+        if case.frontend == "jax" and any(_TRACED in step.writes for step in earlier):
+            # The reference has traced the program already.
+            runner = frontend_of("stablehlo").rounding or runner
+            calls = tuple(replace(call, entry="main") for call in source.invocations)
+            source, reads = Source(_TRACED, "main", source.seed, calls), _TRACED
+        args = source.args() | {"calls": as_data(source.invocations), "accuracy": accuracy}
+        call = runner.recorded("derive", **args, output=name)
+        step = farm_step(name, "reference", call, (reads, f"{INPUTS}/"), (f"{name}/",))
         return [replace(step, env=reference_env(compiler_variables()))]
 
     def comparison(

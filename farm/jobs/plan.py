@@ -124,7 +124,8 @@ class Planner:
         """List the steps before the target's own: inputs, references, the import and passes."""
         own = [steps.inputs(case, self._seed)]
         if case.expect == "pass" and target.name != PASSES:
-            own += steps.references(case, self._seed) + self._judging.bounds(case, target)
+            own += steps.references(case, self._seed)
+            own += self._judging.bounds(case, target, own)
         # Targets share these steps, unless one has variables or a toolchain of its own.
         folder = f"{target.name}/ir" if target.env or target.toolchain else f"ir-{form}"
         lowering = steps.importing(case, self._seed, form, folder)

@@ -36,6 +36,12 @@ def test_a_frameworks_steps_are_cached_and_its_template_is_not_started(project, 
     assert "reference" not in project.run(*CACHE, "--seed", "1", env=spying).only["cached"]
 
 
+def test_a_step_that_is_the_first_to_load_scipy_is_cached(project):
+    case = {"name": "c", "frontend": "jax", "source": "import jax\nmain = jax.lax.erf"}
+    project.suite(case | {"inputs": ["3xf32=random"], "targets": ["xla-cpu"]})
+    assert project.run(*CACHE).only["uncached"] == {}
+
+
 def test_what_cannot_be_known_is_not_cached_and_is_named(project):
     far = project.write("elsewhere/far.py", "N = 1")
     reasons = {

@@ -17,13 +17,22 @@ from farm_runners.tensors import Array
 
 stablehlo.register_stablehlo_passes()
 
+_spare_contexts: list[Any] = []
+
+
+def warm() -> None:
+    """Make the context of a step's first module, which takes longer than a small step's work."""
+    parse_text("")  # JAX imports its dialects' modules on first use
+    _spare_contexts.append(jax_mlir.make_ir_context())
+
 
 def parse(path: str) -> Any:
     return parse_text(Path(path).read_bytes())
 
 
 def parse_text(text: str | bytes) -> Any:
-    return ir.Module.parse(text, jax_mlir.make_ir_context())
+    context = _spare_contexts.pop() if _spare_contexts else jax_mlir.make_ir_context()
+    return ir.Module.parse(text, context)
 
 
 def run_passes(module: Any, pipeline: str) -> None:

@@ -1,6 +1,5 @@
 """JAX programs, traced to StableHLO."""
 
-import os
 from collections.abc import Callable, Sequence
 from itertools import chain, repeat
 from pathlib import Path
@@ -27,7 +26,7 @@ def warm() -> None:
         return jax.lax.fori_loop(0, 2, lambda _, y: jnp.tanh(y @ y) + y.sum(), x)[1:]
 
     jax.eval_shape(sample, jax.ShapeDtypeStruct((2, 2), "float32"))
-    stablehlo.parse(os.devnull)  # JAX imports its dialects' modules on first use
+    stablehlo.warm()
     warmup.load("jaxlib.mlir.dialects.builtin", "jax.experimental.multihost_utils")
 
 
@@ -83,7 +82,7 @@ def lower(
 
 def _input_shapes(dynamic: list[list[int]]) -> list[Any]:
     """Return the shape and dtype of each input, with a symbol for each dynamic dimension."""
-    scope = jax.export.SymbolicScope()
+    scope = jax.export.SymbolicScope() if any(dynamic) else None
 
     def unknown(size: int) -> Any:
         # Dimensions of one size share a symbol, or `x + y` could not be traced. A symbol is >= 1.

@@ -13,6 +13,7 @@ from functools import partial, wraps
 from types import FrameType
 from typing import Any
 
+from farm_runners.process import loaded
 from farm_runners.process.telltales import why_unknowable
 from farm_runners.protocol.messages import Reads
 
@@ -35,7 +36,6 @@ _ASKS_ABOUT_THE_HOST = (
 )
 # What the frameworks import only when they need it.
 _LATE_IMPORTS = {"farm_runners", "numpy", "ml_dtypes", "scipy", "sympy", "mpmath", "opt_einsum"}
-_STANDARD_LIBRARY = tuple({sysconfig.get_path(name) + "/" for name in ("stdlib", "platstdlib")})
 _PACKAGES = tuple({sysconfig.get_path(name) + "/" for name in ("purelib", "platlib")})
 _WRITES = os.O_WRONLY | os.O_RDWR
 
@@ -47,8 +47,8 @@ class Recording:
         """`declared` are the files and folders in `folder` that the step reads and writes."""
         self._folder = os.path.realpath(folder) + "/"
         self._declared = tuple(self._folder + name.rstrip("/") for name in (*declared, "tmp"))
-        self._frameworks = _LATE_IMPORTS | {name.partition(".")[0] for name in sys.modules}
-        self._framework_paths = tuple(_paths_of(self._frameworks))
+        self._frameworks = _LATE_IMPORTS | loaded.top_names()
+        self._framework_paths = (*_PACKAGES, *loaded.paths_of(self._frameworks))
         self._unknown = ""
         self._variables: set[str] = set()
         self._absent_modules: set[str] = set()
@@ -58,7 +58,7 @@ class Recording:
     def finish(self, sources: str) -> Reads:
         """Stop, and return what the step used. `sources` is the folder of the suite's Python."""
         self._is_on = False
-        modules = _loaded_modules()
+        modules = loaded.files()
         to_search = [file for file, name in modules.items() if not self._is_framework(file, name)]
         for parent, _, names in os.walk(self._folder + sources):
             to_search += [f"{parent}/{name}" for name in names if name.endswith(".py")]
@@ -142,13 +142,14 @@ class Recording:
 
     def _is_code(self, path: str) -> bool:
         """Frameworks read the source of loaded modules, to say where an operation comes from."""
-        if path.startswith((*_STANDARD_LIBRARY, *_PACKAGES, *self._framework_paths)):
+        if path.startswith((*loaded.STANDARD_LIBRARY, *self._framework_paths)):
             return True
-        return path.endswith(".py") and path in _loaded_modules()
+        if path in sys.path:  # as SciPy loads, NumPy looks there for its own metadata
+            return True
+        return path.endswith(".py") and path in loaded.files()
 
     def _is_framework(self, file: str, module: str) -> bool:
-        is_in_its_place = file.startswith((*self._framework_paths, *_PACKAGES))
-        return module in self._frameworks and is_in_its_place
+        return module in self._frameworks and file.startswith(self._framework_paths)
 
     def _is_framework_code(self, frame: FrameType) -> bool:
         module = str(frame.f_globals.get("__name__")).partition(".")[0]
@@ -172,29 +173,4 @@ def _is_importing() -> bool:
 
 
 def _is_plumbing(file: str) -> bool:
-    return file == __file__ or file.startswith("<frozen ") or _is_standard(file)
-
-
-def _is_standard(path: str) -> bool:
-    return path.startswith(_STANDARD_LIBRARY) and "-packages/" not in path
-
-
-def _loaded_modules() -> dict[str, str]:
-    """The file of each module outside the standard library, with its top-level name."""
-    found: dict[str, str] = {}
-    for name, module in list(sys.modules.items()):
-        attributes = getattr(module, "__dict__", {})  # `getattr` would wake a lazy module
-        file = attributes.get("__file__")
-        if isinstance(file, str) and os.path.isabs(file) and not _is_standard(file):
-            found.setdefault(file, name.partition(".")[0])
-    return found
-
-
-def _paths_of(packages: Iterable[str]) -> set[str]:
-    """The folders and files that these lie in, if they have been imported."""
-    paths: set[str] = set()
-    for name in packages:
-        attributes = getattr(sys.modules.get(name), "__dict__", {})
-        paths.update(f"{folder}/" for folder in attributes.get("__path__") or ())
-        paths.update(filter(None, [attributes.get("__file__")]))
-    return paths
+    return file == __file__ or file.startswith("<frozen ") or loaded.is_standard(file)

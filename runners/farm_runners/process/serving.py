@@ -26,6 +26,8 @@ from farm_runners.protocol.outcomes import RAISED_UNDER_TEST, Broken, Outcome, S
 _RUNNERS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _SLOW_AND_SAFE_TO_FORK = (
     "ml_dtypes",
+    "scipy.linalg",
+    "scipy.special",
     "farm_runners.references.evaluator",
     *(f"farm_runners.rounding.{name}" for name in ("noise", "stablehlo", "jax", "torch", "onnx")),
 )
@@ -82,7 +84,8 @@ def perform(request: CallRequest) -> Reply:
         if os.getpid() != performer:  # the program forked, and its copy must not answer too
             os._exit(0)
     reads = recording.finish(SOURCE) if recording and outcome.status == "done" else None
-    return Reply(outcome, None, tuple(sys.modules.keys() & _SLOW_AND_SAFE_TO_FORK), reads)
+    slow = tuple(name for name in _SLOW_AND_SAFE_TO_FORK if name in sys.modules)
+    return Reply(outcome, None, slow, reads)
 
 
 def _exit_status(stop: SystemExit) -> int:

@@ -19,7 +19,7 @@ import signal
 import socket
 from contextlib import suppress
 
-from farm_runners.process import serving, warmup
+from farm_runners.process import loaded, serving, warmup
 from farm_runners.protocol.processes import children
 
 _PR_SET_PDEATHSIG = 1
@@ -76,6 +76,7 @@ class TemplateServer:
             if not fds:
                 return False
             warmup.load(*message.decode().split()[1:])
+            loaded.list_for_children()
             self._fork(*fds)
         return True
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from scipy import special
+import scipy
 
 from farm_runners import numbers
 from farm_runners.references.evaluator.machine import Site
@@ -28,15 +28,20 @@ def plain(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda site, *operands: function(*operands)
 
 
+def from_scipy(name: str) -> Callable[..., Any]:
+    """Return a special function that is loaded on first use. Most programs need none."""
+    return lambda *operands: getattr(scipy.special, name)(*operands)
+
+
 # NumPy adds booleans by `or` and multiplies them by `and`, as StableHLO does.
 _COMPUTED: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "add": np.add,
     "cosine": np.cos,
     "exponential": np.exp,
-    "exponential_minus_one": special.expm1,  # NumPy's loses the digits of a small complex number
+    "exponential_minus_one": from_scipy("expm1"),  # NumPy's is poor for a small complex number
     "log": np.log,
-    "log_plus_one": special.log1p,
+    "log_plus_one": from_scipy("log1p"),
     "multiply": np.multiply,
     "negate": np.negative,
     "sine": np.sin,
@@ -114,7 +119,7 @@ def rsqrt(site: Site, operand: Array) -> Any:
 def logistic(site: Site, operand: Array) -> Any:
     if operand.dtype.kind == "c":
         return 1 / (1 + np.exp(-operand))
-    return special.expit(operand)
+    return scipy.special.expit(operand)
 
 
 @computes("stablehlo.sign", elementwise=True)

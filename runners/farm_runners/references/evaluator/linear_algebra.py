@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from farm_runners.numbers import carrier
 from farm_runners.references.evaluator.machine import Site
@@ -57,7 +57,7 @@ def _lapack(real: str, complex_name: str = "") -> list[str]:
 
 
 def _routine(name: str, operand: Array) -> Any:
-    return linalg.get_lapack_funcs(name, (operand,))
+    return scipy.linalg.get_lapack_funcs(name, (operand,))
 
 
 def _letter(site: Site, name: str) -> str:
@@ -115,7 +115,7 @@ def _solve(
 ) -> Array:
     if not b.size:
         return b
-    solve = linalg.get_blas_funcs("trsm", (a,))
+    solve = scipy.linalg.get_blas_funcs("trsm", (a,))
     solution = solve(1, a, b, side=not left, lower=lower, trans_a=transposing, diag=unit)
     is_singular = not unit and not a.diagonal().all()
     return site.leave_open(is_singular, solution, "the solution of a singular system")
@@ -193,7 +193,7 @@ def gtsv(site: Site, below: Array, diagonal: Array, above: Array, b: Array) -> l
 @_batched(*_lapack("syevd", "heevd"))
 def syevd(site: Site, a: Array) -> list[Any]:
     _check_finite(site, a)
-    values, vectors = linalg.eigh(a, lower=_letter(site, "uplo") == "L", driver="evd")
+    values, vectors = scipy.linalg.eigh(a, lower=_letter(site, "uplo") == "L", driver="evd")
     if _letter(site, "mode") == "N":
         return [_scratch(site, a.shape, 0), values, 0]
     return [vectors * _phases(site, len(a), a), values, 0]
@@ -203,7 +203,7 @@ def syevd(site: Site, a: Array) -> list[Any]:
 def gesdd(site: Site, a: Array) -> list[Any]:
     _check_finite(site, a)
     mode = _letter(site, "mode")
-    u, values, vt = linalg.svd(a, full_matrices=mode == "A")
+    u, values, vt = scipy.linalg.svd(a, full_matrices=mode == "A")
     if mode == "N":
         declared = [kind.shape or () for kind in site.node.result_types]
         u, vt = _scratch(site, declared[2][-2:], 2), _scratch(site, declared[3][-2:], 3)

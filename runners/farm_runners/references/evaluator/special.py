@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from farm_runners.numbers import narrow, widen, width
 from farm_runners.references.evaluator import arithmetic, bitwise, shapes  # noqa: F401
-from farm_runners.references.evaluator.arithmetic import plain
+from farm_runners.references.evaluator.arithmetic import from_scipy, plain
 from farm_runners.references.evaluator.machine import Site
 from farm_runners.references.evaluator.rules import RULES, computes, exact
 from farm_runners.tensors import Array
@@ -20,15 +20,15 @@ _COMPUTED: dict[str, Callable[..., Any]] = {
     "asinh": np.arcsinh,
     "atan": np.arctan,
     "atanh": np.arctanh,
-    "bessel_i1e": special.i1e,
+    "bessel_i1e": from_scipy("i1e"),
     "cosh": np.cosh,
-    "erf": special.erf,
-    "erf_inv": special.erfinv,
-    "erfc": special.erfc,
+    "erf": from_scipy("erf"),
+    "erf_inv": from_scipy("erfinv"),
+    "erfc": from_scipy("erfc"),
     "sinh": np.sinh,
     "square": np.square,
     "tan": np.tan,
-    "zeta": special.zeta,
+    "zeta": from_scipy("zeta"),
 }
 _EXACT: dict[str, Callable[..., Any]] = {
     "conj": np.conj,
@@ -40,23 +40,25 @@ for _name, _function in _COMPUTED.items():
     computes(f"chlo.{_name}", elementwise=True)(plain(_function))
 for _name, _function in _EXACT.items():
     exact(f"chlo.{_name}", elementwise=True)(plain(_function))
-computes("@mhlo.erf", elementwise=True)(plain(special.erf))  # as some releases of JAX export it
+# Some releases of JAX export it so.
+computes("@mhlo.erf", elementwise=True)(plain(from_scipy("erf")))
 
 
 @computes("chlo.lgamma", elementwise=True)
 def lgamma(site: Site, operand: Array) -> Array:
-    return np.where(np.isinf(operand), np.inf, special.gammaln(operand))
+    return np.where(np.isinf(operand), np.inf, scipy.special.gammaln(operand))
 
 
 @computes("chlo.digamma", elementwise=True)
 def digamma(site: Site, operand: Array) -> Array:
-    return site.leave_open(operand == 0, special.digamma(operand), "its value at the pole at 0")
+    result = scipy.special.digamma(operand)
+    return site.leave_open(operand == 0, result, "its value at the pole at 0")
 
 
 @computes("chlo.polygamma", elementwise=True)
 def polygamma(site: Site, order: Array, operand: Array) -> Array:
     is_natural = (order >= 0) & (order == np.floor(order))
-    result = np.where(is_natural, special.polygamma(order, operand), np.nan)
+    result = np.where(is_natural, scipy.special.polygamma(order, operand), np.nan)
     # Around a pole of an even derivative, the two sides go to opposite infinities.
     has_no_limit = (order % 2 == 0) & (operand <= 0) & (operand == np.floor(operand))
     return site.leave_open(has_no_limit, result, "its value at a pole")
