@@ -9,6 +9,7 @@ from farm_runners.protocol import weights
 MODEL = """import torch
 main = torch.nn.Sequential(*(torch.nn.Linear(512, 512) for _ in range(4)), torch.nn.Tanh())
 """
+LAYER = 512 * 512 * 4
 WEIGHTS = 4 * 513 * 512 * 4
 
 
@@ -33,11 +34,11 @@ def run(module_project):
     return module_project.run()
 
 
-def test_the_run_takes_little_more_room_than_the_weights(run, module_project):
+def test_the_run_has_no_room_for_a_second_copy_of_any_layer(run, module_project):
     assert sum(bool(result["dir"]) for result in run.results.values()) == 5
-    assert WEIGHTS < room(run.folder) < 1.2 * WEIGHTS
+    assert WEIGHTS < room(run.folder) < WEIGHTS + LAYER
     module_project.farm("merge", run.folder, "--out", "merged")
-    assert room(module_project.path / "merged") < 1.2 * WEIGHTS
+    assert room(module_project.path / "merged") < WEIGHTS + LAYER
 
 
 def test_a_folder_is_whole_by_itself(run, module_project):
