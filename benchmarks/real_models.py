@@ -38,9 +38,10 @@ def measure(folder: Path, workers: int) -> None:
     cases = load([suite], config.catalog())
     with LocalHost(config, open_toolchain(config)) as host:
         plans = [host.planner.plan(case, "iree-cpu") for case in cases]
-    os.environ.update(BASE_ENV)
+    os.environ.update(BASE_ENV, HF_HUB_DISABLE_PROGRESS_BARS="1")
     print(f"{'model':<16} eager  bounds  ratio  smallest fault", flush=True)
-    with multiprocessing.get_context("spawn").Pool(workers, maxtasksperchild=1) as pool:
+    # One at a time, since two would compete for the memory's bandwidth as they are timed.
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         each = zip(cases, plans, strict=True)
         jobs = [(case, plan.building + plan.running, folder / case.name) for case, plan in each]
         smallest = pool.starmap(_on_eager, jobs, chunksize=1)
@@ -62,7 +63,9 @@ def measure(folder: Path, workers: int) -> None:
 def _on_eager(case: Case, steps: list[Step], folder: Path) -> float:
     """Print a model's costs, and return the smallest fault that is red."""
     from farm_runners.frameworks.torch_programs import load_calls
+    from farm_runners.process import warmup
 
+    warmup.load(".rounding.torch", ".rounding.noise")  # imports are no part of either time
     by_name = {step.name.rpartition("/")[2]: step for step in steps}
     case.lay_out(folder)
     os.chdir(folder)

@@ -46,6 +46,9 @@ def attention(x):
 
 PROGRAMS = {
     "product": lambda x: x @ x.T,
+    "layer": lambda x: functional.linear(x * 0.3, x, x[:, 0]),
+    "layer_with_a_bias_for_each_row": lambda x: torch.addmm(x[:, :8], x * 0.3, x.T),
+    "layer_with_a_rounded_bias": lambda x: functional.linear(x * 0.3, x, x[:, 0] * 0.3),
     "scalars": lambda x: x * 0.1 + 0.7,
     "softmax": lambda x: x.softmax(1),
     "layer_norm": lambda x: functional.layer_norm(x, [32]),

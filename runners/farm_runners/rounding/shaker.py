@@ -79,8 +79,11 @@ class Shaker:
         computation = Computation(function, operands, truths, dtypes, self._accuracy)
         self._spend(model, computation)
         results: list[Runs] = [{} for _ in truths]
-        for run, given in self._operands_by_run(model, computation).items():
-            for runs, value in zip(results, _results_of(computation, given), strict=True):
+        by_run = self._operands_by_run(model, computation)
+        stacked = _stacked_results(model, computation, by_run)
+        for run, given in by_run.items():
+            values = [stacked[run]] if run in stacked else _results_of(computation, given)
+            for runs, value in zip(results, values, strict=True):
                 runs[run] = value
         if isinstance(model, Threshold) and any(operand.is_shaken for operand in operands):
             self._choose(model, computation, results)
@@ -206,6 +209,25 @@ def _results_of(computation: Computation, operands: list[Array]) -> list[Array]:
     if [value.shape for value in results] != [truth.shape for truth in computation.truths]:
         raise Underivable("rounding may decide the shape of a tensor")
     return results
+
+
+def _stacked_results(
+    model: ErrorModel, computation: Computation, by_run: dict[str, list[Array]]
+) -> Runs:
+    """Return a product's shaken runs from one call, where they share all operands but one.
+
+    A layer's time goes on reading its weights, and this reads them once.
+    """
+    if not isinstance(model, Summation) or model.rows_from is None:
+        return {}
+    shaken = [at for at, operand in enumerate(computation.operands) if operand.is_shaken]
+    if shaken != [model.rows_from]:
+        return {}
+    runs = [run for run in by_run if run in SHAKEN]
+    given = [operand.truth for operand in computation.operands]
+    given[model.rows_from] = np.concatenate([by_run[run][model.rows_from] for run in runs])
+    [result] = computation.function(given)
+    return dict(zip(runs, np.split(result, len(runs)), strict=True))
 
 
 def _of_integers(truth: Array, runs: Runs) -> Runs:

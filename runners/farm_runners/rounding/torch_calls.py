@@ -9,6 +9,8 @@ from farm_runners.numbers import DType, carrier
 from farm_runners.rounding.models import Function
 from farm_runners.tensors import Array
 
+_NESTS = (list, tuple)
+
 
 class AtenCall:
     def __init__(self, operation: Any, args: Any, keywords: Any, written: list[Any]) -> None:
@@ -58,16 +60,14 @@ def tensors_in(value: Any) -> list[Any]:
 
 
 def _leaves(value: Any) -> list[Any]:
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, _NESTS):
         return [value]
     return [leaf for item in value for leaf in _leaves(item)]
 
 
 def _filled(shape: Any, leaves: Any) -> Any:
     """Return nested lists like `shape`, with the next of `leaves` for each of its own."""
-    if not isinstance(shape, list | tuple):
-        return next(leaves)
-    return [_filled(item, leaves) for item in shape]
+    return [_filled(item, leaves) if isinstance(item, _NESTS) else next(leaves) for item in shape]
 
 
 def _widened(leaf: Any) -> Any:

@@ -85,12 +85,23 @@ def model_of(operation: Any, arguments: Arguments) -> ErrorModel | None:
     if name in _SCATTERS:
         return Summation(factors=(_SCATTERS[name],))
     if name in _PRODUCTS:
-        factors = _PRODUCTS[name]
-        return Summation(factors, given[factors[0]].shape[-1], accumulator=_accumulator(given[0]))
+        return _product(name, given, arguments)
     if name == "convolution":
         count = None if arguments["transposed"] else math.prod(given[1].shape[1:])
         return Summation((0, 1), count, accumulator=_accumulator(given[0]))
     return _MODELS.get(name)
+
+
+def _product(name: str, given: list[Any], arguments: Arguments) -> Summation:
+    left, right = _PRODUCTS[name]
+    is_layer = name == "mm" or (name == "addmm" and given[0].ndim == 1)
+    makes_a_tensor = "out" not in arguments
+    return Summation(
+        (left, right),
+        count=given[left].shape[-1],
+        accumulator=_accumulator(given[0]),
+        rows_from=left if is_layer and makes_a_tensor else None,
+    )
 
 
 def opaque(operation: Any, arguments: Arguments) -> Opaque:

@@ -1,6 +1,7 @@
 """Keeps the runs of torch's tensors beside their storage, so that views and writes need no care."""
 
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -39,12 +40,13 @@ class Shadows:
         if not self.has(tensor) or not tensor.numel():
             return self._shaker.given(to_numpy(tensor))
         flat = self._shadow_of(tensor)
+        view_of, is_conjugate, is_negated = _viewer(tensor), tensor.is_conj(), tensor.is_neg()
 
         def seen(array: Array) -> Array:
-            view = _viewed_as(tensor, array)
-            if tensor.is_conj():
+            view = view_of(array)
+            if is_conjugate:
                 view = np.asarray(view.conj())
-            return np.asarray(-view) if tensor.is_neg() else view
+            return np.asarray(-view) if is_negated else view
 
         runs = {run: seen(array) for run, array in flat.runs.items() if self._shaker.is_live(run)}
         return Ensemble(seen(flat.truth), runs, flat.roundings)
@@ -68,9 +70,10 @@ class Shadows:
         flat = self._shadow_of(tensor)
         live = filter(self._shaker.is_live, flat.runs | value.runs)
         runs = {run: flat.runs[run] if run in flat.runs else flat.truth.copy() for run in live}
+        view_of = _viewer(tensor)
         for run, array in runs.items():
-            _viewed_as(tensor, array)[...] = value.of(run)
-        _viewed_as(tensor, flat.truth)[...] = value.truth
+            view_of(array)[...] = value.of(run)
+        view_of(flat.truth)[...] = value.truth
         whole = Ensemble(flat.truth, runs, max(flat.roundings, value.roundings))
         self._shadows[storage] = self._shadows[storage][0], whole
 
@@ -85,8 +88,10 @@ def _flat(array: Array) -> Array:
     return np.ascontiguousarray(array).reshape(-1)
 
 
-def _viewed_as(tensor: Any, flat: Array) -> Array:
+def _viewer(tensor: Any) -> Callable[[Array], Array]:
+    """Return a function that views a flat array as the tensor views its storage."""
     held = carrier(dtype_of(tensor))
+    shape = tuple(tensor.shape)
     strides = [stride * held.itemsize for stride in tensor.stride()]
     offset = tensor.storage_offset() * held.itemsize
-    return np.ndarray(tuple(tensor.shape), held, flat, offset, strides)
+    return lambda flat: np.ndarray(shape, held, flat, offset, strides)
