@@ -16,6 +16,7 @@ COLD = "farm, cold cache"
 REBUILT = "farm, new compiler"
 WARM = "farm, warm cache"
 _ROUNDS = 3  # for all but lit: they are short, so one stall of the host would skew them more
+_WARM_RUNS = 3  # in each round, since these are shorter still
 
 
 def measure(folder: Path, workers: int) -> None:
@@ -43,7 +44,7 @@ def measure(folder: Path, workers: int) -> None:
         shutil.rmtree(folder / "cache", ignore_errors=True)
         taken["floor"].append(meter.run(folder, *([*raw, *share] for share in shares)))
         taken[COLD].append(meter.run(folder, farm))
-        taken[WARM].append(meter.run(folder, farm))
+        taken[WARM] += [meter.run(folder, farm) for _ in range(_WARM_RUNS)]
         with open(build / "libIREECompiler.so", "ab") as library:
             library.write(b"rebuilt")
         taken[REBUILT].append(

@@ -25,8 +25,8 @@ def warm() -> None:
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name in EXTENDED:
-        # Importing it registers the dtype with NumPy. The import is lazy because it takes a
-        # second, and a reproducer's environment may lack the package.
+        # Importing it registers the dtype with NumPy. The import is lazy because some releases
+        # take a second, and a reproducer's environment may lack the package.
         import ml_dtypes  # noqa: F401
     return np.dtype(DTYPES[name][0])
 
