@@ -5,6 +5,7 @@ defaults:
   tags: [pretrained]
   frontend: torch
   requires: [transformers]
+  deterministic: true  # each model is at a pinned revision
   timeout: 900
   # No model has an f64, but torch-mlir works out a variance in one. IREE narrows that by default,
   # and its CUDA code needs it to: see cuda_faults::variance_in_f64.
@@ -73,12 +74,13 @@ cases:
 
   - name: smollm2_in_bf16
     description: >
-      One prompt. Thirty layers of bf16 leave the logits a wide bound, so the hidden states are
-      returned too: the early ones are judged closely.
+      One prompt, in the checkpoint's own dtype. Thirty layers of bf16 leave the logits a wide bound, so
+      the hidden states are returned too: the early ones are judged closely.
     source: |
       import hub, torch
       from transformers import LlamaForCausalLM
-      main = hub.pretrained(LlamaForCausalLM, "HuggingFaceTB/SmolLM2-135M", "93efa2f097d58c2a74874c7e644dbc9b0cee75a2").bfloat16()
+      main = hub.pretrained(LlamaForCausalLM, "HuggingFaceTB/SmolLM2-135M", "93efa2f097d58c2a74874c7e644dbc9b0cee75a2")
+      assert main.dtype == torch.bfloat16
       def example():
           prompt = torch.tensor([[504, 25316, 2852, 260, 1578, 618, 5746, 2909, 28, 284, 260, 2909, 8344, 335, 260, 7413]])
           return {"input_ids": prompt, "use_cache": False, "output_hidden_states": True}

@@ -62,6 +62,7 @@ class StepOrder:
     seconds: float | None  # its case's own limit
     afresh: bool = False
     echo: Callable[[str], None] | None = None
+    is_trusted: bool = False  # its case says that it is deterministic
     is_watched: bool = False  # what it reads is recorded, for the cache
 
 
@@ -110,11 +111,13 @@ class Executor:
         afresh: bool = False,
         owner: str = "",
         echo: Callable[[str], None] | None = None,
+        is_trusted: bool = False,
     ) -> StepResult:
         """Run a step in `folder`, which no other step may be using.
 
         `afresh` takes nothing from the cache or from a used worker. `owner` is the digest of the
-        step's case, and `echo` is given each line that the step prints.
+        step's case, and `echo` is given each line that the step prints. A trusted step is cached
+        whatever else than modules and variables it is seen to use.
         """
         try:
             step = step.with_secrets()
@@ -123,7 +126,7 @@ class Executor:
         executable = None
         if not isinstance(step.action, Call):
             executable = self.toolchains[step.toolchain].find(step.action.tool, home)
-        order = StepOrder(step, folder, executable, seconds, afresh, echo)
+        order = StepOrder(step, folder, executable, seconds, afresh, echo, is_trusted)
         if self._cache and self._cache.takes(step) and not afresh:
             result = self._through_cache(self._cache, order, owner)
         else:
@@ -278,7 +281,9 @@ class Executor:
         env = self.toolchains[step.toolchain].env_with(paths | step.env)
         if isinstance(action, Call):
             declares = [*step.reads, *step.writes] if order.is_watched else None
-            return CallRequest(folder, env, action.function, action.args, step.executes, declares)
+            return CallRequest(
+                folder, env, action.function, action.args, step.executes, declares, order.is_trusted
+            )
         if step.executes:
             env = poison.ENV | env
         return ExecRequest(folder, env, [order.executable or action.tool, *action.argv])

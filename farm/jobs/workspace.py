@@ -117,7 +117,9 @@ class Workspace:
         self._shared.forget(step.writes)
         afresh, owner = afresh or self._afresh, self.case.content
         echo = partial(self.echo, f"{self.case.key} {step.name}") if self.echo else None
-        result = self._executor.perform(step, self.folder, home, seconds, afresh, owner, echo)
+        result = self._executor.perform(
+            step, self.folder, home, seconds, afresh, owner, echo, self.case.deterministic
+        )
         if result.cost and self.case.budgets:
             make_way(self.folder, cost_file(step.name)).write_text(json.dumps(result.cost))
         self._shared.restore()

@@ -58,6 +58,7 @@ class Case:
     entry: str
     options: dict[str, Any]
     requires: tuple[str, ...]
+    deterministic: bool  # its author vouches that what it takes from outside never changes
     files: tuple[str, ...]  # the data files among its attachments
     parameters: dict[str, str]
     attachments: dict[str, Path]  # by their names under SOURCE

@@ -316,6 +316,7 @@ class CaseSpec(Model):
     file: str | None = None
     files: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
+    deterministic: bool = False
     entry: str = "main"
     inputs: Inputs = ()
     calls: Annotated[tuple[CallSpec, ...], Field(max_length=MAX_CALLS)] = ()

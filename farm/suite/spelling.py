@@ -18,10 +18,12 @@ from farm_runners.protocol.redaction import hide_all
 _VERBATIM = (
     *("name", "link", "tags", "frontend", "source", "entry", "options", "requires", "files"),
     *("parameters", "passes", "targets", "env", "timeout", "memory", "expect", "budgets"),
+    "deterministic",
 )
 _DECIDE_THE_OUTCOME = {
     *("frontend", "source", "entry", "inputs", "passes", "flags", "env", "reference"),
     *("tolerance", "expect", "options", "parameters", "memory", "calls", "budgets"),
+    "deterministic",  # so that what was cached on trust is not served once the key is gone
 }
 # The default references of the runs that are stored, for which the evaluator now stands.
 _DEFAULT_IN_DIGESTS = {"jax": "eager", "stablehlo": "interpreter"}

@@ -71,6 +71,26 @@ def test_what_cannot_be_known_is_not_cached_and_is_named(project):
     assert "For 16 jobs, an import or a reference cannot be cached" in run.out
 
 
+def test_a_deterministic_case_is_cached_until_a_module_or_a_variable_changes(project):
+    outside = project.write("outside.txt", "1")
+    project.write("lib/library.py", "import os, time\nN = int(bool(dict(os.environ)))")
+    amount = f"library.N * int(os.getenv('AMOUNT')) * int(open('{outside}').read())"
+    case = adding("c", amount, "import library, os")
+    project.suite(case | {"deterministic": True})
+
+    def run(**variables):
+        env = {"PYTHONPATH": "lib", "PYTHONDONTWRITEBYTECODE": "1", "AMOUNT": "1", "SHLVL": "1"}
+        result = project.run(*CACHE, env=env | variables).only
+        return result["status"], "reference" in result["cached"]
+
+    assert [run(), run(SHLVL="2")] == [("pass", False), ("pass", True)]
+    assert [run(AMOUNT="2"), run()] == [("mismatch", False), ("pass", False)]
+    project.write("lib/library.py", "import time\nN = 2")
+    assert run() == ("mismatch", False)
+    project.suite(case)
+    assert run() == ("mismatch", False)
+
+
 def test_after_random_edits_a_cached_run_agrees_with_an_uncached_one(project):
     home, env = project.path, {"PYTHONPATH": str(project.path / "lib")}
 

@@ -13,7 +13,7 @@ from farm.support import machine
 from farm.support.files import digest, file_digest
 from farm.targets.environment import FLAG_VARIABLES
 from farm.targets.registry import compiler_variables, known_tools
-from farm_runners.protocol.actions import Call, Step, files_at
+from farm_runners.protocol.actions import IDLE_VARIABLES, Call, Step, files_at
 
 _MOST_RECORDED_BYTES = 256 << 20  # past which reading and writing an entry saves nothing
 # Python and the numerical libraries read variables that begin so as they load, or in native code.
@@ -21,8 +21,6 @@ _READ_EARLY = (
     *("PYTHON", "LD_", "LC_", "LANG", "TZ", "NPY_", "NUMPY_", "OMP_", "MKL_", "OPENBLAS_"),
     *("ATEN_", "DNNL_", "ONEDNN_", "PYTORCH_", "ONNX_", "SYMPY_", "GLIBC_"),
 )
-# These change no output, or are a shell's own notes on where it is and what it last ran.
-_IRRELEVANT = {"PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED", "_", "OLDPWD", "SHLVL"}
 
 
 class Keys:
@@ -88,7 +86,7 @@ def _variables_of(step: Step) -> dict[str, str]:
 
 
 def _relevant(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in variables.items() if name not in _IRRELEVANT}
+    return {name: value for name, value in variables.items() if name not in IDLE_VARIABLES}
 
 
 def refuse_large(files: list[Path]) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 
 from farm_runners.process import loaded
 from farm_runners.process.telltales import why_unknowable
+from farm_runners.protocol.actions import IDLE_VARIABLES
 from farm_runners.protocol.messages import Reads
 
 _UNKNOWABLE_EVENTS = {
@@ -43,8 +44,11 @@ _WRITES = os.O_WRONLY | os.O_RDWR
 class Recording:
     """Hooks on the process's access to the outside. They stay, so it can serve only one step."""
 
-    def __init__(self, folder: str, declared: Iterable[str]) -> None:
-        """`declared` are the files and folders in `folder` that the step reads and writes."""
+    def __init__(self, folder: str, declared: Iterable[str], is_trusted: bool = False) -> None:
+        """`declared` are the files and folders in `folder` that the step reads and writes.
+
+        Of a trusted step, only the modules and the variables are recorded.
+        """
         self._folder = os.path.realpath(folder) + "/"
         self._declared = tuple(self._folder + name.rstrip("/") for name in (*declared, "tmp"))
         self._frameworks = _LATE_IMPORTS | loaded.top_names()
@@ -52,18 +56,19 @@ class Recording:
         self._unknown = ""
         self._variables: set[str] = set()
         self._absent_modules: set[str] = set()
-        self._is_on = True
-        self._install_hooks()
+        self._is_on, self._is_trusted = True, is_trusted
+        self._watch_lookups()
+        if not is_trusted:
+            self._watch_the_outside()
 
     def finish(self, sources: str) -> Reads:
         """Stop, and return what the step used. `sources` is the folder of the suite's Python."""
         self._is_on = False
         modules = loaded.files()
-        to_search = [file for file, name in modules.items() if not self._is_framework(file, name)]
-        for parent, _, names in os.walk(self._folder + sources):
-            to_search += [f"{parent}/{name}" for name in names if name.endswith(".py")]
-        for file in dict.fromkeys(to_search):
-            self._unknown = self._unknown or why_unknowable(file)
+        if self._is_trusted:
+            self._variables -= IDLE_VARIABLES  # a library that lists the environment reads them all
+        else:
+            self._search_for_telltales(modules, sources)
         if self._unknown:
             return Reads(self._unknown)
         outside = {file: name for file, name in modules.items() if not self._is_inside(file)}
@@ -74,16 +79,25 @@ class Recording:
         if "." not in name:
             self._absent_modules.add(name)
 
-    def _install_hooks(self) -> None:
-        sys.addaudithook(self._audit)
+    def _search_for_telltales(self, modules: dict[str, str], sources: str) -> None:
+        to_search = [file for file, name in modules.items() if not self._is_framework(file, name)]
+        for parent, _, names in os.walk(self._folder + sources):
+            to_search += [f"{parent}/{name}" for name in names if name.endswith(".py")]
+        for file in dict.fromkeys(to_search):
+            self._unknown = self._unknown or why_unknowable(file)
+
+    def _watch_lookups(self) -> None:
         sys.meta_path.append(self)
+        self._before(
+            os._Environ, "__getitem__", lambda _, name: self._variables.add(os.fsdecode(name))
+        )
+
+    def _watch_the_outside(self) -> None:
+        sys.addaudithook(self._audit)
         for name in _LOOKS_AT_A_PATH:
             self._before(os, name, lambda path, *_, **__: self._note_path(path))
         for name in _ASKS_ABOUT_THE_HOST:
             self._before(os, name, partial(self._note_question, name))
-        self._before(
-            os._Environ, "__getitem__", lambda _, name: self._variables.add(os.fsdecode(name))
-        )
         for name in ("__iter__", "__len__"):
             self._before(os._Environ, name, lambda _: self._give_up("it reads all the environment"))
         for module, name in ((os, "urandom"), (os, "getrandom"), (random, "_urandom")):
@@ -105,6 +119,7 @@ class Recording:
 
     def _give_up(self, why: str) -> None:
         self._unknown = self._unknown or why
+        self._is_on = False  # to watch a large library's import would take longer than the step
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "open" and self._is_on:

@@ -67,7 +67,7 @@ def perform(request: CallRequest) -> Reply:
         if request.poisons and not getattr(runner, "POISONS_ITS_OWN_MEMORY", False):
             poison.poison_malloc()
         if request.declares is not None:
-            recording = Recording(request.cwd, request.declares)
+            recording = Recording(request.cwd, request.declares, request.is_trusted)
         if function == "connect" and not hasattr(runner, function):
             value = None  # a back end with no device to open need not have it
         else:

@@ -23,6 +23,8 @@ ERROR_MAP = ".errors.json"  # ends the name of the file beside an output that is
 INPUT_TYPES = "input-types.txt"  # the MLIR type of each input, one a line
 MLIR_BYTECODE = b"ML\xefR"  # begins a file of it, whatever its suffix
 UNSET = "<unset>"  # as a value in a step's `env`, it removes the variable
+# These change no output, or are a shell's own notes on where it is and what it last ran.
+IDLE_VARIABLES = {"PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED", "_", "OLDPWD", "SHLVL"}
 
 
 def without_unset(env: Mapping[str, str]) -> dict[str, str]:
