@@ -161,8 +161,8 @@ class Shadowing(TorchDispatchMode):  # type: ignore[misc]
             if isinstance(model, Comparing):
                 dtype = dtype_of(torch.empty(0, dtype=torch.result_type(*args[:2])))
             operands = {at: self._as(dtype, call.leaves[at], x) for at, x in operands.items()}
-        function = call.in_f64(list(operands), dtypes)
-        values = self._shaker.apply(model, function, list(operands.values()), dtypes)
+        with call.in_f64(list(operands), dtypes) as function:
+            values = self._shaker.apply(model, function, list(operands.values()), dtypes)
         for tensor, value in zip(call.results, values, strict=True):
             if value.runs or self._shadows.has(tensor) or not _is_true(tensor, value):
                 self._shadows.write(tensor, value)

@@ -1,6 +1,7 @@
 """One call of an ATen operation, which can be made again in f64 on other values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -30,8 +31,9 @@ class AtenCall:
         self.results = [*self.written, *(made[at] for at in self._new)]
         return result
 
-    def in_f64(self, places: Sequence[int], dtypes: Sequence[DType]) -> Function:
-        """Return the call as a function from the leaves at `places` to its results."""
+    @contextmanager
+    def in_f64(self, places: Sequence[int], dtypes: Sequence[DType]) -> Iterator[Function]:
+        """Give the call as a function from the leaves at `places` to its results."""
         usual = list(map(_widened, self.leaves))
         changed = [next(at for at, x in enumerate(self.leaves) if x is y) for y in self.written]
         carriers = list(map(carrier, dtypes))
@@ -41,21 +43,23 @@ class AtenCall:
             for at, array in zip(places, arrays, strict=True):
                 leaves[at] = _as_argument(self.leaves[at], array, at in changed)
             args, values = _filled([self._args, list(self._keywords.values())], iter(leaves))
-            default = torch.get_default_dtype()
-            torch.set_default_dtype(torch.float64)  # for floats that are made from integers
-            try:
-                result = self._operation(*args, **dict(zip(self._keywords, values, strict=True)))
-            finally:
-                torch.set_default_dtype(default)
+            result = self._operation(*args, **dict(zip(self._keywords, values, strict=True)))
             made = tensors_in(result)
             results = [*(leaves[at] for at in changed), *(made[at] for at in self._new)]
             pairs = zip(results, carriers, strict=True)
             return [x.numpy(force=True).astype(held, copy=False) for x, held in pairs]
 
-        return function
+        default = torch.get_default_dtype()
+        torch.set_default_dtype(torch.float64)  # for floats that are made from integers
+        try:
+            yield function
+        finally:
+            torch.set_default_dtype(default)
 
 
 def tensors_in(value: Any) -> list[Any]:
+    if isinstance(value, torch.Tensor):
+        return [value]
     return [leaf for leaf in _leaves(value) if isinstance(leaf, torch.Tensor)]
 
 
