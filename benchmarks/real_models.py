@@ -18,6 +18,7 @@ from farm.config import load_config
 from farm.execution.toolchains.toolchain import open_toolchain
 from farm.jobs.host import LocalHost
 from farm.runs.folder import read_run
+from farm.runs.results import Result
 from farm.suite.case import Case
 from farm.suite.loader import load
 from farm.support.yaml12 import to_yaml
@@ -46,18 +47,32 @@ def measure(folder: Path, workers: int) -> None:
         jobs = [(case, plan.building + plan.running, folder / case.name) for case, plan in each]
         smallest = pool.starmap(_on_eager, jobs, chunksize=1)
 
-    variants, options = {}, []
-    for case, fault in zip(cases, smallest, strict=True):
-        variants[case.name] = {"like": "iree-cpu", "env": {"FAULT": str(fault)}}
-        options += ["--also", case.name, "--id", case.job_id(case.name)]
-        options += ["--id", case.job_id("iree-cpu")]
-    (folder / "config.yaml").write_text(to_yaml({"targets": variants, "workers": workers}))
+    faults = {case.name: fault for case, fault in zip(cases, smallest, strict=True)}
+    right = [case.job_id("iree-cpu") for case in cases]
+    while faults:  # a fault that is only just red with eager's rounding may be green with IREE's
+        variants = {
+            name: {"like": "iree-cpu", "env": {"FAULT": str(faults[name])}} for name in faults
+        }
+        (folder / "config.yaml").write_text(to_yaml({"targets": variants, "workers": workers}))
+        ids = [*right, *(case.job_id(case.name) for case in cases if case.name in faults)]
+        options = [*(f"--also={name}" for name in faults), *(f"--id={id}" for id in ids)]
+        green = []
+        for result in _run(suite, options):
+            fault = faults.get(result.target, 0)
+            print(f"{result.case}, with a fault of {fault:g}: {result.status},", end=" ")
+            print(f"{result.bound} bound, margin {result.margin}, width {result.bound_width}")
+            if fault and result.status == "pass" and fault < _FAULTS[-1]:
+                green.append(result.case)
+        faults = {name: _FAULTS[_FAULTS.index(faults[name]) + 1] for name in green}
+        right = []
+
+
+def _run(suite: Path, options: list[str]) -> list[Result]:
+    out = suite.with_name("run")
+    shutil.rmtree(out, ignore_errors=True)
     command = [meter.FARM, "run", suite.name, "--config", "config.yaml", "--no-cache", *options]
-    subprocess.run([*command, "--out", "run"], cwd=folder, stdout=subprocess.DEVNULL)
-    for result in read_run(folder / "run").results:
-        which = "right" if result.target == "iree-cpu" else "with the fault"
-        print(f"{result.case}, {which}: {result.status}, {result.bound} bound,", end=" ")
-        print(f"margin {result.margin}, width {result.bound_width}")
+    subprocess.run([*command, "--out", out], cwd=suite.parent, stdout=subprocess.DEVNULL)
+    return list(read_run(out).results)
 
 
 def _on_eager(case: Case, steps: list[Step], folder: Path) -> float:

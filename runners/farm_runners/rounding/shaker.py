@@ -156,6 +156,8 @@ class Shaker:
         if CHOOSING[0] in runs or CHOOSING[1] in runs or isinstance(model, Threshold):
             agreeing = [run for run in CHOOSING if run in runs and _are_equal(runs[run], truth)]
             runs = {run: value for run, value in runs.items() if run not in agreeing}
+        if FLUSHED in runs and np.array_equal(runs[FLUSHED], truth):
+            del runs[FLUSHED]  # as when a subnormal weight is lost in its sum
         roundings = [operand.roundings for operand in computation.operands]
         if not model.rounds:
             return Ensemble(truth, runs, max(roundings, default=0) if SHAKEN[0] in runs else 0)
