@@ -85,6 +85,11 @@ def test_an_operation_that_it_lacks_is_run_alone_by_xla():
     assert (found.outputs[0].tolist(), found.remarks.fallbacks) == ([19, 15], ["@ApproxTopK"])
 
 
+def test_the_eigenvalues_of_an_empty_matrix_are_empty():
+    (values,) = evaluation(jnp.linalg.eigvals, np.zeros((0, 0), np.float32)).outputs
+    assert (values.shape, values.dtype) == ((0,), np.complex64)
+
+
 def test_a_singular_system_has_no_one_solution():
     found = evaluation(jnp.linalg.inv, np.ones((2, 2), np.float32))
     assert "singular system" in found.remarks.open_points[0]

@@ -227,3 +227,10 @@ def test_jax(project):
     chosen = project.farm("list", "out", "-k", "float32 and xla-cpu").out.split()[0]
     assert chosen.startswith("jax-top_k::") and len(chosen) < 100
     assert project.run("out", "--id", chosen).only["status"] == "pass"
+
+
+def test_a_jax_harness_with_no_one_answer_is_refused(project):
+    done = project.farm("import", "jax", "-k", "reduce_window_add", "--out", "out")
+    refused = (project.path / "out/refused.tsv").read_text().splitlines()
+    assert done.code == 0 and refused
+    assert all("initvalue_1" in line and "no one right answer" in line for line in refused)

@@ -11,9 +11,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from farm_runners.frameworks import stablehlo
 from farm_runners.importers import cases
 from farm_runners.importers.cases import Entry, Refused
 from farm_runners.protocol.dtypes import DTYPE_NAMES
+from farm_runners.references.evaluator import evaluation_of
 
 _LONGEST_NAME = 64
 _PROGRAM = """\
@@ -57,6 +59,16 @@ def _short(name: str) -> str:
     return f"{name[: _LONGEST_NAME - 9]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
+def _require_an_answer(harness: Any, given: Any) -> None:
+    """Refuse a reduction whose every element depends on how often its initial value is used."""
+    module = stablehlo.parse_text(
+        jax.jit(harness.dyn_fun, keep_unused=True).lower(*given).as_text()
+    )
+    evaluation = evaluation_of(module, "main", list(map(np.asarray, jax.tree.leaves(given))))
+    if evaluation.remarks.open_points and all(mask.all() for mask in evaluation.open_elements):
+        raise Refused(f"it has no one right answer: {evaluation.remarks.open_points[0]}")
+
+
 def _convert(harness: Any, home: str, folder: Path) -> Entry:
     if not harness.filter("cpu"):
         raise Refused("JAX does not implement it on the CPU, so it has no reference")
@@ -70,6 +82,8 @@ def _convert(harness: Any, home: str, folder: Path) -> Entry:
     for x in (*jax.tree.leaves(given), *results):
         if hasattr(x, "dtype") and x.dtype.name not in DTYPE_NAMES:
             raise Refused(f"the suite format has no tensors of {x.dtype.name.partition('<')[0]}")
+    if "init_value" in harness.params:
+        _require_an_answer(harness, given)
     case: Entry = {"source": _PROGRAM.format(name=harness.fullname)}
     if all(isinstance(x, np.ndarray | np.generic | jax.Array) for x in given):
         case["inputs"] = cases.save(home, folder, list(map(np.asarray, given)))

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 
@@ -25,6 +26,12 @@ def can_run(node: IrNode) -> bool:
 
 
 def run(functions: Functions, node: IrNode, operands: Sequence[Array]) -> list[Array]:
+    if node.name.startswith("@lapack_") and not any(operand.size for operand in operands):
+        # Its results are empty but for a status of 0, and XLA may fail to size a workspace for it.
+        return [
+            widen(np.zeros(cast(tuple[int, ...], kind.shape), kind.dtype))
+            for kind in node.result_types
+        ]
     inputs = [narrow(x, kind.dtype) for x, kind in zip(operands, node.operand_types, strict=True)]
     return [widen(result) for result in xla_client.run_on_cpu(_compiled(functions, node), inputs)]
 
