@@ -91,6 +91,7 @@ def test_a_deterministic_case_is_cached_until_a_module_or_a_variable_changes(pro
     assert run() == ("mismatch", False)
 
 
+@pytest.mark.slow
 def test_after_random_edits_a_cached_run_agrees_with_an_uncached_one(project):
     home, env = project.path, {"PYTHONPATH": str(project.path / "lib")}
 

@@ -56,6 +56,7 @@ def test_the_pass_is_named_without_the_weights(run):
     assert "torch.aten.tanh" in before.read_text() and before.stat().st_size < 20_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", ["crash", "wrong@iree-cpu"])
 def test_a_reduced_suite_is_small(run, module_project, job):
     out = module_project.path / f"reduced-{job}"

@@ -74,6 +74,7 @@ def test_the_same_bytes_are_the_same_and_a_software_device_is_not_timed(project)
     assert ("c@iree-cuda-sim", "run_seconds") not in rows
 
 
+@pytest.mark.slow
 def test_each_runtime_is_timed(project):
     project.suite(DOUBLE | {"name": "c", "targets": ["iree-cpu", "xla-cpu"]})
     _, rows = bench(project, "--time-all", "--metric", "run_seconds")
