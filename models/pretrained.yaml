@@ -75,7 +75,7 @@ cases:
   - name: smollm2_in_bf16
     description: >
       One prompt, in the checkpoint's own dtype. Thirty layers of bf16 leave the logits a wide bound, so
-      the hidden states are returned too: the early ones are judged closely.
+      the hidden states are returned too: the early ones are judged more closely.
     source: |
       import hub, torch
       from transformers import LlamaForCausalLM

@@ -116,8 +116,8 @@ class Executor:
         """Run a step in `folder`, which no other step may be using.
 
         `afresh` takes nothing from the cache or from a used worker. `owner` is the digest of the
-        step's case, and `echo` is given each line that the step prints. A trusted step is cached
-        whatever else than modules and variables it is seen to use.
+        step's case, and `echo` is given each line that the step prints. `is_trusted` says that the
+        case is `deterministic`, so the cache ignores the step's use of files, network and clock.
         """
         try:
             step = step.with_secrets()

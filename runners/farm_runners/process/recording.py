@@ -47,7 +47,7 @@ class Recording:
     def __init__(self, folder: str, declared: Iterable[str], is_trusted: bool = False) -> None:
         """`declared` are the files and folders in `folder` that the step reads and writes.
 
-        Of a trusted step, only the modules and the variables are recorded.
+        `is_trusted` is for a `deterministic` case, and records only modules and variables.
         """
         self._folder = os.path.realpath(folder) + "/"
         self._declared = tuple(self._folder + name.rstrip("/") for name in (*declared, "tmp"))

@@ -17,7 +17,7 @@ class CallRequest:
     args: dict[str, Any]
     poisons: bool = False  # what the function allocates
     declares: list[str] | None = None  # its own files, if all else that it reads is to be recorded
-    is_trusted: bool = False  # only the modules and the variables that it uses are then recorded
+    is_trusted: bool = False  # its case is `deterministic`: record only modules and variables
     stays: bool = False  # the process then waits for another request
 
 

@@ -30,7 +30,7 @@ class Summation(ErrorModel):
     axes: tuple[int, ...] | None = None  # if each sum is of the first operand along these
     accumulator: DType | None = None  # if it is wider than the result
     keys: tuple[int, ...] = ()  # float operands that only choose where terms go
-    rows_from: int | None = None  # an operand whose every row alone gives a row of the result
+    rows_from: int | None = None  # the operand whose row i alone decides the result's row i
     rounds = True
     roundings = 2
 
