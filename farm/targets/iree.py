@@ -8,10 +8,11 @@ from farm.targets.protocol.devices import CUDA, DeviceKind
 from farm.targets.protocol.host import Device, Host
 from farm.targets.protocol.software import Package, Runner, Tool
 from farm.targets.protocol.target import Job, Target, flag_name, overlay_flags
+from farm.targets.software_cuda import SOFTWARE_CUDA, software_env
 from farm_runners.protocol.actions import Call, Command, Step
 from farm_runners.protocol.invocations import as_data
 from farm_runners.protocol.metrics import Reading
-from farm_runners.protocol.outcomes import Broken, Stop
+from farm_runners.protocol.outcomes import Broken
 
 
 def _same_series(other: str) -> Callable[[str, object], list[str]]:
@@ -95,17 +96,6 @@ class _DriverDevices(DeviceKind):
             devices.append(Device(entry["path"], name, is_software))
         hardware = [device for device in devices if not device.is_software]
         return hardware or devices
-
-
-class _SoftwareCuda(DeviceKind):
-    is_leased = False
-
-    def find(self, host: Host) -> list[Device]:
-        check = _RUNNER.call("check_software_device", cache=_software_cache(host))
-        outcome = host.probe(Step("devices", "execute", check, under_test=False))
-        if outcome.status != "done":
-            raise Stop(outcome)
-        return [Device("software", "software CUDA device", is_software=True)]
 
 
 class Iree(Target):
@@ -268,15 +258,11 @@ class IreeCudaSim(IreeCuda):
 
     like = "iree-cuda"
     shares_build = True
-    device = _SoftwareCuda("cuda-sim")
+    device = SOFTWARE_CUDA
 
     def run(self, job: Job) -> list[Step]:
-        env = {"FARM_SOFTWARE_CUDA": _software_cache(job.host)}
+        env = software_env(job.host)
         return [job.execute(step.action, env=env) for step in super().run(job)]
-
-
-def _software_cache(host: Host) -> str:
-    return str(host.cache_folder("software-cuda"))
 
 
 def _iree_compile(*argv: str) -> Command:

@@ -46,11 +46,6 @@ def load_library(name: str) -> None:
     ctypes.CDLL(name)
 
 
-def check_software_device(cache: str) -> None:
-    if reason := library.obstacle(Path(cache)):
-        raise Skipped(reason)
-
-
 def connect(device: str) -> None:
     _open(device)
 

@@ -16,7 +16,7 @@ from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from farm_runners.protocol.outcomes import Broken
+from farm_runners.protocol.outcomes import Broken, Skipped
 
 # The name that IREE opens. A loaded library with this SONAME is found before any file is.
 _NAME = "libcuda.so"
@@ -34,6 +34,12 @@ def obstacle(cache: Path) -> str | None:
     if _built(cache).exists() or _compiler():
         return None
     return _no_compiler()
+
+
+def check(cache: str) -> None:
+    """Skip the device's jobs if it is unavailable."""
+    if reason := obstacle(Path(cache)):
+        raise Skipped(reason)
 
 
 def build(cache: Path) -> Path:
