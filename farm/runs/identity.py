@@ -45,7 +45,7 @@ def _settings(info: RunInfo, is_one_run: bool) -> dict[str, Any]:
             spec = defined.get(name, {})
             settings[f"the flags of {name}"] = config.get("flags", {}).get(name, [])
             settings[f"the target {name}"] = spec, toolchains.get(spec.get("toolchain"))
-            name = spec.get("like") or _builder(name)
+            name = spec.get("like") or _lender_of_flags(name)
     if is_one_run:
         chosen = toolchains.get(config.get("toolchain"), {})
         settings["the toolchain"] = set(chosen.get("with", []))
@@ -56,12 +56,12 @@ def _settings(info: RunInfo, is_one_run: bool) -> dict[str, Any]:
     return settings
 
 
-def _builder(name: str) -> str | None:
-    """Return the target whose build this built-in target shares, if there is one."""
+def _lender_of_flags(name: str) -> str | None:
+    """Return the target whose flags this built-in target takes, if there is one."""
     if name not in TARGETS.built_in:
         return None
     backend = TARGETS[name]
-    return backend.like if backend.shares_build else None
+    return backend.like if backend.shares_build or backend.shares_flags else None
 
 
 def _as_set(kinds: str | list[str] | None) -> set[str]:

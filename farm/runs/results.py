@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from farm.runs import migrations
 from farm.runs.sizes import bounds_for, is_within
 from farm_runners.protocol.closeness import BoundKind, MeanError
+from farm_runners.protocol.kernel_faults import as_a_card_gives
 from farm_runners.protocol.messages import as_fields
 from farm_runners.protocol.metrics import Metrics
 from farm_runners.protocol.mismatches import WrongOutput
@@ -119,8 +120,12 @@ class Result:
 
     def fails_as(self, earlier: Self) -> bool:
         """Whether this is the same fault as the earlier one, and not much larger."""
-        if self.fault != earlier.fault or not self.difference or not earlier.difference:
-            return self.fault == earlier.fault
+        # An earlier result may name a kernel's fault by the driver's status alone.
+        less_exact = (self.status, self.stage, as_a_card_gives(self.signature or ""))
+        if earlier.fault not in (self.fault, less_exact):
+            return False
+        if not self.difference or not earlier.difference:
+            return True
         return is_within(self.difference, bounds_for(earlier.difference))
 
     @property

@@ -215,4 +215,5 @@ def _installed(name: str) -> NamedTarget:
         return NamedTarget(name, _UnloadableTarget(str(error)), builder=name, lineage=(name,))
     builder = backend.like if backend.shares_build else name
     plug_in = "" if name == PASSES else TARGETS.package_of(name)
-    return NamedTarget(name, backend, backend.like, builder, (builder,), plug_in)
+    lineage = (backend.like, name) if backend.shares_flags else (builder,)
+    return NamedTarget(name, backend, backend.like, builder, lineage, plug_in)

@@ -107,6 +107,7 @@ TARGETS = Registry(
     {
         "xla-cpu": "farm.targets.xla:Xla",
         "xla-cuda": "farm.targets.xla:XlaCuda",
+        "xla-cuda-sim": "farm.targets.xla:XlaCudaSim",
         "iree-cpu": "farm.targets.iree:IreeCpu",
         "iree-cuda": "farm.targets.iree:IreeCuda",
         "iree-cuda-sim": "farm.targets.iree:IreeCudaSim",

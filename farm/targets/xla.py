@@ -5,13 +5,24 @@ import re
 from dataclasses import replace
 
 from farm.targets import packages
-from farm.targets.protocol.devices import CPU, CUDA
+from farm.targets.protocol.devices import CUDA, DeviceKind
 from farm.targets.protocol.host import Host
 from farm.targets.protocol.software import Package, Runner
 from farm.targets.protocol.target import Job, Target
+from farm.targets.software_cuda import SOFTWARE_CUDA, software_env
 from farm_runners.protocol.actions import INPUT_TYPES, Step
 
 _RUNNER = Runner("xla", ".backends.xla", packages.JAX, packages.JAX_TEMPLATE)
+_SIM_PACKAGES = (
+    Package("jax-cuda12-pjrt", "cuda-sim", "jax-cuda12-plugin nvidia-cuda-nvcc-cu12"),
+    Package("nvidia-cuda-nvcc-cu12", "cuda-sim"),
+)
+_SIM_FLAGS = (
+    "--xla_gpu_autotune_level=0",  # the software device has no timings to go by
+    "--xla_gpu_enable_command_buffer=",  # nor CUDA's graphs
+    "--xla_gpu_experimental_disable_binary_libraries",  # nor cuBLAS and cuDNN
+    "--xla_gpu_generate_line_info",  # with which a cubin keeps its PTX
+)
 
 
 class Xla(Target):
@@ -30,20 +41,23 @@ class Xla(Target):
 
     def timing(self, job: Job) -> Step:
         call = _RUNNER.call("time_runs", built=job.module, device=self.device.name)
-        return replace(job.time(call), env=_env(job))
+        return replace(job.time(call), env=self._env(job))
+
+    def _env(self, job: Job) -> dict[str, str]:
+        return _flags_env(job, job.flags)
 
     def _compile_and_execute(self, job: Job, runner: Runner, **compiling: str) -> list[Step]:
         args = {"entry": job.entry, "device": self.device.name}
         # XLA autotunes on a card, so a compile there is never known to be the same.
-        call = runner.cached if self.device is CPU else runner.call
+        call = runner.call if self.device is CUDA else runner.cached
         build = call("build", ir=job.program, output=job.module, **args)
         execute = runner.call(
             "execute", built=job.module, declared=job.imported, output=job.outputs, **args
         )
         return [
             # XLA has no unknown dimensions, so it compiles for the sizes of the inputs.
-            job.compile(build, reads=(job.program, INPUT_TYPES), env=_env(job), **compiling),
-            job.execute(execute, env=_env(job)),
+            job.compile(build, reads=(job.program, INPUT_TYPES), env=self._env(job), **compiling),
+            job.execute(execute, env=self._env(job)),
         ]
 
 
@@ -51,7 +65,7 @@ class XlaCuda(Xla):
     """XLA on a CUDA GPU. A host without one only compiles."""
 
     accepts = ("stablehlo-cuda", "stablehlo")
-    device = CUDA
+    device: DeviceKind = CUDA
 
     @property
     def packages(self) -> tuple[Package, ...]:
@@ -66,7 +80,7 @@ class XlaCuda(Xla):
             return self._compile_and_execute(job, runner, device=CUDA.name)
         build = runner.call("build_without_card", ir=job.program, entry=job.entry, arch=arch)
         reads = (job.program, INPUT_TYPES)
-        return [job.compile(build, reads=reads, writes=(), env=_env(job), arch=arch)]
+        return [job.compile(build, reads=reads, writes=(), env=self._env(job), arch=arch)]
 
     def problems(self, host: Host) -> list[str]:
         torch = " ".join([host.version("torch") or "", *host.requirements("torch")])
@@ -77,6 +91,38 @@ class XlaCuda(Xla):
             "jax[cuda12] is beside a CUDA 13 torch, and their cuDNN and NCCL files overwrite each"
             " other. Use jax[cuda13], or the CPU build of torch, which is all that the farm needs."
         ]
+
+
+class XlaCudaSim(Xla):
+    """XLA's CUDA plugin, compiling for the farm's software CUDA device and executing on it."""
+
+    accepts = XlaCuda.accepts
+    like = "xla-cuda"
+    shares_flags = True
+    device = SOFTWARE_CUDA
+
+    @property
+    def packages(self) -> tuple[Package, ...]:
+        return (*packages.JAX, *packages.JAX_CUDA_PLUGINS, *_SIM_PACKAGES)
+
+    def run(self, job: Job) -> list[Step]:
+        if not job.has_device:
+            return []
+        # A host with a card may have the plugin for CUDA 13, and the two do not go together.
+        _, cuda13 = packages.JAX_CUDA_PLUGINS
+        plugin = (cuda13,) if job.host.version(cuda13.name) else _SIM_PACKAGES
+        runner = replace(_RUNNER, packages=(*packages.JAX, *plugin))
+        arch = CUDA.arch(job.host)
+        return self._compile_and_execute(job, runner, device=self.device.name, arch=arch)
+
+    def _env(self, job: Job) -> dict[str, str]:
+        return {
+            **CUDA.env(),
+            "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
+            "FARM_SOFTWARE_CUDA_ARCH": CUDA.arch(job.host),
+            **software_env(job.host),
+            **_flags_env(job, (*_SIM_FLAGS, *job.flags)),
+        }
 
 
 def _advised_plugin(host: Host) -> Package:
@@ -90,9 +136,9 @@ def _advised_plugin(host: Host) -> Package:
     return cuda13 if driver >= 580 and is_recent else cuda12
 
 
-def _env(job: Job) -> dict[str, str]:
-    if not job.flags:
+def _flags_env(job: Job, flags: tuple[str, ...]) -> dict[str, str]:
+    if not flags:
         return {}
     ambient = job.env.get("XLA_FLAGS", os.environ.get("XLA_FLAGS", ""))
     # Of two flags with one name, XLA takes the later.
-    return {"XLA_FLAGS": " ".join([ambient, *job.flags]).strip()}
+    return {"XLA_FLAGS": " ".join([ambient, *flags]).strip()}

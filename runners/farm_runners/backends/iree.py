@@ -7,6 +7,8 @@ ml_dtypes.
 import ctypes
 import os
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -58,7 +60,7 @@ def _open(device: str) -> Any:
     if device == "cpu":
         return rt.get_cached_hal_driver("local-task").create_default_device()
     if device == "cuda-sim":
-        _software_driver()  # once it is loaded, IREE finds it in place of the real one
+        library.opened()  # once it is loaded, IREE finds it in place of the real one
     driver = device.removesuffix("-sim")
     try:
         found = list_devices(driver)
@@ -74,15 +76,6 @@ def _bare_uuid(uuid: str) -> str:
     return uuid.removeprefix("GPU-").replace("-", "")
 
 
-@cache
-def _software_driver() -> library.SoftwareDriver:
-    cache = Path(os.environ["FARM_SOFTWARE_CUDA"])
-    if not cache.is_dir():
-        # A reproducer may be on another machine, and then builds the device in its own folder.
-        cache = Path.cwd() / cache.name
-    return library.SoftwareDriver(library.build(cache))
-
-
 def execute(
     built: str,
     declared: str,
@@ -92,22 +85,13 @@ def execute(
     output: str,
 ) -> None:
     hal = _open(device)
-    try:
-        module = _Loaded(hal, device, built, parameters, poisons=True)
+    is_software = device == "cuda-sim"
+    with library.opened().reporting() if is_software else _naming_faults(hal, device):
+        # The software device poisons its own memory, and would take a fill for a write.
+        module = _Loaded(hal, device, built, parameters, poisons=not is_software)
         program = Path(declared).read_text(errors="replace")
         for call in Invocation.all_from(calls):
             module.invoke(call, mlir_text.declared_types(program, call.entry), call.folder(output))
-    except Stop:
-        raise
-    except Exception as error:
-        if device != "cpu":
-            fault = _sticky_error(hal)
-            if fault:
-                raise RuntimeError(f"{fault}\n{error}") from error
-        raise
-    finally:
-        if device == "cuda-sim":
-            _raise_driver_error(_software_driver())
 
 
 def time_runs(
@@ -126,24 +110,23 @@ def time_runs(
     )
 
 
-def _sticky_error(hal: Any) -> str | None:
-    """Return the error that a faulting kernel left on the device, if any.
+@contextmanager
+def _naming_faults(hal: Any, device: str) -> Iterator[None]:
+    """Head an error from the block with the one that a faulting kernel left on the device.
 
     IREE reports a kernel's fault only as ABORTED, but the driver names it to the next call.
     """
     try:
-        host_buffer(hal, 4)
-    except (RuntimeError, ValueError) as error:
-        return str(error)
-    return None
-
-
-def _raise_driver_error(driver: library.SoftwareDriver) -> None:
-    """Raise the software device's own error, which says more than IREE's and so replaces it."""
-    if driver.unsupported:
-        raise Broken(driver.unsupported)
-    if driver.fault:
-        raise RuntimeError(driver.fault)
+        yield
+    except Stop:
+        raise
+    except Exception as error:
+        if device != "cpu":
+            try:
+                host_buffer(hal, 4)
+            except (RuntimeError, ValueError) as fault:
+                raise RuntimeError(f"{fault}\n{error}") from error
+        raise
 
 
 class _Loaded:

@@ -2,17 +2,18 @@
 
 import json
 import re
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jax
-from jax._src.lib import lapack
+from jax._src.lib import gpu_solver, lapack
 from jax.experimental import topologies
 from jaxlib.mlir import ir as mlir
 
 from farm_runners import tensors
-from farm_runners.backends import xla_shards
+from farm_runners.backends import xla_shards, xla_software
 from farm_runners.calls import fit, timing
 from farm_runners.frameworks import jax_plugins, stablehlo
 from farm_runners.frameworks.xla_client import placement
@@ -20,6 +21,7 @@ from farm_runners.protocol import metrics, mlir_text
 from farm_runners.protocol.outcomes import Broken, Skipped
 
 _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
+_SOFTWARE = "cuda-sim"
 _NO_WORK = {
     "parameter",
     "constant",
@@ -53,8 +55,14 @@ def connect(device: str) -> None:
 def _open(device: str) -> Any:
     if device == "cpu":
         return jax.devices(device)[0]
+    if device == _SOFTWARE:
+        return xla_software.open_device()
     with jax_plugins.needed(f"JAX cannot open the {device} device"):
         return jax.devices(device)[0]
+
+
+def _reporting(device: str) -> AbstractContextManager[None]:
+    return xla_software.reporting() if device == _SOFTWARE else nullcontext()
 
 
 def build(ir: str, entry: str, device: str, output: str) -> None:
@@ -67,7 +75,8 @@ def build(ir: str, entry: str, device: str, output: str) -> None:
         spread = {"devices": partitions, "shapes": [list(given.shape) for given in kind.results]}
         Path(output, "partitions.json").write_text(json.dumps(spread))
     targets = _devices(device, partitions)
-    executable = targets[0].client.compile_and_load(module, *placement(*targets))
+    with _reporting(device):
+        executable = targets[0].client.compile_and_load(module, *placement(*targets))
     Path(output, "takes.txt").write_text(listed)
     Path(output, "module.xla").write_bytes(targets[0].client.serialize_executable(executable))
     Path(output, metrics.OWN_FILE).write_text(json.dumps({"dispatches": _kernels(executable)}))
@@ -117,6 +126,11 @@ def build_without_card(ir: str, entry: str, arch: str) -> str:
 
 
 def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
+    with _reporting(device):
+        _execute(built, device, output)
+
+
+def _execute(built: str, device: str, output: str) -> None:
     executable, arguments, targets, spread = _load(built, device)
     results = executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
     if spread:
@@ -151,9 +165,14 @@ def _load(built: str, device: str) -> tuple[Any, list[Any], list[Any], dict[str,
     targets = _devices(device, spread.get("devices", 1))
     target = targets[0]
     serialized = Path(built, "module.xla").read_bytes()
-    if b"lapack_" in serialized:  # JAX loads these kernels while it lowers, in another process
+    # JAX loads these kernels while it lowers, which was in another process.
+    if b"lapack_" in serialized:
         lapack._lapack.initialize()
+    if b"cuhybrid_" in serialized:
+        gpu_solver.initialize_hybrid_kernels()
     executable = target.client.deserialize_executable(serialized, *placement(*targets))
+    if device == _SOFTWARE:
+        xla_software.skip_if_it_needs_a_library(executable)
     for array in tensors.load_inputs(mapped=True):
         if jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
             raise Broken(f"JAX would narrow an input of {array.dtype}: is JAX_ENABLE_X64 off?")
@@ -168,13 +187,16 @@ def _prepare(path: str, entry: str, device: str) -> Any:
     module = stablehlo.load_for_inputs(path, entry)
 
     def ask_for_true_f32(operation: Any) -> Any:
-        stated = "precision_config" in operation.attributes or "algorithm" in operation.attributes
-        if operation.name in _PRODUCTS and not stated:
-            highest = mlir.Attribute.parse("#stablehlo<precision HIGHEST>")
-            operation.attributes["precision_config"] = mlir.ArrayAttr.get([highest, highest])
+        attributes = operation.attributes
+        if operation.name in _PRODUCTS and "algorithm" not in attributes:
+            # Exporters write DEFAULT where the program says nothing.
+            stated = attributes["precision_config"] if "precision_config" in attributes else []
+            if all("DEFAULT" in str(precision) for precision in stated):
+                highest = mlir.Attribute.parse("#stablehlo<precision HIGHEST>")
+                attributes["precision_config"] = mlir.ArrayAttr.get([highest, highest])
         return mlir.WalkResult.ADVANCE
 
-    if device == "cuda":  # where the default is TF32
+    if device != "cpu":  # On a card, the default is TF32.
         with module.context:
             module.operation.walk(ask_for_true_f32)
     return module

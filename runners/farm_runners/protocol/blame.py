@@ -26,7 +26,7 @@ _OUT_OF_MEMORY = re.compile(
 _DEVICE_FAULT = re.compile(
     r"CUDA_ERROR_(?:ILLEGAL_\w+|MISALIGNED_ADDRESS|INVALID_(?:ADDRESS_SPACE|PC)|LAUNCH_(?:FAILED"
     r"|TIMEOUT)|HARDWARE_STACK_ERROR|ASSERT)|an illegal (?:memory access|instruction)"
-    r"|VK_ERROR_DEVICE_LOST"
+    r"|VK_ERROR_DEVICE_LOST|^RuntimeError: sanitizer: "
 )
 # LLVM's fatal errors and the sanitizers can end in a plain exit(1).
 _FATAL = re.compile(r"^LLVM ERROR: |^Stack dump|^=+\d+=+ERROR: \w+Sanitizer", re.MULTILINE)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from farm_runners.protocol import frames
+from farm_runners.protocol import frames, kernel_faults
 from farm_runners.protocol.diagnostics import from_first_error, lines_of, own_lines, without_places
 
 LONGEST = 240
@@ -53,6 +53,8 @@ def normalise(text: str) -> str:
 
 def of_error(text: str, fallback: str) -> str:
     """Name a clean failure by its first diagnostic, or else by its first words."""
+    if of_kernel := kernel_faults.signature_in(text):
+        return normalise(of_kernel)
     if cuda := _CUDA_ERROR.search(text):
         return normalise(cuda[0])
     return normalise(_sentence(from_first_error(own_lines(text)))) or fallback

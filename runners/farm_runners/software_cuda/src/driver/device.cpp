@@ -35,8 +35,7 @@ void Device::reset() {
   memory.release_all();
   handles.clear();
   sticky = Status::Success;
-  unsupported.clear();
-  fault.clear();
+  unsupported = fault = fault_kind = fault_kernel = "";
 }
 
 Status Device::record_exception() noexcept {
@@ -48,7 +47,12 @@ Status Device::record_exception() noexcept {
   } catch (const Answer& answer) {
     return answer.status;
   } catch (const Fault& thrown) {
-    if (fault.empty()) fault = text({name_of(thrown.status), ": ", thrown.what});
+    if (fault.empty()) {
+      const bool is_finding = thrown.status == Status::Finding;
+      fault = text({is_finding ? "sanitizer" : name_of(thrown.status), ": ", thrown.what});
+      fault_kind = thrown.kind;
+      fault_kernel = thrown.kernel;
+    }
     return thrown.status;
   } catch (const Unsupported& thrown) {
     note_lack(thrown.what);

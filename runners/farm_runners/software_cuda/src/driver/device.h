@@ -7,13 +7,15 @@
 #include <list>
 #include <mutex>
 #include <set>
-#include <span>
 
 #include "ptx/module.h"
 
 namespace software_cuda {
 
 using Handle = std::uintptr_t;
+
+// There is one context, and it is always current.
+constexpr Handle kContext = 8;
 
 struct Device {
   static Device& get();
@@ -29,6 +31,8 @@ struct Device {
   Status record_exception() noexcept;
 
   std::mutex lock;
+  // What the device says that it is. A compiler that asks, as XLA does, compiles for it.
+  unsigned architecture = kArchitecture;
   Memory memory;
   std::list<Module> modules;
   std::set<Handle> handles;
@@ -38,6 +42,7 @@ struct Device {
   Status sticky = Status::Success;
   // The first of each kind, since later ones are likely to follow from it.
   std::string unsupported, fault;
+  std::string fault_kind, fault_kernel;
 };
 
 template <class T>
@@ -46,14 +51,9 @@ void give(T* out, std::type_identity_t<T> value) {
   *out = value;
 }
 
-struct Call {
-  std::string_view name;
-  void* address;
-};
-
 enum Needs { Context, NoContext };
 
-template <auto function, Needs needs>
+template <auto function, Needs needs = Context>
 struct Boundary;
 
 template <class... Arguments, void (*function)(Device&, Arguments...), Needs needs>
@@ -71,19 +71,35 @@ struct Boundary<function, needs> {
   }
 };
 
-// Makes a driver call of a function that takes the device first, and throws if it fails.
-template <auto function, Needs needs = Context>
-Call entry(std::string_view name) {
-  return {name, reinterpret_cast<void*>(Boundary<function, needs>::call)};
-}
+// Exports a call under the symbol that NVIDIA's library has for it. Its arguments after the name
+// are those of `Boundary`: a function that takes the device first, and throws if it fails.
+#define EXPORT(name, ...)                          \
+  extern "C" void (*resolve_##name())() {          \
+    const auto call = Boundary<__VA_ARGS__>::call; \
+    return reinterpret_cast<void (*)()>(call);     \
+  }                                                \
+  extern "C" [[gnu::visibility("default"), gnu::ifunc("resolve_" #name)]] void name()
 
 // Thrown for a status that is an answer to a question, and no fault.
 struct Answer {
   Status status;
 };
 
-std::span<const Call> device_calls();
-std::span<const Call> memory_calls();
-std::span<const Call> module_calls();
+// A call with nothing to do, and one whose first argument takes a result that never changes.
+inline void accept(Device&) {}
+
+template <auto value>
+void answer(Device&, decltype(value)* result) {
+  give(result, value);
+}
+
+// Launches a kernel. As on a card, a bad launch is refused at once, while a kernel's fault shows
+// in later calls.
+void launch(Device& device, const Kernel& kernel, Dim3 grid, Dim3 block, u32 shared_bytes,
+            void** arguments);
+
+void set_function_attribute(Device& device, const Kernel* handle, int attribute, int value);
+void device_attribute(Device& device, int* value, int attribute, int ordinal);
+void blocks_per_multiprocessor(Device& device, int* blocks);
 
 }  // namespace software_cuda

@@ -8,9 +8,6 @@
 namespace software_cuda {
 namespace {
 
-// There is one context, and it is always current.
-constexpr Handle kContext = 8;
-
 void check_ordinal(int ordinal) {
   if (ordinal != 0) throw Answer{Status::InvalidDevice};
 }
@@ -45,48 +42,47 @@ void device_uuid(Device&, char* uuid, int ordinal) {
   std::memcpy(uuid, "software device.", 16);
 }
 
-int attribute_value(int attribute) {
-  switch (attribute) {  // CU_DEVICE_ATTRIBUTE_...
-    case 1:
-      return kMostThreads;  // MAX_THREADS_PER_BLOCK
-    case 2:
-      return kLargestBlock.x;  // MAX_BLOCK_DIM_X
-    case 3:
-      return kLargestBlock.y;  // MAX_BLOCK_DIM_Y
-    case 4:
-      return kLargestBlock.z;  // MAX_BLOCK_DIM_Z
-    case 5:
-      return kLargestGrid.x;  // MAX_GRID_DIM_X
-    case 6:
-      return kLargestGrid.y;  // MAX_GRID_DIM_Y
-    case 7:
-      return kLargestGrid.z;  // MAX_GRID_DIM_Z
-    case 8:
-      return kDefaultSharedBytes;  // MAX_SHARED_MEMORY_PER_BLOCK
-    case 10:
-      return kWarpSize;  // WARP_SIZE
-    case 16:
-      return 1;  // MULTIPROCESSOR_COUNT
-    case 75:
-      return kArchitecture / 10;  // COMPUTE_CAPABILITY_MAJOR
-    case 76:
-      return kArchitecture % 10;  // COMPUTE_CAPABILITY_MINOR
-    case 89:
-      return 0;  // CONCURRENT_MANAGED_ACCESS
-    case 97:
-      return kMostSharedBytes;  // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-    case 113:
-      return 0;  // READ_ONLY_HOST_REGISTER_SUPPORTED
-    case 115:
-      return 1;  // MEMORY_POOLS_SUPPORTED
-    default:
-      lack({"the device attribute ", attribute});
+// What does not follow from the architecture is as an A100 has it, and only steers tiling.
+int attribute_value(unsigned architecture, int attribute) {
+  const struct {
+    int attribute;  // CU_DEVICE_ATTRIBUTE_...
+    u64 value;
+  } values[] = {
+      {1, kMostThreads},                             // MAX_THREADS_PER_BLOCK
+      {2, kLargestBlock.x},                          // MAX_BLOCK_DIM_X
+      {3, kLargestBlock.y},                          // MAX_BLOCK_DIM_Y
+      {4, kLargestBlock.z},                          // MAX_BLOCK_DIM_Z
+      {5, kLargestGrid.x},                           // MAX_GRID_DIM_X
+      {6, kLargestGrid.y},                           // MAX_GRID_DIM_Y
+      {7, kLargestGrid.z},                           // MAX_GRID_DIM_Z
+      {8, kDefaultSharedBytes},                      // MAX_SHARED_MEMORY_PER_BLOCK
+      {10, kWarpSize},                               // WARP_SIZE
+      {12, 65536},                                   // MAX_REGISTERS_PER_BLOCK
+      {13, 1410000},                                 // CLOCK_RATE
+      {16, 108},                                     // MULTIPROCESSOR_COUNT
+      {32, 0},                                       // ECC_ENABLED
+      {36, 1593000},                                 // MEMORY_CLOCK_RATE
+      {37, 5120},                                    // GLOBAL_MEMORY_BUS_WIDTH
+      {38, 40 << 20},                                // L2_CACHE_SIZE
+      {39, 2048},                                    // MAX_THREADS_PER_MULTIPROCESSOR
+      {41, 1},                                       // UNIFIED_ADDRESSING
+      {75, architecture / 10},                       // COMPUTE_CAPABILITY_MAJOR
+      {76, architecture % 10},                       // COMPUTE_CAPABILITY_MINOR
+      {81, most_shared_bytes(architecture) + 1024},  // MAX_SHARED_MEMORY_PER_MULTIPROCESSOR
+      {82, 65536},                                   // MAX_REGISTERS_PER_MULTIPROCESSOR
+      {89, 0},                                       // CONCURRENT_MANAGED_ACCESS
+      {97, most_shared_bytes(architecture)},         // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+      {102, 1},                                      // VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
+      {110, 0},                                      // GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED
+      {113, 0},                                      // READ_ONLY_HOST_REGISTER_SUPPORTED
+      {115, 1},                                      // MEMORY_POOLS_SUPPORTED
+      {128, 0},                                      // HANDLE_TYPE_FABRIC_SUPPORTED
+      {132, 0},                                      // MULTICAST_SUPPORTED
+  };
+  for (const auto& known : values) {
+    if (known.attribute == attribute) return int(known.value);
   }
-}
-
-void device_attribute(Device&, int* value, int attribute, int ordinal) {
-  check_ordinal(ordinal);
-  give(value, attribute_value(attribute));
+  lack({"the device attribute ", attribute});
 }
 
 void retain_context(Device&, Handle* context, int ordinal) {
@@ -128,33 +124,33 @@ void wait_for_event(Device& device, Handle stream, Handle event, unsigned /*flag
 
 }  // namespace
 
-std::span<const Call> device_calls() {
-  static const Call kCalls[] = {
-      entry<error_name, NoContext>("cuGetErrorName"),
-      entry<error_name, NoContext>("cuGetErrorString"),
-      entry<init, NoContext>("cuInit"),
-      entry<driver_version, NoContext>("cuDriverGetVersion"),
-      entry<device_count, NoContext>("cuDeviceGetCount"),
-      entry<device_at, NoContext>("cuDeviceGet"),
-      entry<device_name, NoContext>("cuDeviceGetName"),
-      entry<device_uuid, NoContext>("cuDeviceGetUuid"),
-      entry<device_attribute, NoContext>("cuDeviceGetAttribute"),
-      entry<retain_context>("cuDevicePrimaryCtxRetain"),
-      entry<release_context, NoContext>("cuDevicePrimaryCtxRelease"),
-      entry<reset_context, NoContext>("cuDevicePrimaryCtxReset"),
-      entry<set_context, NoContext>("cuCtxSetCurrent"),
-      entry<synchronize_context>("cuCtxSynchronize"),
-      entry<create>("cuStreamCreate"),
-      entry<destroy>("cuStreamDestroy"),
-      entry<synchronize_stream>("cuStreamSynchronize"),
-      entry<wait_for_event>("cuStreamWaitEvent"),
-      entry<create>("cuEventCreate"),
-      entry<destroy>("cuEventDestroy"),
-      entry<record_event>("cuEventRecord"),
-      entry<synchronize_event>("cuEventQuery"),
-      entry<synchronize_event>("cuEventSynchronize"),
-  };
-  return kCalls;
+void device_attribute(Device& device, int* value, int attribute, int ordinal) {
+  check_ordinal(ordinal);
+  give(value, attribute_value(device.architecture, attribute));
 }
+
+EXPORT(cuGetErrorName, error_name, NoContext);
+EXPORT(cuGetErrorString, error_name, NoContext);
+EXPORT(cuInit, init, NoContext);
+EXPORT(cuDriverGetVersion, driver_version, NoContext);
+EXPORT(cuDeviceGetCount, device_count, NoContext);
+EXPORT(cuDeviceGet, device_at, NoContext);
+EXPORT(cuDeviceGetName, device_name, NoContext);
+EXPORT(cuDeviceGetUuid, device_uuid, NoContext);
+EXPORT(cuDeviceGetAttribute, device_attribute, NoContext);
+EXPORT(cuDevicePrimaryCtxRetain, retain_context);
+EXPORT(cuDevicePrimaryCtxRelease_v2, release_context, NoContext);
+EXPORT(cuDevicePrimaryCtxReset_v2, reset_context, NoContext);
+EXPORT(cuCtxSetCurrent, set_context, NoContext);
+EXPORT(cuCtxSynchronize, synchronize_context);
+EXPORT(cuStreamCreate, create);
+EXPORT(cuStreamDestroy_v2, destroy);
+EXPORT(cuStreamSynchronize, synchronize_stream);
+EXPORT(cuStreamWaitEvent, wait_for_event);
+EXPORT(cuEventCreate, create);
+EXPORT(cuEventDestroy_v2, destroy);
+EXPORT(cuEventRecord, record_event);
+EXPORT(cuEventQuery, synchronize_event);
+EXPORT(cuEventSynchronize, synchronize_event);
 
 }  // namespace software_cuda

@@ -1,4 +1,6 @@
-// What the library exports: cuGetProcAddress, which leads to every driver call, and the reports.
+// cuGetProcAddress, which leads to every driver call, and the calls that the farm itself makes.
+#include <dlfcn.h>
+
 #include <utility>
 
 #include "driver/device.h"
@@ -45,15 +47,16 @@ void get_proc_address(Device&, const char* name, void** address, int version, u6
   if (version < kFirstWith64BitSizes || version > kDriverVersion) {
     lack({"version ", version, " of the driver API"});
   }
-  static const Call kSelf[] = {entry<get_proc_address, NoContext>("cuGetProcAddress")};
-  for (auto calls :
-       {std::span<const Call>(kSelf), device_calls(), memory_calls(), module_calls()}) {
-    for (const Call& call : calls) {
-      if (call.name == name) return give(address, call.address);
-    }
-  }
-  give(address, stub_for(name));
+  static void* const library = dlopen("libcuda.so", RTLD_LAZY | RTLD_NOLOAD);
+  void* found = dlsym(library, text({name, "_v2"}).c_str());
+  if (!found) found = dlsym(library, name);
+  give(address, found ? found : stub_for(name));
 }
+
+void set_architecture(Device& device, unsigned architecture) { device.architecture = architecture; }
+
+// It holds for the buffers that are allocated from now on.
+void set_sanitizer(Device& device, int is_on) { device.memory.is_sanitized = is_on; }
 
 const char* report(std::string Device::* which) {
   Device& device = Device::get();
@@ -63,15 +66,16 @@ const char* report(std::string Device::* which) {
 
 }  // namespace
 
+EXPORT(cuGetProcAddress, get_proc_address, NoContext);
+EXPORT(software_cuda_set_sanitizer, set_sanitizer, NoContext);
+EXPORT(software_cuda_set_architecture, set_architecture, NoContext);
+
 #pragma GCC visibility push(default)
 extern "C" {
-
-Status cuGetProcAddress(const char* name, void** address, int version, u64 flags) {
-  return Boundary<get_proc_address, NoContext>::call(name, address, version, flags);
-}
-
 // Each gives null if there is nothing to report. Its text lasts until the context is reset.
 const char* software_cuda_unsupported() { return report(&Device::unsupported); }
+const char* software_cuda_fault_kind() { return report(&Device::fault_kind); }
+const char* software_cuda_fault_kernel() { return report(&Device::fault_kernel); }
 const char* software_cuda_fault() { return report(&Device::fault); }
 }
 #pragma GCC visibility pop

@@ -15,7 +15,7 @@ void free_buffer(Device& device, u64 address) {
 }
 
 void allocate_host(Device& device, void** host, size_t size, unsigned /*flags*/) {
-  give(host, device.memory.range(device.memory.allocate(size, Owner::PinnedHost), size));
+  give(host, device.memory.overwrite(device.memory.allocate(size, Owner::PinnedHost), size));
 }
 
 void free_host(Device& device, void* host) {
@@ -63,26 +63,27 @@ void free_to_pool(Device& device, u64 address, Handle stream) {
   free_buffer(device, address);
 }
 
-void move_bytes(void* to, const void* from, size_t size) {
-  if (size == 0) return;
-  if (!to || !from) fail(Status::InvalidValue, {"a copy was given a null pointer"});
-  std::memmove(to, from, size);
-}
-
 void copy(Device& device, u64 to, u64 from, size_t size, Handle stream) {
   device.check_stream(stream);
-  const u8* source = device.memory.range(from, size);
-  move_bytes(device.memory.range(to, size), source, size);
+  device.memory.copy(to, from, size);
 }
 
 void copy_to_device(Device& device, u64 to, const void* from, size_t size, Handle stream) {
   device.check_stream(stream);
-  move_bytes(device.memory.range(to, size), from, size);
+  device.memory.write(to, from, size);
 }
 
 void copy_to_host(Device& device, void* to, u64 from, size_t size, Handle stream) {
   device.check_stream(stream);
-  move_bytes(to, device.memory.range(from, size), size);
+  device.memory.read(to, from, size);
+}
+
+void copy_to_device_now(Device& device, u64 to, const void* from, size_t size) {
+  copy_to_device(device, to, from, size, 0);
+}
+
+void copy_to_host_now(Device& device, void* to, u64 from, size_t size) {
+  copy_to_host(device, to, from, size, 0);
 }
 
 template <class Word>
@@ -92,35 +93,34 @@ void fill(Device& device, u64 address, Word value, size_t count, Handle stream) 
     fail(Status::InvalidValue,
          {"a fill of ", u64{sizeof value}, "-byte words is misaligned or too long"});
   }
-  u8* data = device.memory.range(address, count * sizeof value);
+  u8* data = device.memory.overwrite(address, count * sizeof value);
   for (size_t at = 0; at < count; ++at) std::memcpy(data + at * sizeof value, &value, sizeof value);
 }
 
 }  // namespace
 
-std::span<const Call> memory_calls() {
-  static const Call kCalls[] = {
-      entry<allocate>("cuMemAlloc"),
-      entry<free_buffer>("cuMemFree"),
-      entry<allocate_host>("cuMemHostAlloc"),
-      entry<free_host>("cuMemFreeHost"),
-      entry<register_host>("cuMemHostRegister"),
-      entry<unregister_host>("cuMemHostUnregister"),
-      entry<device_pointer>("cuMemHostGetDevicePointer"),
-      entry<create_pool>("cuMemPoolCreate"),
-      entry<destroy_pool>("cuMemPoolDestroy"),
-      entry<set_pool_attribute>("cuMemPoolSetAttribute"),
-      entry<trim_pool>("cuMemPoolTrimTo"),
-      entry<allocate_from_pool>("cuMemAllocFromPoolAsync"),
-      entry<free_to_pool>("cuMemFreeAsync"),
-      entry<copy>("cuMemcpyAsync"),
-      entry<copy_to_device>("cuMemcpyHtoDAsync"),
-      entry<copy_to_host>("cuMemcpyDtoHAsync"),
-      entry<fill<u8>>("cuMemsetD8Async"),
-      entry<fill<u16>>("cuMemsetD16Async"),
-      entry<fill<u32>>("cuMemsetD32Async"),
-  };
-  return kCalls;
-}
+EXPORT(cuMemAlloc_v2, allocate);
+EXPORT(cuMemFree_v2, free_buffer);
+EXPORT(cuMemHostAlloc, allocate_host);
+EXPORT(cuMemFreeHost, free_host);
+EXPORT(cuMemHostRegister_v2, register_host);
+EXPORT(cuMemHostUnregister, unregister_host);
+EXPORT(cuMemHostGetDevicePointer_v2, device_pointer);
+EXPORT(cuMemPoolCreate, create_pool);
+EXPORT(cuMemPoolDestroy, destroy_pool);
+EXPORT(cuMemPoolSetAttribute, set_pool_attribute);
+EXPORT(cuMemPoolTrimTo, trim_pool);
+EXPORT(cuMemAllocFromPoolAsync, allocate_from_pool);
+EXPORT(cuMemFreeAsync, free_to_pool);
+EXPORT(cuMemcpyAsync, copy);
+EXPORT(cuMemcpyDtoDAsync_v2, copy);
+EXPORT(cuMemcpyHtoD_v2, copy_to_device_now);
+EXPORT(cuMemcpyDtoH_v2, copy_to_host_now);
+EXPORT(cuMemcpyHtoDAsync_v2, copy_to_device);
+EXPORT(cuMemcpyDtoHAsync_v2, copy_to_host);
+EXPORT(cuMemsetD8Async, fill<u8>);
+EXPORT(cudaMemsetAsync, fill<u8>);
+EXPORT(cuMemsetD16Async, fill<u16>);
+EXPORT(cuMemsetD32Async, fill<u32>);
 
 }  // namespace software_cuda

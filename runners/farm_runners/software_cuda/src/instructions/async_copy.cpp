@@ -1,7 +1,5 @@
-// `cp.async`. A copy lands as late as the ISA allows, which is when its thread waits for it. Until
-// then its destination holds poison, so a kernel that forgets to wait gives a wrong result.
-#include <cstring>
-
+// `cp.async`. Its bytes are moved at once. For the sanitizer, the copy goes on until its thread
+// waits for it, so any access to its destination before then is a race.
 #include "instructions/lanewise.h"
 #include "instructions/opcodes.h"
 
@@ -11,21 +9,29 @@ namespace {
 // The sources are the destination's address, the source's address, and the bytes to read or a
 // predicate that says to read none. The mode is the size of the copy.
 void start_copy(Warp& warp, const Instruction& in, Mask lanes) {
+  for (unsigned at : {0, 2}) warp.require_written(in, in.sources[at], lanes, "an address");
   for (unsigned lane : Lanes{lanes}) {
     const u64 to = warp[in.sources[0]][lane], from = warp[in.sources[1]][lane] + in.offset;
     const u64 third = warp[in.sources[2]][lane];
     const u32 wanted = in.source_type == kPred ? (third & 1 ? 0 : in.mode) : u32(third);
     if (wanted > in.mode) {
-      warp.fault(Status::IllegalInstruction, in, lane,
+      warp.fault(Status::IllegalInstruction, "bad asynchronous copy", in, lane,
                  {"asked a copy of ", in.mode, " bytes to read ", wanted});
     }
+    u8 data[16] = {}, unwritten[16] = {};
+    Taint taint = Taint::none();
+    if (wanted) {
+      warp.require_written(in, in.sources[1], bit(lane), "an address");
+      const Bytes source = warp.read(in, lane, Space::Global, from, in.mode);
+      for (unsigned at = 0; at < wanted; ++at) {
+        data[at] = source.data[at];
+        unwritten[at] = source.unwritten_at(at);
+        taint.add(warp.taint_from(in, lane, unwritten[at]));
+      }
+    }
+    const Place place = warp.write(in, lane, Space::Shared, to, in.mode, {data, unwritten}, taint);
     AsyncCopies& thread = warp.copies[lane];
-    PendingCopy copy{
-        warp.writable(in, lane, Space::Shared, to, in.mode), {}, in.mode, thread.committed_groups};
-    if (wanted)
-      std::memcpy(copy.data, warp.readable(in, lane, Space::Global, from, in.mode), wanted);
-    std::memset(copy.destination, u8(kPoison), copy.size);
-    thread.pending.push_back(copy);
+    if (place.region->shadow) thread.pending.push_back({place, in.mode, thread.committed_groups});
   }
 }
 
@@ -35,15 +41,7 @@ void commit_group(Warp& warp, const Instruction&, Mask lanes) {
 
 // The mode is the number of the newest groups that may stay pending.
 void wait_group(Warp& warp, const Instruction& in, Mask lanes) {
-  for (unsigned lane : Lanes{lanes}) {
-    AsyncCopies& thread = warp.copies[lane];
-    auto copy = thread.pending.begin();
-    for (; copy != thread.pending.end() && copy->group + in.mode < thread.committed_groups;
-         ++copy) {
-      std::memcpy(copy->destination, copy->data, copy->size);
-    }
-    thread.pending.erase(thread.pending.begin(), copy);
-  }
+  for (unsigned lane : Lanes{lanes}) warp.await_copies(lane, in.mode);
 }
 
 void wait_all(Warp& warp, const Instruction& in, Mask lanes) {
@@ -78,6 +76,8 @@ void decode_copy(Decoder& d) {
   } else {
     d.in.sources.push(d.linker.constant(size));
   }
+  d.in.spread = Spread::Own;
+  d.in.is_asynchronous = true;
   d.in.execute = start_copy;
 }
 

@@ -55,20 +55,45 @@ u64 updated(const Lane& x, bool is_global) {
   return flush(type, float_sum({x.in, flush(type, x.a), flush(type, x.b), 0, 0}));
 }
 
+// The taint of what is left in memory.
+Taint updated_taint(const Warp& warp, const Instruction& in, unsigned lane, const Word& old) {
+  const Taint b = warp.taints.at(in.sources[1], lane);
+  const u64 operand = warp[in.sources[1]][lane];
+  Taint both = old.taint;
+  both.add(b);
+  switch (Operation(in.mode)) {
+    case Exch:
+      return b;
+    case Cas:
+      if (old.value != in.type.truncate(operand)) return old.taint;
+      return old.taint.bits == b.bits ? warp.taints.at(in.sources[2], lane) : both.in_every_bit();
+    case And:
+      return both.with_bits(b.bits | (old.taint.bits & operand));
+    case Or:
+      return both.with_bits(b.bits | (old.taint.bits & ~operand));
+    case Xor:
+      return both;
+    default:
+      return both.in_every_bit();
+  }
+}
+
 void update(Warp& warp, const Instruction& in, Mask lanes) {
   const unsigned bytes = in.type.bytes();
   for (unsigned lane : Lanes{lanes}) {
     const u64 address = warp[in.sources[0]][lane] + in.offset;
     const Space space = in.space == Space::Generic ? space_of(address) : in.space;
-    u8* data = warp.writable(in, lane, space, address, bytes);
     if (space != Space::Global && space != Space::Shared) {
-      warp.fault(Status::InvalidAddressSpace, in, lane,
+      warp.fault(Status::InvalidAddressSpace, "atomic in the wrong space", in, lane,
                  {"made an atomic access to .", name_of(space), " memory"});
     }
-    const Lane x{in, read_word(data, bytes), warp[in.sources[1]][lane], warp[in.sources[2]][lane],
-                 0};
-    write_word(data, bytes, updated(x, space == Space::Global));
-    warp[in.results[0]][lane] = x.a;
+    const Word old(warp, in, lane, warp.read(in, lane, space, address, bytes), 0, bytes);
+    const Lane x{in, old.value, warp[in.sources[1]][lane], warp[in.sources[2]][lane], 0};
+    Outgoing stored;
+    stored.append(bytes, updated(x, space == Space::Global), updated_taint(warp, in, lane, old));
+    stored.write(warp, in, lane, space, address);
+    warp[in.results[0]][lane] = old.value;
+    warp.taints.set(in.results[0], lane, old.taint);
   }
   warp.yield_soon();
 }
@@ -83,18 +108,26 @@ void atom(Decoder& d) {
   d.in.offset = d.address(d.in.space);
   d.source(d.in.type);
   if (d.in.mode == Cas) d.source(d.in.type);
+  d.in.spread = Spread::Own;
+  d.in.loads = d.in.stores = d.in.is_atomic = true;
   d.in.execute = update;
 }
 
-// Every access is seen by every thread at once, so a fence has nothing left to do.
-void membar(Decoder& d) { d.require("cta gl sys"); }
-
+// Every access is seen by every thread at once, so a fence only tells the sanitizer of an order.
 void fence(Decoder& d) {
-  d.take("sc acq_rel acquire release");
-  d.require("cta cluster gpu sys");
+  if (d.take("proxy")) {
+    d.require("async");
+    d.space("global shared");
+    return;
+  }
+  const bool only_acquires = d.choose("acquire release acq_rel sc") == 0;
+  const bool is_for_block = d.require("cta cluster gpu gl sys") == 0;
+  if (only_acquires) return;
+  d.in.releases = is_for_block ? Instruction::Releases::ToBlock : Instruction::Releases::ToAll;
+  d.in.execute = [](Warp&, const Instruction&, Mask) {};
 }
 
-constexpr Opcode kOpcodes[] = {{"atom", atom}, {"red", atom}, {"membar", membar}, {"fence", fence}};
+constexpr Opcode kOpcodes[] = {{"atom", atom}, {"red", atom}, {"membar", fence}, {"fence", fence}};
 
 }  // namespace
 }  // namespace software_cuda::atomic

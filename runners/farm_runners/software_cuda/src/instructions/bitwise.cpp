@@ -19,6 +19,7 @@ u32 limit(const Lane& x, u64 amount) {
 }
 
 void logic(Decoder& d) {
+  d.moves_bits(2);
   d.in.type = d.type("pred b16 b32 b64");
   d.operands(d.opcode() == "not" ? 1 : 2);
   if (d.opcode() == "and") d.in.execute = lanewise([](const Lane& x) { return x.a & x.b; });
@@ -34,6 +35,7 @@ void cnot(Decoder& d) {
 }
 
 void lop3(Decoder& d) {
+  d.moves_bits(3);
   d.in.type = d.type("b32");
   d.operands(3);
   d.in.mode = u8(d.immediate());
@@ -47,6 +49,7 @@ void lop3(Decoder& d) {
 }
 
 void shl(Decoder& d) {
+  d.moves_bits(1);
   d.in.type = d.type("b16 b32 b64");
   d.operands(1);
   d.source(kB32);
@@ -54,6 +57,7 @@ void shl(Decoder& d) {
 }
 
 void shr(Decoder& d) {
+  d.moves_bits(1);
   d.in.type = d.type("b16 b32 b64 u16 u32 u64 s16 s32 s64");
   d.operands(1);
   d.source(kB32);
@@ -63,6 +67,7 @@ void shr(Decoder& d) {
 u64 b_above_a(const Lane& x) { return x.b << 32 | u32(x.a); }
 
 void shf(Decoder& d) {
+  d.moves_bits(2);
   const bool left = d.require("r l");
   d.in.mode = d.require(kLimits);
   d.in.type = d.type("b32");
@@ -101,6 +106,7 @@ void bfind(Decoder& d) {
 }
 
 void brev(Decoder& d) {
+  d.moves_bits(1);
   d.in.type = d.type("b32 b64");
   d.operands(1);
   d.in.execute = lanewise([](const Lane& x) {
@@ -115,6 +121,7 @@ u64 extend_field(Type type, u64 value, unsigned length) {
 }
 
 void bfe(Decoder& d) {
+  d.moves_bits(1);
   d.in.type = d.type("u32 u64 s32 s64");
   d.operands(1);
   d.source(kB32);
@@ -125,6 +132,7 @@ void bfe(Decoder& d) {
 }
 
 void bfi(Decoder& d) {
+  d.moves_bits(2);
   d.in.type = d.type("b32 b64");
   d.operands(2);
   d.source(kB32);
@@ -136,6 +144,7 @@ void bfi(Decoder& d) {
 }
 
 void szext(Decoder& d) {
+  d.moves_bits(1);
   d.in.mode = d.require(kLimits);
   d.in.type = d.type("u32 s32");
   d.operands(2);
@@ -159,6 +168,7 @@ constexpr u16 kSelectors[][4] = {
 };
 
 void prmt(Decoder& d) {
+  d.moves_bits(2);
   d.in.mode = d.choose(kPermutations) + 1;
   d.in.type = d.type("b32");
   d.operands(3);

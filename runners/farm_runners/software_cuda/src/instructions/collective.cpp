@@ -24,21 +24,30 @@ void take_members(Decoder& d, Execute execute) {
   d.require("sync");
   d.source(kB32);
   d.in.flow = Flow::Collective;
+  d.in.spread = Spread::AcrossLanes;
   d.in.execute = execute;
 }
 
 enum Shuffle : unsigned { Up, Down, Bfly, Idx };
 
-// What a lane reads from one that takes no part is undefined, so it is poison.
+// What a lane reads from one that takes no part is undefined, so it counts as unwritten.
 void shuffle(Warp& warp, const Instruction& in, Mask lanes) {
   const Values a(warp, in);
+  Taint taints[kWarpSize];
+  for (unsigned lane = 0; lane < kWarpSize; ++lane)
+    taints[lane] = warp.taints.at(in.sources[0], lane);
+  for (unsigned at : {1, 2}) warp.require_written(in, in.sources[at], lanes, "a shuffle's lane");
+  warp.taints.clear(in.results, lanes);
   for (const int lane : Lanes{lanes}) {
     const int b = warp[in.sources[1]][lane] & 31, c = warp[in.sources[2]][lane] & 0x1F1F;
     const int segment = c >> 8, first = lane & segment, bound = first | (c & 31 & ~segment);
     const int choices[] = {lane - b, lane + b, lane ^ b, first | (b & ~segment)};
     const bool in_range = in.mode == Up ? choices[Up] >= bound : choices[in.mode] <= bound;
     const unsigned from = in_range ? choices[in.mode] : lane;
-    warp[in.results[0]][lane] = members(warp, in, lane, lanes) & bit(from) ? a.of[from] : kPoison;
+    const bool takes_part = members(warp, in, lane, lanes) & bit(from);
+    warp[in.results[0]][lane] = takes_part ? a.of[from] : kPoison;
+    const Taint taint = takes_part ? taints[from] : warp.taint_from(in, lane, ~u64{0});
+    if (taint.bits) warp.taints.set(in.results[0], lane, taint);
     warp[in.results[1]][lane] = in_range;
   }
 }
@@ -48,6 +57,7 @@ void shfl(Decoder& d) {
   d.result_pair(d.type("b32"), kPred);
   for (int source = 0; source < 3; ++source) d.source(kB32);
   take_members(d, shuffle);
+  d.in.spread = Spread::Own;
 }
 
 enum Vote : unsigned { All, Any, Uni, Ballot };

@@ -68,6 +68,8 @@ void set_two_predicates(Warp& warp, const Instruction& in, Mask lanes) {
 
 void setp(Decoder& d) {
   take_comparison(d);
+  const bool asks_if_equal = d.in.mode == Equal || d.in.mode == (Less | Greater);
+  if (asks_if_equal && !d.in.source_type.is_float()) d.in.spread = Spread::Equality;
   d.result_pair(kPred, kPred);
   comparison_sources(d);
   d.in.execute = d.in.results[1] != kSink ? set_two_predicates : lanewise([](const Lane& x) {
@@ -96,6 +98,7 @@ void set(Decoder& d) {
 }
 
 void selp(Decoder& d) {
+  d.moves_bits(3);
   d.in.type = d.type(kSelectable);
   d.operands(2);
   d.source(kPred);
@@ -103,6 +106,7 @@ void selp(Decoder& d) {
 }
 
 void slct(Decoder& d) {
+  d.moves_bits(2);
   d.in.type = d.type(kSelectable);
   d.in.source_type = d.type("s32 f32");
   d.in.ftz = d.in.source_type == kF32 && d.take("ftz");

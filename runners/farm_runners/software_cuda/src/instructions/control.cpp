@@ -45,15 +45,17 @@ void brx(Decoder& d) {
     ++test.mode;
   }
   test.execute = [](Warp& warp, const Instruction& in, Mask lanes) {
-    warp.fault(Status::IllegalInstruction, in, first_lane(lanes),
+    warp.fault(Status::IllegalInstruction, "bad branch", in, first_lane(lanes),
                {"branched past its list of targets"});
   };
+  test.results = {};
   d.linker.emit(test);
   d.linker.place(after);
 }
 
 void emit_move(Decoder& d, Register to, Register from) {
   Instruction move = d.helper();
+  move.spread = Spread::Bits;
   move.results.push(to);
   move.sources.push(from);
   move.execute = lanewise([](const Lane& x) { return x.a; });
@@ -78,7 +80,8 @@ const Function& take_callee(Decoder& d) {
 
 // A .param of the callee is the caller's own variable. A .reg is a copy.
 Symbol bind(Decoder& d, const Declaration& formal, const Operand& actual) {
-  if (formal.space == Space::Reg) return {&formal, nullptr, d.linker.new_register()};
+  if (formal.space == Space::Reg)
+    return {&formal, nullptr, d.linker.new_register(formal.type.width())};
   const Symbol& variable = d.symbol(actual);
   if (!variable.is_variable() || variable.declaration->space != Space::Param) d.refuse_operands();
   return variable;
@@ -94,7 +97,8 @@ void call(Decoder& d) {
   }
   if (!callee.is_defined) {
     d.in.execute = [](Warp& warp, const Instruction& in, Mask lanes) {
-      warp.fault(Status::Assert, in, first_lane(lanes), {"failed an assertion"});
+      warp.fault(Status::Assert, "failed assertion", in, first_lane(lanes),
+                 {"failed an assertion"});
     };
     return;
   }
@@ -127,7 +131,7 @@ void exit(Decoder& d) { d.in.flow = Flow::Exit; }
 
 void trap(Decoder& d) {
   d.in.execute = [](Warp& warp, const Instruction& in, Mask lanes) {
-    warp.fault(Status::LaunchFailed, in, first_lane(lanes), {"executed a trap"});
+    warp.fault(Status::LaunchFailed, "trap", in, first_lane(lanes), {"executed a trap"});
   };
 }
 
@@ -135,6 +139,9 @@ void nanosleep(Decoder& d) {
   d.source(d.type("u32"));
   d.in.execute = [](Warp& warp, const Instruction&, Mask) { warp.yield_soon(); };
 }
+
+// Launches never overlap here, so the one before has always ended.
+void griddepcontrol(Decoder& d) { d.require("launch_dependents wait"); }
 
 void barrier(Decoder& d) {
   if (d.take("warp")) {
@@ -144,7 +151,7 @@ void barrier(Decoder& d) {
     return;
   }
   d.take("cta");
-  d.take("aligned");
+  d.in.is_aligned = d.take("aligned") || d.opcode() == "bar";
   d.in.flow = Flow::Barrier;
   const bool reduces = d.take("red");
   d.in.mode =
@@ -157,9 +164,16 @@ void barrier(Decoder& d) {
 }
 
 constexpr Opcode kOpcodes[] = {
-    {"bra", bra},         {"brx", brx},   {"call", call},           {"ret", ret},
-    {"exit", exit},       {"trap", trap}, {"nanosleep", nanosleep}, {"bar", barrier},
+    {"bra", bra},
+    {"brx", brx},
+    {"call", call},
+    {"ret", ret},
+    {"exit", exit},
+    {"trap", trap},
+    {"nanosleep", nanosleep},
+    {"bar", barrier},
     {"barrier", barrier},
+    {"griddepcontrol", griddepcontrol},
 };
 
 }  // namespace

@@ -23,7 +23,8 @@ u64 write_float(const Instruction& in, double value) {
   if (in.sat) value = saturate(value);
   if (in.relu) value = relu(value);
   u64 bits = from_double(in.type, value, in.rounding);
-  if (in.mode & Finite && std::isinf(to_double(in.type, bits))) --bits;
+  const bool overflows = (bits & ~in.type.sign_bit()) == infinity(in.type) && !std::isnan(value);
+  if (in.mode & Finite && overflows) --bits;
   if (in.type == kTF32) return bits << kTF32Padding;
   return in.ftz && in.type.bits == 32 ? flush(in.type, bits) : bits;
 }
@@ -62,8 +63,11 @@ void integers_to_floats(Warp& warp, const Instruction& in, Mask lanes) {
 }
 
 u64 float_to_float(const Lane& x) {
-  const u64 first = write_float(x.in, read_float(x.in, x.a));
-  return x.in.type.count == 1 ? first : first << 16 | write_float(x.in, read_float(x.in, x.b));
+  const auto convert = [&](u64 bits) { return write_float(x.in, read_float(x.in, bits)); };
+  if (x.in.type.count == 1) return convert(x.a);
+  const Type from = x.in.source_type;
+  if (from.count == 2) return convert(x.a >> from.bits) << x.in.type.bits | convert(x.a);
+  return convert(x.a) << x.in.type.bits | convert(x.b);
 }
 
 void take_rounding(Decoder& d, Type to, Type from) {
@@ -77,22 +81,27 @@ void take_rounding(Decoder& d, Type to, Type from) {
   if (needed && index < 0) d.refuse();
 }
 
+std::string_view sources_for(Type to) {
+  if (to.count == 1) return to == kTF32 ? "f32" : "u8 u16 u32 u64 s8 s16 s32 s64 f16 bf16 f32 f64";
+  if (to.bits == 8) return "f32 f16x2";
+  return to.fraction == kF16.fraction ? "f32 e4m3x2 e5m2x2" : "f32";
+}
+
 void cvt(Decoder& d) {
   Instruction& in = d.in;
   const Type to = in.type =
-      d.type("u8 u16 u32 u64 s8 s16 s32 s64 f16 bf16 f32 f64 f16x2 bf16x2 tf32");
-  const bool needs_f32 = to.count == 2 || to == kTF32;
-  const Type from = in.source_type =
-      d.type(needs_f32 ? "f32" : "u8 u16 u32 u64 s8 s16 s32 s64 f16 bf16 f32 f64");
+      d.type("u8 u16 u32 u64 s8 s16 s32 s64 f16 bf16 f32 f64 f16x2 bf16x2 tf32 e4m3x2 e5m2x2");
+  const Type from = in.source_type = d.type(sources_for(to));
   take_rounding(d, to, from);
   in.ftz = (to == kF32 || from == kF32) && d.take("ftz");
   in.sat = d.take("sat");
-  if (from == kF32 && to.is_float() && to.bits < 32) {
+  if ((from == kF32 || from.count == 2) && to.is_float() && to.bits < 32) {
     in.relu = d.take("relu");
     if (d.take("satfinite")) in.mode |= Finite;
   }
+  in.spread = to.is_float() || from.is_float() || in.sat ? Spread::Converts : Spread::Bits;
   d.result(to);
-  for (unsigned element = 0; element < to.count; ++element) d.source(from);
+  for (unsigned element = 0; element < to.count / from.count; ++element) d.source(from);
   if (to.is_float()) {
     in.execute = from.is_float() ? lanewise([](const Lane& x) { return float_to_float(x); })
                                  : integers_to_floats;

@@ -65,6 +65,7 @@ void add(Decoder& d) {
     d.in.execute =
         lanewise([](const Lane& x) { return u16(x.a + x.b) | ((x.a >> 16) + (x.b >> 16)) << 16; });
   } else {
+    d.in.spread = Spread::Carries;
     d.in.execute = lanewise([](const Lane& x) { return x.a + x.b; });
   }
   d.operands(2);
@@ -77,6 +78,7 @@ void sub(Decoder& d) {
     d.in.execute =
         lanewise([](const Lane& x) { return saturate_s32(kS32.extend(x.a) - kS32.extend(x.b)); });
   } else {
+    d.in.spread = Spread::Carries;
     d.in.execute = lanewise([](const Lane& x) { return x.a - x.b; });
   }
   d.operands(2);
@@ -102,6 +104,7 @@ void mad(Decoder& d) {
   d.in.mode = d.require("lo hi wide");
   d.in.type = d.type(d.in.mode == Wide ? "u16 u32 s16 s32" : kTypes);
   product_operands(d);
+  if (d.in.mode != Hi) d.in.spread = Spread::Carries;
   if (d.in.mode == Lo) {
     d.in.execute = lanewise([](const Lane& x) { return x.a * x.b + x.c; });
   } else if (d.in.mode == Wide) {

@@ -1,55 +1,107 @@
-// `ldmatrix` and `mma`. A matrix is spread over a warp in tiles of 8 rows: each group of four lanes
-// holds one row of a tile, in one register.
-#include <cmath>
-#include <cstring>
-
-#include "instructions/opcodes.h"
-#include "machine/warp.h"
+// `ldmatrix`, `stmatrix`, `movmatrix` and `mma`. A matrix is spread over a warp in tiles of 8 rows:
+// each group of four lanes holds one row of a tile, in one register.
+#include "instructions/fragments.h"
+#include "instructions/words.h"
 
 namespace software_cuda::matrix {
 namespace {
 
-void take_whole_warp(Decoder& d, Execute execute) {
-  d.require("sync");
-  d.require("aligned");
-  d.in.sources.push(d.linker.constant(~Mask{0}));
-  d.in.flow = Flow::Collective;
-  d.in.execute = execute;
+constexpr Type kB16{Kind::Bits, 16};
+
+// Up to four tiles, one under another.
+using TileRows = Element[kWarpSize][8];
+
+// The element that a lane holds in one half of its register for a tile.
+Element& held_by(TileRows& rows, bool transposed, unsigned tile, unsigned lane, unsigned half) {
+  const unsigned row = lane / 4, column = lane % 4 * 2 + half;
+  return transposed ? rows[8 * tile + column][row] : rows[8 * tile + row][column];
 }
 
-void require_whole_warp(const Warp& warp, const Instruction& in, Mask lanes) {
-  if (lanes == ~Mask{0}) return;
-  warp.fault(Status::IllegalInstruction, in, first_lane(lanes),
-             {"ran a matrix instruction in part of a warp"});
-}
-
-// Each lane gives the address of one row. The mode says whether to transpose.
-void load_tiles(Warp& warp, const Instruction& in, Mask lanes) {
-  require_whole_warp(warp, in, lanes);
-  u16 rows[kWarpSize][8];
-  for (unsigned lane = 0; lane < 8 * in.results.size; ++lane) {
-    const u64 address = warp[in.sources[0]][lane] + in.offset;
-    std::memcpy(rows[lane], warp.readable(in, lane, in.space, address, 16), 16);
-  }
-  for (unsigned tile = 0; tile < in.results.size; ++tile) {
-    const auto element = [&](unsigned row, unsigned column) -> u64 {
-      return in.mode ? rows[8 * tile + column][row] : rows[8 * tile + row][column];
-    };
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-      const unsigned row = lane / 4, column = lane % 4 * 2;
-      warp[in.results[tile]][lane] = element(row, column) | element(row, column + 1) << 16;
+void take_tiles(const Warp& warp, const Register* first, unsigned tiles, bool transposed,
+                TileRows& rows) {
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    for (unsigned index = 0; index < 2 * tiles; ++index) {
+      held_by(rows, transposed, index / 2, lane, index % 2) =
+          element_in(warp, first, kB16, lane, index);
     }
   }
 }
 
-void ldmatrix(Decoder& d) {
+void give_tiles(Warp& warp, const Instruction& in, bool transposed, TileRows& rows) {
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    Element elements[8];
+    for (unsigned index = 0; index < 2 * in.results.size; ++index) {
+      elements[index] = held_by(rows, transposed, index / 2, lane, index % 2);
+    }
+    set_results(warp, in, kB16, lane, elements);
+  }
+}
+
+// Each of the first lanes gives the address of one row. The mode says whether to transpose.
+void load_tiles(Warp& warp, const Instruction& in, Mask lanes) {
+  require_whole_warp(warp, in, lanes);
+  const Mask addressing = Mask(low_bits(8 * in.results.size));
+  warp.require_written(in, in.sources[0], addressing, "an address");
+  TileRows rows;
+  for (unsigned lane : Lanes{addressing}) {
+    const Bytes row = warp.read(in, lane, in.space, warp[in.sources[0]][lane] + in.offset, 16);
+    for (unsigned column = 0; column < 8; ++column) {
+      const Word word(warp, in, lane, row, 2 * column, 2);
+      rows[lane][column] = {word.value, word.taint};
+    }
+  }
+  give_tiles(warp, in, in.mode, rows);
+  warp.synchronize(lanes);
+}
+
+void store_tiles(Warp& warp, const Instruction& in, Mask lanes) {
+  require_whole_warp(warp, in, lanes);
+  const unsigned tiles = in.sources.size - 2;  // They lie between the address and the member mask.
+  const Mask addressing = Mask(low_bits(8 * tiles));
+  warp.require_written(in, in.sources[0], addressing, "an address");
+  TileRows rows;
+  take_tiles(warp, &in.sources.at[1], tiles, in.mode, rows);
+  for (unsigned lane : Lanes{addressing}) {
+    Outgoing row;
+    for (const Element& element : rows[lane]) row.append(2, element.bits, element.taint);
+    row.write(warp, in, lane, in.space, warp[in.sources[0]][lane] + in.offset);
+  }
+  warp.synchronize(lanes);
+}
+
+void transpose_tile(Warp& warp, const Instruction& in, Mask lanes) {
+  require_whole_warp(warp, in, lanes);
+  TileRows rows;
+  take_tiles(warp, &in.sources.at[0], 1, false, rows);
+  give_tiles(warp, in, true, rows);
+}
+
+void take_tile_modifiers(Decoder& d) {
   d.require("m8n8");
   d.type("b16");
   d.in.mode = d.take("trans");
   d.in.space = d.space("shared");
+}
+
+void ldmatrix(Decoder& d) {
+  take_tile_modifiers(d);
   d.result_vector(kB32, 1 << d.require("x1 x2 x4"));
   d.in.offset = d.address(d.in.space);
   take_whole_warp(d, load_tiles);
+}
+
+void stmatrix(Decoder& d) {
+  take_tile_modifiers(d);
+  d.in.offset = d.address(d.in.space);
+  d.source_vector(kB32, 1 << d.require("x1 x2 x4"));
+  take_whole_warp(d, store_tiles);
+}
+
+void movmatrix(Decoder& d) {
+  take_tile_modifiers(d);
+  d.result(kB32);
+  d.source(kB32);
+  take_whole_warp(d, transpose_tile);
 }
 
 struct Shape {
@@ -57,69 +109,30 @@ struct Shape {
   unsigned m, k;
 };
 
-constexpr unsigned kColumns = 8, kDeepest = 32;
+constexpr unsigned kColumns = 8;
 constexpr Shape kShapes[] = {
-    {"m16n8k4", "f32", "tf32", 16, 4},
-    {"m16n8k8", "f16 f32", "f16 bf16 tf32", 16, 8},
-    {"m16n8k16", "f16 f32 s32", "f16 bf16 s8 u8", 16, 16},
-    {"m16n8k32", "s32", "s8 u8", 16, 32},
+    {"m16n8k4", "f32 f64", "tf32 f64", 16, 4},
+    {"m16n8k8", "f16 f32 f64", "f16 bf16 tf32 f64", 16, 8},
+    {"m16n8k16", "f16 f32 f64 s32", "f16 bf16 f64 s8 u8 e4m3 e5m2", 16, 16},
+    {"m16n8k32", "f16 f32 s32", "s8 u8 e4m3 e5m2", 16, 32},
     {"m8n8k16", "s32", "s8 u8", 8, 16},
     {"m8n8k4", "f64", "f64", 8, 4},
 };
 
-unsigned per_register(Type type) { return type.bits <= 16 ? 32 / type.bits : 1; }
-
-// The registers in each lane that a matrix of so many elements takes.
-unsigned registers_for(Type type, unsigned elements) {
-  return elements / kWarpSize / per_register(type);
-}
-
-double element_of(Type type, u64 bits, unsigned index) {
-  bits >>= type == kTF32 ? kTF32Padding : index * type.bits;
-  return type.is_float() ? to_double(type, bits) : double(i64(type.extend(bits)));
-}
-
-// Reads A, or B transposed. The tiles go down the rows first, and then along k.
-const Register* gather(const Warp& warp, const Register* source, Type type, unsigned rows,
-                       unsigned k, double (*into)[kDeepest]) {
-  const unsigned packed = per_register(type);
-  for (unsigned left = 0; left < k; left += 4 * packed) {
-    for (unsigned top = 0; top < rows; top += 8, ++source) {
-      for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-        for (unsigned index = 0; index < packed; ++index) {
-          into[top + lane / 4][left + lane % 4 * packed + index] =
-              element_of(type, warp[*source][lane], index);
-        }
-      }
-    }
-  }
-  return source;
-}
-
-u64 accumulator_bits(const Instruction& in, double sum) {
-  if (in.type.is_float()) return from_double(in.type, sum);
-  return u32(i64(in.sat ? std::fmin(std::fmax(sum, INT32_MIN), INT32_MAX) : sum));
-}
-
-// The ISA leaves the order and rounding of the sum open. Here it is made in double, along k.
 void multiply(Warp& warp, const Instruction& in, Mask lanes) {
   require_whole_warp(warp, in, lanes);
   const Shape& shape = kShapes[in.mode];
-  double a[16][kDeepest], b[kColumns][kDeepest];
-  const Register* source = gather(warp, in.sources.at, in.source_type, shape.m, shape.k, a);
-  const Register* c = gather(warp, source, in.second_source_type, kColumns, shape.k, b);
-  const unsigned packed = per_register(in.type);
+  Line a[16], b[kColumns];
+  const Register* source =
+      gather_tiles(warp, &in.sources.at[0], in.source_type, shape.m, shape.k, a);
+  const Register* c = gather_tiles(warp, source, in.second_source_type, kColumns, shape.k, b);
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-    u64 results[4] = {};
+    Element sums[4];
     for (unsigned index = 0; index < shape.m / 4; ++index) {
-      const double *row = a[lane / 4 + index / 2 * 8], *column = b[lane % 4 * 2 + index % 2];
-      double sum = element_of(in.type, warp[c[index / packed]][lane], index % packed);
-      for (unsigned at = 0; at < shape.k; ++at) {
-        sum = in.type == kF64 ? std::fma(row[at], column[at], sum) : row[at] * column[at] + sum;
-      }
-      results[index / packed] |= accumulator_bits(in, sum) << index % packed * in.type.bits;
+      sums[index] = multiply_line(in, a[lane / 4 + index / 2 * 8], b[lane % 4 * 2 + index % 2],
+                                  shape.k, in.type, element_in(warp, c, in.type, lane, index));
     }
-    for (unsigned at = 0; at < in.results.size; ++at) warp[in.results[at]][lane] = results[at];
+    set_results(warp, in, in.type, lane, sums);
   }
 }
 
@@ -136,7 +149,8 @@ void mma(Decoder& d) {
   in.second_source_type = d.type(shape.factors);
   const bool is_float = in.type.is_float();
   if (d.type(shape.accumulators) != in.type || in.source_type.is_float() != is_float ||
-      in.source_type.bits != in.second_source_type.bits) {
+      in.source_type.bits != in.second_source_type.bits ||
+      (in.type == kF64) != (in.source_type == kF64)) {
     d.refuse();
   }
   in.sat = !is_float && d.take("satfinite");
@@ -148,7 +162,8 @@ void mma(Decoder& d) {
   take_whole_warp(d, multiply);
 }
 
-constexpr Opcode kOpcodes[] = {{"ldmatrix", ldmatrix}, {"mma", mma}};
+constexpr Opcode kOpcodes[] = {
+    {"ldmatrix", ldmatrix}, {"stmatrix", stmatrix}, {"movmatrix", movmatrix}, {"mma", mma}};
 
 }  // namespace
 }  // namespace software_cuda::matrix

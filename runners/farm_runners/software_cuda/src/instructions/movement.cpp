@@ -38,6 +38,7 @@ unsigned split_for_vector(Decoder& d) {
 }
 
 void mov(Decoder& d) {
+  d.moves_bits(4);
   const Type whole = d.in.type = d.type("pred b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64");
   if (const unsigned count = split_for_vector(d)) {
     d.result_vector(d.in.type, count);
@@ -60,10 +61,15 @@ void load(Warp& warp, const Instruction& in, Mask lanes) {
   const Type type = in.type;
   const unsigned bytes = type.bytes(), count = in.results.size;
   const u64* base = warp[in.sources[0]];
+  warp.taints.clear(in.results, lanes);
   for (unsigned lane : Lanes{lanes}) {
-    const u8* data = warp.readable(in, lane, in.space, base[lane] + in.offset, bytes * count);
+    const Bytes loaded = warp.read(in, lane, in.space, base[lane] + in.offset, bytes * count);
     for (unsigned index = 0; index < count; ++index) {
-      warp[in.results[index]][lane] = type.extend(read_word(data + index * bytes, bytes));
+      warp[in.results[index]][lane] = type.extend(read_word(loaded.data + index * bytes, bytes));
+      if (!loaded.unwritten) continue;
+      if (const u64 bits = type.extend(read_word(loaded.unwritten + index * bytes, bytes))) {
+        warp.taints.set(in.results[index], lane, warp.taint_from(in, lane, bits));
+      }
     }
   }
   if (in.mode) warp.yield_soon();
@@ -73,16 +79,20 @@ void store(Warp& warp, const Instruction& in, Mask lanes) {
   const unsigned bytes = in.type.bytes(), count = in.sources.size - 1;
   const u64* base = warp[in.sources[0]];
   for (unsigned lane : Lanes{lanes}) {
-    u8* data = warp.writable(in, lane, in.space, base[lane] + in.offset, bytes * count);
+    Outgoing stored;
     for (unsigned index = 0; index < count; ++index) {
-      write_word(data + index * bytes, bytes, warp[in.sources[index + 1]][lane]);
+      const Register source = in.sources[index + 1];
+      stored.append(bytes, warp[source][lane], warp.taints.at(source, lane));
     }
+    stored.write(warp, in, lane, in.space, base[lane] + in.offset);
   }
 }
 
 // Returns the number of elements. The hints are for caches, of which the device has none.
 unsigned take_access_modifiers(Decoder& d) {
-  d.in.mode = d.take("volatile") || take_ordering(d);
+  d.in.spread = Spread::Own;
+  d.in.is_atomic = d.take("volatile") || take_ordering(d);
+  d.in.mode = d.in.is_atomic;
   d.take("weak");
   d.take("L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate");
   d.in.space = d.space(kSpaces);
@@ -99,6 +109,7 @@ void ld(Decoder& d) {
   d.take("L2::64B L2::128B L2::256B");
   d.result_vector(d.in.type, count);
   d.in.offset = d.address(d.in.space);
+  d.in.loads = true;
   d.in.execute = load;
 }
 
@@ -107,6 +118,7 @@ void st(Decoder& d) {
   d.take("wb cg cs wt");
   d.in.offset = d.address(d.in.space);
   d.source_vector(d.in.type, count);
+  d.in.stores = true;
   d.in.execute = store;
 }
 

@@ -24,7 +24,7 @@ void decode(const Statement& statement, Linker& linker) {
   Decoder decoder(statement, linker);
   for (Family family :
        {names_a_float(statement) ? kFloating : kInteger, kMovement, kBitwise, kComparison,
-        kConversion, kControl, kCollective, kAtomic, kAsyncCopy, kMatrix}) {
+        kConversion, kControl, kCollective, kAtomic, kAsyncCopy, kMatrix, kWarpMatrix}) {
     if (const Opcode* opcode = find_opcode(family, statement.name)) {
       opcode->decode(decoder);
       return decoder.finish();
@@ -34,9 +34,12 @@ void decode(const Statement& statement, Linker& linker) {
 }
 
 bool take_ordering(Decoder& d) {
-  const bool ordered = d.take("relaxed acquire release acq_rel");
-  d.take("cta cluster gpu sys");
-  return ordered;
+  const int order = d.choose("relaxed acquire release acq_rel");
+  const bool is_for_block = d.choose("cta cluster gpu sys") == 0;
+  if (order >= 2) {
+    d.in.releases = is_for_block ? Instruction::Releases::ToBlock : Instruction::Releases::ToAll;
+  }
+  return order >= 0;
 }
 
 }  // namespace software_cuda

@@ -15,13 +15,13 @@ struct Opcode {
 using Family = std::span<const Opcode>;
 
 extern const Family kAsyncCopy, kAtomic, kBitwise, kCollective, kComparison, kControl, kConversion,
-    kFloating, kInteger, kMatrix, kMovement;
+    kFloating, kInteger, kMatrix, kMovement, kWarpMatrix;
 
 // Emits an instruction, or refuses it by name.
 void decode(const Statement& statement, Linker& linker);
 
 // Takes the modifiers that order an access among threads, and returns whether there were any.
-// Accesses happen one at a time here, which is at least as strong as any of them.
+// Accesses happen one at a time here, so they matter only to the sanitizer.
 bool take_ordering(Decoder& d);
 
 }  // namespace software_cuda

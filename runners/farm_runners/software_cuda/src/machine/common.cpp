@@ -39,6 +39,8 @@ const char* name_of(Status status) {
       return "CUDA_ERROR_LAUNCH_FAILED";
     case Status::NotSupported:
       return "CUDA_ERROR_NOT_SUPPORTED";
+    case Status::Finding:
+      return "CUDA_ERROR_UNKNOWN";
   }
   return nullptr;
 }
@@ -59,6 +61,12 @@ std::string hexadecimal(u64 number) {
 }
 
 void fail(Status status, std::initializer_list<Piece> what) { throw Fault{status, text(what)}; }
+
+void fail_in(std::string_view kernel, Status status, std::string_view kind,
+             std::initializer_list<Piece> what) {
+  throw Fault{status, text({"kernel ", kernel, " ", text(what)}), std::string(kind),
+              std::string(kernel)};
+}
 
 void lack(std::initializer_list<Piece> what) { throw Unsupported{text(what)}; }
 

@@ -58,6 +58,8 @@ enum class Status {
   InvalidAddressSpace = 717,
   LaunchFailed = 719,
   NotSupported = 801,
+  // What the sanitizer finds, of which a card would say nothing. It is CUDA_ERROR_UNKNOWN.
+  Finding = 999,
 };
 
 // The driver's own name for a status, or null if the device never gives it.
@@ -67,6 +69,7 @@ const char* name_of(Status status);
 struct Fault {
   Status status;
   std::string what;
+  std::string kind = {}, kernel = {};  // of a kernel's fault, such as "read out of bounds"
 };
 
 // Thrown when the program may well be right, and the device cannot run it.
@@ -91,6 +94,8 @@ struct Piece {
 std::string text(std::initializer_list<Piece> pieces);
 std::string hexadecimal(u64 number);
 [[noreturn]] void fail(Status status, std::initializer_list<Piece> what);
+[[noreturn]] void fail_in(std::string_view kernel, Status status, std::string_view kind,
+                          std::initializer_list<Piece> what);
 [[noreturn]] void lack(std::initializer_list<Piece> what);
 
 // The position of `word` among `words`, which spaces separate, or -1.

@@ -21,7 +21,12 @@ inline double to_double(Type type, u64 bits) {
 u64 from_double(Type type, double value, Rounding rounding = Rounding::Nearest);
 
 inline u64 canonical_nan(Type type) { return type.sign_bit() - 1; }
-inline u64 infinity(Type type) { return canonical_nan(type) >> type.fraction << type.fraction; }
+
+// The least magnitude that is not finite, which for an .e4m3 is its NaN.
+inline u64 infinity(Type type) {
+  if (type.bits == kE4M3.bits && type.fraction == kE4M3.fraction) return canonical_nan(type);
+  return canonical_nan(type) >> type.fraction << type.fraction;
+}
 
 // .ftz: a subnormal becomes the zero of its sign.
 inline u64 flush(Type type, u64 bits) {

@@ -28,25 +28,29 @@ class DefaultFloatEnvironment {
 }  // namespace
 
 void Launch::check() const {
-  const auto refuse = [&](std::initializer_list<Piece> how) {
-    fail(Status::InvalidValue, {"kernel ", kernel.name, " was launched with ", text(how)});
+  const auto refuse = [&](const char* kind, std::initializer_list<Piece> how) {
+    fail_in(kernel.name, Status::InvalidValue, kind, {"was launched with ", text(how)});
   };
-  if (!fits(grid, kLargestGrid)) refuse({"a grid of ", grid.shape()});
+  if (!fits(grid, kLargestGrid)) refuse("bad grid", {"a grid of ", grid.shape()});
   if (!fits(block, kLargestBlock) || block.volume() > kMostThreads) {
-    refuse({"a block of ", block.shape()});
+    refuse("bad block", {"a block of ", block.shape()});
   }
   if (kernel.maxntid.x && block.volume() > kernel.maxntid.volume()) {
-    refuse({"a block of ", block.shape(), ", and its .maxntid is ", kernel.maxntid.shape()});
+    refuse("bad block",
+           {"a block of ", block.shape(), ", and its .maxntid is ", kernel.maxntid.shape()});
   }
   if (kernel.reqntid.x && block != kernel.reqntid) {
-    refuse({"a block of ", block.shape(), ", and its .reqntid is ", kernel.reqntid.shape()});
+    refuse("bad block",
+           {"a block of ", block.shape(), ", and its .reqntid is ", kernel.reqntid.shape()});
   }
   if (dynamic_shared_bytes > kernel.dynamic_shared_limit) {
-    refuse({dynamic_shared_bytes, " bytes of dynamic shared memory, and its limit is ",
+    refuse("too much shared memory",
+           {dynamic_shared_bytes, " bytes of dynamic shared memory, and its limit is ",
             kernel.dynamic_shared_limit});
   }
   for (unsigned index = 0; index < kernel.parameters; ++index) {
-    if (!arguments || !arguments[index]) refuse({"no value for parameter ", index});
+    if (!arguments || !arguments[index])
+      refuse("missing parameter", {"no value for parameter ", index});
   }
 }
 

@@ -5,11 +5,13 @@
 #pragma once
 
 #include "machine/types.h"
+#include "sanitizer/shadow.h"
 
 namespace software_cuda {
 
 // A buffer's slot is 1 TiB. All lie above the host's addresses, so neither passes for the other.
 constexpr unsigned kBufferSlotBits = 40;
+constexpr u64 kHostAddresses = u64{1} << 48;
 constexpr u64 kFirstBuffer = u64{1} << 56;
 
 // A variable outside global memory has a 32-bit address and a slot of 1 MiB.
@@ -18,10 +20,10 @@ constexpr u64 kFirstVariable = u64{1} << kVariableSlotBits;
 constexpr u64 kMostVariables = (u64{1} << (32 - kVariableSlotBits)) - 2;
 
 // What `cvta` adds to an address in a state space to make it generic.
-constexpr u64 window(Space space) { return space <= Space::Global ? 0 : u64(space) << 44; }
+constexpr u64 window(Space space) { return space <= Space::Global ? 0 : u64(space) << 48; }
 
 inline Space space_of(u64 generic) {
-  const u64 index = (generic + (u64{1} << 43)) >> 44;
+  const u64 index = (generic + (u64{1} << 47)) >> 48;
   return index >= u64(Space::Shared) && index <= u64(Space::Param) ? Space(index) : Space::Global;
 }
 
@@ -34,7 +36,10 @@ struct Region {
   u64 stride = 0;  // between the copies of a variable that each thread has, or else 0
   Space space = Space::Global;
   Owner owner = Owner::Device;
-  std::string_view name;  // of a variable
+  std::string_view name;     // of a variable
+  Shadow* shadow = nullptr;  // null if the sanitizer is off, or if kernels only read it
+
+  bool is_on_host() const { return owner == Owner::PinnedHost || owner == Owner::RegisteredHost; }
 };
 
 // An address, as an offset from the nearest region.
@@ -71,19 +76,30 @@ class Memory {
   void allow_renumbering() { may_renumber_ = true; }
 
   Place locate(u64 address) const {
+    if (address < kHostAddresses) return locate_on_host(address);
     return Place::among(buffers_, kFirstBuffer, kBufferSlotBits, address);
   }
 
-  // The storage behind a range that a driver call names.
-  u8* range(u64 address, u64 size) const;
+  // What the driver's calls do to a range. An unwritten value that is read is a finding.
+  void write(u64 address, const void* from, u64 size);
+  void read(void* to, u64 address, u64 size) const;
+  void copy(u64 to, u64 from, u64 size);
+  // The storage behind a range, all of which counts as written from now on.
+  u8* overwrite(u64 address, u64 size) const;
 
   // The device's address for a pointer into pinned or registered host memory.
   u64 address_of(const void* host) const;
 
+  bool is_sanitized = true;
+
  private:
   u64 add(Region buffer);
+  Place range(u64 address, u64 size) const;
+  // A kernel may be given the host's own pointer into pinned or registered memory.
+  Place locate_on_host(u64 pointer) const;
 
   std::vector<Region> buffers_;
+  std::vector<u64> mapped_;  // the slots of the live buffers that are host memory
   u64 live_ = 0;
   bool may_renumber_ = false;
 };

@@ -40,6 +40,10 @@ constexpr Type kBF16{Kind::Float, 16, 7};
 constexpr Type kF32{Kind::Float, 32, 23};
 constexpr Type kF64{Kind::Float, 64, 52};
 
+// The two 8-bit floats. An .e4m3 has no infinity, and one NaN of each sign.
+constexpr Type kE4M3{Kind::Float, 8, 3};
+constexpr Type kE5M2{Kind::Float, 8, 2};
+
 // A .tf32 is the upper 19 bits of a register.
 constexpr Type kTF32{Kind::Float, 19, 10};
 constexpr unsigned kTF32Padding = 13;

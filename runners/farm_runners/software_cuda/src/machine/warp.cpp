@@ -8,11 +8,12 @@
 
 namespace software_cuda {
 
-Warp::Warp(const Block& block, u32 first_thread)
+Warp::Warp(Block& block, u32 first_thread)
     : block(block),
       first_thread(first_thread),
+      taints(block.launch.kernel, block.is_sanitized),
       code_(block.launch.kernel.code.data()),
-      registers_(u64{block.launch.kernel.registers} * kWarpSize) {}
+      registers_(block.launch.kernel.register_bits.size() * kWarpSize) {}
 
 void Warp::start() {
   const Kernel& kernel = block.launch.kernel;
@@ -26,7 +27,7 @@ void Warp::start() {
   for (const SpecialRegister& special : kernel.specials) {
     for (unsigned lane : Lanes{live_}) (*this)[special.where][lane] = special.read(*this, lane);
   }
-  for (AsyncCopies& thread : copies) thread.pending.clear();
+  taints.start();
   move(live_, 0);
 }
 
@@ -65,14 +66,51 @@ bool Warp::take_turn() {
   return ran;
 }
 
+inline void Warp::execute(const Instruction& in, Mask lanes) {
+  if (in.spread != Spread::Own) {
+    if (taints.lanes_of(in.sources) & lanes) return execute_tainted(*this, in, lanes);
+    taints.clear(in.results, lanes);
+  } else if (in.loads || in.stores) {
+    require_written(in, in.sources[0], lanes, "an address");
+  }
+  if (in.releases != Instruction::Releases::Nothing) {
+    block.races.ordering.release(first_thread / kWarpSize, lanes,
+                                 in.releases == Instruction::Releases::ToAll);
+  }
+  in.execute(*this, in, lanes);
+  if (in.is_atomic && in.loads) block.races.ordering.acquire(first_thread / kWarpSize);
+}
+
+// A guard on an instruction that only computes is a choice between two values, as `selp` is.
+void Warp::follow_tainted_guard(const Instruction& in, Mask group, Mask lanes) {
+  if (in.flow != Flow::Next || in.spread == Spread::Own || !in.results.size) {
+    require_written(in, in.guard, group, "a branch");
+  }
+  Taint guards[kWarpSize];
+  const Mask tainted = taints.lanes_of(in.guard) & group;
+  for (unsigned lane : Lanes{tainted}) guards[lane] = taints.at(in.guard, lane).in_every_bit();
+  if (lanes) execute(in, lanes);
+  for (unsigned lane : Lanes{tainted}) {
+    for (unsigned at = 0; at < in.results.size; ++at)
+      taints.set(in.results[at], lane, guards[lane]);
+  }
+}
+
 // Runs the threads at `pc` until they part, wait, or catch up with those at `rejoin`.
 void Warp::run_together(u32 pc, Mask group, u32 rejoin) {
   while (pc < rejoin) {
     const Instruction& in = code_[pc];
     Mask lanes = group;
-    if (in.guard != kSink) lanes &= in.guard_negated ? ~where(in.guard) : where(in.guard);
+    if (in.guard != kSink) {
+      lanes &= in.guard_negated ? ~where(in.guard) : where(in.guard);
+      if (taints.lanes_of(in.guard) & group) {
+        follow_tainted_guard(in, group, lanes);
+        ++pc;
+        continue;
+      }
+    }
     if (!lanes || in.flow == Flow::Next) {
-      if (lanes) in.execute(*this, in, lanes);
+      if (lanes) execute(in, lanes);
       ++pc;
       continue;
     }
@@ -87,9 +125,16 @@ void Warp::run_together(u32 pc, Mask group, u32 rejoin) {
       yielded_ |= lanes;
       polling_ = false;
     } else if (in.flow == Flow::Exit) {
+      for (unsigned lane : Lanes{lanes}) {
+        ++copies[lane].committed_groups;
+        if (!copies[lane].pending.empty()) await_copies(lane, 0);
+      }
       live_ &= ~lanes;
       at_collective_ = 0;  // They try again, since they need not wait for these threads now.
     } else if (in.flow == Flow::Barrier) {
+      for (unsigned at = 0; at < in.sources.size; ++at) {
+        require_written(in, in.sources[at], lanes, "a barrier");
+      }
       at_barrier_ |= lanes;
     } else if (in.flow != Flow::Branch) {
       meet(pc, lanes);
@@ -107,18 +152,48 @@ void Warp::meet(u32 pc, Mask arriving) {
     const bool both_sync = in.flow == Flow::WarpSync && instruction_at(lane).flow == in.flow;
     if (pc_[lane] == pc || both_sync) present |= bit(lane);
   }
+  const auto members_of = [&](unsigned lane) {
+    return Mask((*this)[instruction_at(lane).sources.back()][lane]);
+  };
+  require_written(in, in.sources.back(), arriving, "a member mask");
   Mask passing = 0;
   for (unsigned lane : Lanes{present}) {
-    const Mask members = Mask((*this)[instruction_at(lane).sources.back()][lane]);
-    if (!(members & bit(lane))) {
-      fault(Status::IllegalInstruction, in, lane,
-            {"ran in a lane outside its member mask ", hexadecimal(members)});
+    if (!(members_of(lane) & bit(lane))) {
+      fault(Status::IllegalInstruction, "lane outside its member mask", in, lane,
+            {"ran in a lane outside its member mask ", hexadecimal(members_of(lane))});
     }
-    if (!(members & live_ & ~present)) passing |= bit(lane);
+    if (!(members_of(lane) & live_ & ~present)) passing |= bit(lane);
   }
-  if (passing && in.flow == Flow::Collective) in.execute(*this, in, passing);
+  for (Mask left = block.is_sanitized ? passing : 0; left;) {
+    const unsigned leader = first_lane(left);
+    const Mask members = members_of(leader) & live_;
+    for (unsigned lane : Lanes{members}) {
+      if ((members_of(lane) & live_) == members) continue;
+      fault(Status::Finding, "member masks that differ", instruction_at(lane), lane,
+            {"gave the member mask ", hexadecimal(members_of(lane)), " in one lane, and ",
+             hexadecimal(members_of(leader)), " in lane ", leader, ", which names it"});
+    }
+    synchronize(members);
+    left &= ~members;
+  }
+  if (passing && in.flow == Flow::Collective) execute(in, passing);
   for (unsigned lane : Lanes{passing}) ++pc_[lane];
   at_collective_ = (at_collective_ | arriving) & ~passing;
+}
+
+void Warp::synchronize(Mask lanes) {
+  if (lanes == live_) return block.races.ordering.synchronize_warp(first_thread / kWarpSize);
+  block.races.ordering.synchronize_lanes(first_thread / kWarpSize, lanes);
+}
+
+void Warp::await_copies(unsigned lane, u64 newest_groups) {
+  AsyncCopies& thread = copies[lane];
+  auto copy = thread.pending.begin();
+  for (; copy != thread.pending.end() && copy->group + newest_groups < thread.committed_groups;
+       ++copy) {
+    block.races.land(first_thread + lane, copy->destination, copy->size);
+  }
+  thread.pending.erase(thread.pending.begin(), copy);
 }
 
 bool Warp::is_at_one_barrier() const {
@@ -150,11 +225,21 @@ void Warp::refuse_split_collective() const {
   }
 }
 
-void Warp::fault(Status status, const Instruction& in, unsigned lane,
-                 std::initializer_list<Piece> what) const {
+std::string Warp::whereabouts(const Instruction& in, unsigned lane) const {
   const Dim3 tid = block.launch.block.unravel(first_thread + lane);
-  fail(status, {"kernel ", block.launch.kernel.name, " ", text(what), "\n", quote(in.ptx, in.line),
-                "\nin thread ", tid.position(), " of block ", block.ctaid.position()});
+  return text({quote(in.ptx, in.line), "\nin thread ", tid.position(), " of block ",
+               block.ctaid.position()});
+}
+
+void Warp::fault(Status status, std::string_view kind, const Instruction& in, unsigned lane,
+                 std::initializer_list<Piece> what) const {
+  fail_in(block.launch.kernel.name, status, kind, {text(what), "\n", whereabouts(in, lane)});
+}
+
+void Warp::use_unwritten(const Instruction& in, unsigned lane, Taint taint, const char* use) const {
+  fail_in(block.launch.kernel.name, Status::Finding, text({"unwritten value in ", use}),
+          {"used an unwritten value in ", use, "\n", whereabouts(in, lane), "\n",
+           origin_of(*this, taint)});
 }
 
 std::string quote(std::string_view ptx, unsigned line) {

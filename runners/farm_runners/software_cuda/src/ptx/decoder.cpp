@@ -96,7 +96,7 @@ Register Decoder::source_register(const Operand& operand, Type type) {
   if (!operand.negated) return checked_register(named, type);
 
   Instruction negation = helper();
-  negation.results.push(linker.new_register());
+  negation.results.push(linker.new_register(1));
   negation.sources.push(checked_register(named, type));
   negation.execute = lanewise([](const Lane& x) { return ~x.a; });
   linker.emit(negation);

@@ -40,6 +40,12 @@ class Decoder {
   // One result and `sources` sources, all of the instruction's type.
   void operands(unsigned sources);
 
+  // Says that the results are made of single bits of the first sources.
+  void moves_bits(unsigned sources) {
+    in.spread = Spread::Bits;
+    in.data_sources = u8(sources);
+  }
+
   Register result_register(const Operand& operand, Type type);
   Register source_register(const Operand& operand, Type type);
   const Symbol& symbol(const Operand& operand);

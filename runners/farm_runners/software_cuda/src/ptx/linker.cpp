@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "instructions/opcodes.h"
+#include "sanitizer/survey.h"
 
 namespace software_cuda {
 namespace {
@@ -16,8 +17,8 @@ u64 bytes_in(const Kernel& kernel, Space space, u64 limit) {
   for (const Variable& variable : kernel.variables)
     bytes += variable.space == space ? variable.size : 0;
   if (bytes <= limit) return bytes;
-  fail(Status::InvalidPtx, {"kernel ", kernel.name, " declares ", bytes, " bytes of ",
-                            name_of(space), " memory, and the limit is ", limit});
+  fail_in(kernel.name, Status::InvalidPtx, text({"too much ", name_of(space), " memory"}),
+          {"declares ", bytes, " bytes of ", name_of(space), " memory, and the limit is ", limit});
 }
 
 u64 variable_address(u64 index) { return kFirstVariable + (index << kVariableSlotBits); }
@@ -26,6 +27,7 @@ u64 variable_address(u64 index) { return kFirstVariable + (index << kVariableSlo
 
 Kernel Linker::link(const Function& entry) {
   kernel_.name = entry.name;
+  kernel_.architecture = module_.program.architecture;
   kernel_.maxntid = entry.maxntid;
   kernel_.reqntid = entry.reqntid;
   Scope& outermost = scopes_.emplace_back();
@@ -47,6 +49,7 @@ Kernel Linker::link(const Function& entry) {
   bytes_in(kernel_, Space::Const, kMostConstBytes);
   bytes_in(kernel_, Space::Local, kMostLocalBytes);
   kernel_.dynamic_shared_limit = kDefaultSharedBytes - kernel_.static_shared_bytes;
+  survey(kernel_);
   return std::move(kernel_);
 }
 
@@ -107,7 +110,8 @@ const Symbol* Linker::find(std::string_view name) {
   }
   if (!symbol) symbol = find_in(scopes_.front(), name);
   if (symbol && !symbol->value) {
-    symbol->value = symbol->is_register() ? new_register() : address_of(*symbol->declaration);
+    symbol->value = symbol->is_register() ? new_register(symbol->declaration->type.width())
+                                          : address_of(*symbol->declaration);
   }
   return symbol;
 }
@@ -126,7 +130,7 @@ u64 Linker::address_of(const Declaration& declared) {
     lack({"the form of declaration that `", declared.name, "` has"});
   }
   variable.per_thread = declared.space == Space::Local || declared.space == Space::Param;
-  if (global) variable.constant = module_.memory.range(global->address, declared.size);
+  if (global) variable.constant = module_.memory.locate(global->address).region->data;
 
   return add_variable(declared, variable);
 }
@@ -138,6 +142,11 @@ u64 Linker::add_variable(const Declaration& declaration, Variable variable) {
   declarations_.push_back(&declaration);
   kernel_.variables.push_back(variable);
   return variable_address(declarations_.size() - 1);
+}
+
+Register Linker::new_register(unsigned bits) {
+  kernel_.register_bits.push_back(u8(bits));
+  return Register(kernel_.register_bits.size() - 1);
 }
 
 Register Linker::constant(u64 value) {

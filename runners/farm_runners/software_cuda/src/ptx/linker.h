@@ -27,7 +27,7 @@ class Linker {
   const Symbol* find(std::string_view name);
   const Function* find_function(std::string_view name) const { return module_.find_function(name); }
 
-  Register new_register() { return kernel_.registers++; }
+  Register new_register(unsigned bits = 64);
   Register constant(u64 value);
   // The sink if the device has no such special register.
   Register special(std::string_view name);

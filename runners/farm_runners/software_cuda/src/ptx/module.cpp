@@ -5,27 +5,13 @@
 #include "ptx/linker.h"
 
 namespace software_cuda {
-namespace {
 
-const char* as_ptx(const char* image) {
-  const std::string_view start = image;
-  if (start.starts_with("\177ELF") || start.starts_with("\x50\xED\x55\xBA")) {
-    lack({"a way to run machine code (a cubin or a fatbin)"});
-  }
-  return image;
-}
-
-}  // namespace
-
-Module::Module(const char* image, Memory& memory)
-    : memory(memory), source(as_ptx(image)), program(parse(source)) {
+Module::Module(std::string ptx, Memory& memory)
+    : memory(memory), source(std::move(ptx)), program(parse(source)) {
   try {
     for (const Declaration& variable : program.variables) allocate(variable);
     for (const Function& function : program.functions) allocate_within(function.body);
     for (const Global& global : globals_) initialize(global);
-    for (const Function& function : program.functions) {
-      if (function.is_entry && function.is_defined) kernels.push_back(Linker(*this).link(function));
-    }
   } catch (...) {
     release_globals();
     throw;
@@ -33,6 +19,14 @@ Module::Module(const char* image, Memory& memory)
 }
 
 Module::~Module() { release_globals(); }
+
+Kernel& Module::link(std::string_view name) {
+  const Function* entry = find_function(name);
+  if (!entry || !entry->is_entry || !entry->is_defined) {
+    fail(Status::NotFound, {"the module has no kernel ", name});
+  }
+  return kernels.emplace_back(Linker(*this).link(*entry));
+}
 
 void Module::release_globals() {
   for (const Global& global : globals_) memory.release(global.address, Owner::Module);
@@ -56,7 +50,7 @@ void Module::allocate_within(const std::vector<Statement>& scope) {
 // PTX promises zeros where there is no initialiser, so these buffers are not left poisoned.
 void Module::initialize(const Global& global) {
   const Declaration& variable = *global.declaration;
-  u8* data = memory.range(global.address, variable.size);
+  u8* data = memory.overwrite(global.address, variable.size);
   std::memset(data, 0, variable.size);
   for (const Operand& element : variable.initializer) {
     u64 bits = 0;

@@ -1,6 +1,8 @@
 // A loaded module: its variables in device memory, and its kernels decoded.
 #pragma once
 
+#include <list>
+
 #include "machine/memory.h"
 #include "ptx/syntax.h"
 
@@ -14,9 +16,12 @@ class Module {
     u64 address;
   };
 
-  Module(const char* image, Memory& memory);
+  Module(std::string ptx, Memory& memory);
   Module(const Module&) = delete;
   ~Module();
+
+  // Decodes a kernel, and adds it to `kernels`.
+  Kernel& link(std::string_view name);
 
   const Global* find_global(std::string_view name) const;
   const Global* find_global(const Declaration& declaration) const;
@@ -26,7 +31,7 @@ class Module {
   Memory& memory;
   const std::string source;
   const Program program;
-  std::vector<Kernel> kernels;
+  std::list<Kernel> kernels;
 
  private:
   void allocate(const Declaration& variable);

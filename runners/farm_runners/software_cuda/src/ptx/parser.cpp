@@ -11,8 +11,8 @@ class Parser {
   explicit Parser(std::string_view source) : lexer_(source) {}
 
   Program program() {
-    header();
     Program parsed;
+    parsed.architecture = header();
     while (lexer_.kind() != Token::End) {
       if (skip_annotation()) continue;
       const bool external = lexer_.accept("extern");
@@ -34,7 +34,8 @@ class Parser {
     return lexer_.kind() == Token::Dotted && is_in(names, lexer_.peek());
   }
 
-  void header() {
+  // Returns the architecture that the module is for.
+  unsigned header() {
     if (lexer_.at('#')) lack({"a preprocessor"});
     if (!lexer_.accept("version")) fail(Status::InvalidPtx, {"the PTX has no .version"});
     const std::string version(lexer_.expect(Token::Number));
@@ -44,14 +45,17 @@ class Parser {
       throw Unsupported{text({"PTX ISA ", version}), Status::UnsupportedPtxVersion};
     }
     if (!lexer_.accept("target")) fail(Status::InvalidPtx, {"the PTX has no .target"});
+    u64 architecture = 0;
     do {
       const std::string target(lexer_.expect(Token::Name));
+      if (target.starts_with("sm_")) architecture = std::strtoul(target.c_str() + 3, nullptr, 10);
       const bool known = target.starts_with("sm_")
-                             ? std::strtoul(target.c_str() + 3, nullptr, 10) <= kArchitecture
+                             ? architecture <= kArchitecture
                              : is_in("debug texmode_unified texmode_independent", target);
       if (!known) throw Unsupported{text({"the target `", target, "`"}), Status::InvalidPtx};
     } while (lexer_.accept(','));
     if (!lexer_.accept("address_size") || parse_integer(lexer_) != 64) lack({"32-bit addresses"});
+    return unsigned(architecture);
   }
 
   // Debugging information and hints to the optimiser do not change what a program computes.

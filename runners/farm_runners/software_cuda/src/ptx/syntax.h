@@ -59,11 +59,12 @@ struct Function {
 };
 
 struct Program {
+  unsigned architecture = 0;
   std::vector<Declaration> variables;
   std::vector<Function> functions;
 };
 
-// The device claims compute capability 12.1 and PTX ISA 9.0, which is that of CUDA 13.0.
+// The device takes PTX for up to sm_121, and up to PTX ISA 9.0, which is that of CUDA 13.0.
 constexpr unsigned kArchitecture = 121;
 constexpr unsigned kPtxVersion = 90;
 constexpr int kDriverVersion = 13000;
