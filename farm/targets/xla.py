@@ -13,6 +13,7 @@ from farm.targets.software_cuda import SOFTWARE_CUDA, software_env
 from farm_runners.protocol.actions import INPUT_TYPES, Step
 
 _RUNNER = Runner("xla", ".backends.xla", packages.JAX, packages.JAX_TEMPLATE)
+_SIM_RUNNER = Runner("xla", ".backends.xla_cuda_sim", packages.JAX, template=())
 _SIM_PACKAGES = (
     Package("jax-cuda12-pjrt", "cuda-sim", "jax-cuda12-plugin nvidia-cuda-nvcc-cu12"),
     Package("nvidia-cuda-nvcc-cu12", "cuda-sim"),
@@ -21,6 +22,7 @@ _SIM_FLAGS = (
     "--xla_gpu_autotune_level=0",  # the software device has no timings to go by
     "--xla_gpu_enable_command_buffer=",  # nor CUDA's graphs
     "--xla_gpu_experimental_disable_binary_libraries",  # nor cuBLAS and cuDNN
+    "--xla_disable_hlo_passes=cublas-gemm-rewriter",
     "--xla_gpu_generate_line_info",  # with which a cubin keeps its PTX
 )
 
@@ -39,7 +41,7 @@ class Xla(Target):
     def run(self, job: Job) -> list[Step]:
         return self._compile_and_execute(job, _RUNNER)
 
-    def timing(self, job: Job) -> Step:
+    def timing(self, job: Job) -> Step | None:
         call = _RUNNER.call("time_runs", built=job.module, device=self.device.name)
         return replace(job.time(call), env=self._env(job))
 
@@ -100,6 +102,7 @@ class XlaCudaSim(Xla):
     like = "xla-cuda"
     shares_flags = True
     device = SOFTWARE_CUDA
+    runner = _SIM_RUNNER
 
     @property
     def packages(self) -> tuple[Package, ...]:
@@ -111,9 +114,12 @@ class XlaCudaSim(Xla):
         # A host with a card may have the plugin for CUDA 13, and the two do not go together.
         _, cuda13 = packages.JAX_CUDA_PLUGINS
         plugin = (cuda13,) if job.host.version(cuda13.name) else _SIM_PACKAGES
-        runner = replace(_RUNNER, packages=(*packages.JAX, *plugin))
+        runner = replace(_SIM_RUNNER, packages=(*packages.JAX, *plugin))
         arch = CUDA.arch(job.host)
         return self._compile_and_execute(job, runner, device=self.device.name, arch=arch)
+
+    def timing(self, job: Job) -> Step | None:
+        return None  # an interpreter's time says nothing of a card's
 
     def _env(self, job: Job) -> dict[str, str]:
         return {

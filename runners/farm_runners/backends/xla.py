@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from jax.experimental import topologies
 from jaxlib.mlir import ir as mlir
 
 from farm_runners import tensors
-from farm_runners.backends import xla_shards, xla_software
+from farm_runners.backends import xla_shards
 from farm_runners.calls import fit, timing
 from farm_runners.frameworks import jax_plugins, stablehlo
 from farm_runners.frameworks.xla_client import placement
@@ -21,7 +20,6 @@ from farm_runners.protocol import metrics, mlir_text
 from farm_runners.protocol.outcomes import Broken, Skipped
 
 _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
-_SOFTWARE = "cuda-sim"
 _NO_WORK = {
     "parameter",
     "constant",
@@ -55,17 +53,16 @@ def connect(device: str) -> None:
 def _open(device: str) -> Any:
     if device == "cpu":
         return jax.devices(device)[0]
-    if device == _SOFTWARE:
-        return xla_software.open_device()
     with jax_plugins.needed(f"JAX cannot open the {device} device"):
         return jax.devices(device)[0]
 
 
-def _reporting(device: str) -> AbstractContextManager[None]:
-    return xla_software.reporting() if device == _SOFTWARE else nullcontext()
-
-
 def build(ir: str, entry: str, device: str, output: str) -> None:
+    compile_into(output, ir, entry, device)
+
+
+def compile_into(output: str, ir: str, entry: str, device: str, **flags: bool) -> str:
+    """Compile a program into the folder `output`, and return its optimised HLO."""
     module = _prepare(ir, entry, device)
     kind = mlir.SymbolTable(module.operation)["main"].type
     partitions = _partitions(module)
@@ -75,18 +72,20 @@ def build(ir: str, entry: str, device: str, output: str) -> None:
         spread = {"devices": partitions, "shapes": [list(given.shape) for given in kind.results]}
         Path(output, "partitions.json").write_text(json.dumps(spread))
     targets = _devices(device, partitions)
-    with _reporting(device):
-        executable = targets[0].client.compile_and_load(module, *placement(*targets))
+    devices, options = placement(*targets)
+    options.env_option_overrides = list(flags.items())
+    executable = targets[0].client.compile_and_load(module, devices, options)
     Path(output, "takes.txt").write_text(listed)
     Path(output, "module.xla").write_bytes(targets[0].client.serialize_executable(executable))
-    Path(output, metrics.OWN_FILE).write_text(json.dumps({"dispatches": _kernels(executable)}))
+    hlo = "\n".join(module.to_string() for module in executable.hlo_modules())
+    Path(output, metrics.OWN_FILE).write_text(json.dumps({"dispatches": _kernels(hlo)}))
+    return hlo
 
 
-def _kernels(executable: Any) -> int:
+def _kernels(hlo: str) -> int:
     """Count the instructions that are launched: those that do work outside a fusion or reducer."""
-    text = "\n".join(module.to_string() for module in executable.hlo_modules())
-    inner = set(re.findall(r"(?:fusion\(.*calls|to_apply)=(%[\w.-]+)", text))
-    bodies = re.findall(r"(?ms)^(?:ENTRY )?(%[\w.-]+) [^\n]*\{$(.*?)^\}", text)
+    inner = set(re.findall(r"(?:fusion\(.*calls|to_apply)=(%[\w.-]+)", hlo))
+    bodies = re.findall(r"(?ms)^(?:ENTRY )?(%[\w.-]+) [^\n]*\{$(.*?)^\}", hlo)
     launched = "".join(body for name, body in bodies if name not in inner)
     return sum(kind not in _NO_WORK for kind in re.findall(r"(?m)^.*? ([a-z][\w-]*)\(", launched))
 
@@ -126,11 +125,6 @@ def build_without_card(ir: str, entry: str, arch: str) -> str:
 
 
 def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
-    with _reporting(device):
-        _execute(built, device, output)
-
-
-def _execute(built: str, device: str, output: str) -> None:
     executable, arguments, targets, spread = _load(built, device)
     results = executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
     if spread:
@@ -171,8 +165,6 @@ def _load(built: str, device: str) -> tuple[Any, list[Any], list[Any], dict[str,
     if b"cuhybrid_" in serialized:
         gpu_solver.initialize_hybrid_kernels()
     executable = target.client.deserialize_executable(serialized, *placement(*targets))
-    if device == _SOFTWARE:
-        xla_software.skip_if_it_needs_a_library(executable)
     for array in tensors.load_inputs(mapped=True):
         if jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
             raise Broken(f"JAX would narrow an input of {array.dtype}: is JAX_ENABLE_X64 off?")
@@ -190,13 +182,13 @@ def _prepare(path: str, entry: str, device: str) -> Any:
         attributes = operation.attributes
         if operation.name in _PRODUCTS and "algorithm" not in attributes:
             # Exporters write DEFAULT where the program says nothing.
-            stated = attributes["precision_config"] if "precision_config" in attributes else []
-            if all("DEFAULT" in str(precision) for precision in stated):
+            is_stated = "precision_config" in attributes
+            if not is_stated or "HIGH" not in str(attributes["precision_config"]):
                 highest = mlir.Attribute.parse("#stablehlo<precision HIGHEST>")
                 attributes["precision_config"] = mlir.ArrayAttr.get([highest, highest])
         return mlir.WalkResult.ADVANCE
 
-    if device != "cpu":  # On a card, the default is TF32.
+    if device == "cuda":  # where the default is TF32
         with module.context:
             module.operation.walk(ask_for_true_f32)
     return module

@@ -13,7 +13,7 @@ _PART = re.compile(r"L?(\d+)")
 
 
 def report(fault: str, kind: str | None, kernel: str | None) -> str:
-    """Return the device's words for a fault, ending in a line for its signature if it has a kind."""
+    """Return the device's words for a fault, with a last line for its signature, if any."""
     if not kind:
         return fault
     summary = kind

@@ -1,0 +1,95 @@
+"""Runs the XLA back end's steps on the software CUDA device, whose stand-ins are in `src/xla`.
+
+JAX is imported late. Its own kernels register with CUDA's runtime as it is imported, so the
+stand-in for that must be loaded first.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from types import ModuleType
+
+from farm_runners.protocol.outcomes import Broken, Skipped
+from farm_runners.software_cuda import library
+
+_OLDEST_JAX = (0, 8)
+# XLA's words when a library has no call of the name that it looked up.
+_MISSING_CALL = re.compile(r"UNKNOWN ERROR \(30[23]\)|SHARED_OBJECT_|SharedObject")
+_NO_TILING = "No supported config found for HLO"
+# How a compiled module calls each library that is machine code, and so cannot run here.
+_LIBRARIES = {
+    "cuFFT": r" fft\(",
+    "cuSOLVER": r'custom_call_target="(?:__)?cusolver',
+    "cuSPARSE": r'custom_call_target="cusparse',
+    "cuBLAS": r'custom_call_target="(?:__)?cublas',
+    "cuDNN": r'custom_call_target="(?:__)?cudnn|"kind":"__cudnn',
+}
+_NEEDS = "libraries.txt"
+
+
+def connect(device: str) -> None:
+    _backend()
+
+
+def build(ir: str, entry: str, device: str, output: str) -> None:
+    xla = _backend()
+    with _reporting():
+        try:
+            hlo = xla.compile_into(output, ir, entry, "cuda")
+        except RuntimeError as error:
+            may_fall_back = "cublas_fallback=false" not in os.environ["XLA_FLAGS"]
+            if not may_fall_back or _NO_TILING not in str(error):
+                raise
+            # A card gives cuBLAS a product that Triton cannot tile. Here plain kernels take it.
+            hlo = xla.compile_into(output, ir, entry, "cuda", xla_gpu_enable_triton_gemm=False)
+    needed = [name for name, call in _LIBRARIES.items() if re.search(call, hlo)]
+    Path(output, _NEEDS).write_text(" and ".join(needed))
+
+
+def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
+    if needed := Path(built, _NEEDS).read_text():
+        raise Skipped(f"the program needs {needed}, which the software device lacks")
+    xla = _backend()
+    with _reporting():
+        xla.execute(built, declared, entry, "cuda", output)
+
+
+@cache
+def _backend() -> ModuleType:
+    """Start XLA's plugin on the software device, and return the back end."""
+    release = tuple(map(int, re.findall(r"\d+", version("jax"))))
+    if release < _OLDEST_JAX:
+        raise Broken(f"{_misfit()}: it needs {'.'.join(map(str, _OLDEST_JAX))} or later")
+    driver = library.opened()
+    driver.stand_in_for_xla(int(os.environ["FARM_SOFTWARE_CUDA_ARCH"].removeprefix("sm_")))
+
+    from jax._src import hardware_utils
+
+    from farm_runners.backends import xla
+
+    hardware_utils.has_visible_nvidia_gpu = lambda: True  # It looks for the driver's device nodes.
+    try:
+        xla.connect("cuda")
+    except Broken as error:
+        raise Broken(f"{_misfit()}\n{driver.unsupported or error}") from error
+    return xla
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    """Raise what the device has to report after the block, or what XLA found it to lack."""
+    with library.opened().reporting():
+        try:
+            yield
+        except RuntimeError as error:
+            if _MISSING_CALL.search(str(error)):
+                raise Broken(f"{_misfit()}: XLA makes a call that it lacks\n{error}") from error
+            raise
+
+
+def _misfit() -> str:
+    return f"the software CUDA device does not fit jax {version('jax')}"
