@@ -52,7 +52,7 @@ def build(ir: str, entry: str, device: str, output: str) -> None:
 
 def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:
     if needed := Path(built, _NEEDS).read_text():
-        raise Skipped(f"the program needs {needed}, which the software device lacks")
+        raise _lacks(needed)
     xla = _backend()
     with _reporting():
         xla.execute(built, declared, entry, "cuda", output)
@@ -88,7 +88,13 @@ def _reporting() -> Iterator[None]:
         except RuntimeError as error:
             if _MISSING_CALL.search(str(error)):
                 raise Broken(f"{_misfit()}: XLA makes a call that it lacks\n{error}") from error
+            if "device has no cuBLAS" in str(error):
+                raise _lacks("cuBLAS") from error
             raise
+
+
+def _lacks(libraries: str) -> Skipped:
+    return Skipped(f"the program needs {libraries}, which the software device lacks")
 
 
 def _misfit() -> str:

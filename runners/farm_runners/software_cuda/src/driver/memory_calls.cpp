@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "driver/device.h"
+#include "machine/tensor_map.h"
 
 namespace software_cuda {
 namespace {
@@ -97,6 +98,26 @@ void fill(Device& device, u64 address, Word value, size_t count, Handle stream) 
   for (size_t at = 0; at < count; ++at) std::memcpy(data + at * sizeof value, &value, sizeof value);
 }
 
+void encode_tensor_map(Device&, TensorMap* encoded, unsigned type, u32 rank, u64 address,
+                       const u64* sizes, const u64* strides, const u32* box, const u32* steps,
+                       int interleave, unsigned swizzle, int /*l2_promotion*/, int fills_with_nan) {
+  constexpr u8 kElementBytes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2};  // by CUtensorMapDataType
+  if (type >= std::size(kElementBytes) || interleave || swizzle > 3 || fills_with_nan) {
+    lack({"this kind of tensor map"});
+  }
+  if (rank == 0 || rank > TensorMap::kMostDimensions) {
+    fail(Status::InvalidValue, {"a tensor map of rank ", rank, " was asked for"});
+  }
+  TensorMap map{address, {kElementBytes[type]}, {}, {}, u32{16} << swizzle};
+  for (unsigned axis = 0; axis < rank; ++axis) {
+    if (steps[axis] != 1) lack({"tensor maps that skip elements"});
+    if (axis) map.strides[axis] = strides[axis - 1];
+    map.sizes[axis] = sizes[axis];
+    map.box[axis] = box[axis];
+  }
+  give(encoded, map);
+}
+
 }  // namespace
 
 EXPORT(cuMemAlloc_v2, allocate);
@@ -119,7 +140,7 @@ EXPORT(cuMemcpyDtoH_v2, copy_to_host_now);
 EXPORT(cuMemcpyHtoDAsync_v2, copy_to_device);
 EXPORT(cuMemcpyDtoHAsync_v2, copy_to_host);
 EXPORT(cuMemsetD8Async, fill<u8>);
-EXPORT(cudaMemsetAsync, fill<u8>);
+EXPORT(cuTensorMapEncodeTiled, encode_tensor_map);
 EXPORT(cuMemsetD16Async, fill<u16>);
 EXPORT(cuMemsetD32Async, fill<u32>);
 

@@ -83,7 +83,9 @@ void decode_copy(Decoder& d) {
 
 void cp(Decoder& d) {
   d.require("async");
-  if (d.take("commit_group")) {
+  if (d.take("bulk")) {
+    decode_bulk_copy(d);
+  } else if (d.take("commit_group")) {
     d.in.execute = commit_group;
   } else if (d.take("wait_all")) {
     d.in.execute = wait_all;

@@ -122,6 +122,18 @@ void redux(Decoder& d) {
   take_members(d, reduce);
 }
 
+// The lowest member is the leader.
+void elect(Decoder& d) {
+  d.result_pair(kB32, kPred);
+  take_members(d, [](Warp& warp, const Instruction& in, Mask lanes) {
+    for (unsigned lane : Lanes{lanes}) {
+      const unsigned leader = first_lane(members(warp, in, lane, lanes));
+      warp[in.results[0]][lane] = leader;
+      warp[in.results[1]][lane] = lane == leader;
+    }
+  });
+}
+
 void activemask(Decoder& d) {
   d.result(d.type("b32"));
   d.in.execute = [](Warp& warp, const Instruction& in, Mask lanes) {
@@ -130,7 +142,8 @@ void activemask(Decoder& d) {
 }
 
 constexpr Opcode kOpcodes[] = {
-    {"shfl", shfl}, {"vote", vote}, {"match", match}, {"redux", redux}, {"activemask", activemask},
+    {"shfl", shfl},   {"vote", vote},   {"match", match},
+    {"redux", redux}, {"elect", elect}, {"activemask", activemask},
 };
 
 }  // namespace

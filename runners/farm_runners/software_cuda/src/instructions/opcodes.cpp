@@ -22,9 +22,9 @@ bool names_a_float(const Statement& statement) {
 
 void decode(const Statement& statement, Linker& linker) {
   Decoder decoder(statement, linker);
-  for (Family family :
-       {names_a_float(statement) ? kFloating : kInteger, kMovement, kBitwise, kComparison,
-        kConversion, kControl, kCollective, kAtomic, kAsyncCopy, kMatrix, kWarpMatrix}) {
+  for (Family family : {names_a_float(statement) ? kFloating : kInteger, kMovement, kBitwise,
+                        kComparison, kConversion, kControl, kCollective, kAtomic, kAsyncCopy,
+                        kBulkCopy, kMatrix, kWarpMatrix, kWarpgroupMatrix}) {
     if (const Opcode* opcode = find_opcode(family, statement.name)) {
       opcode->decode(decoder);
       return decoder.finish();

@@ -1,5 +1,6 @@
 // CUDA's runtime library, through which XLA launches the kernels that are built into it: CUB's
 // sort and scan, top-k, and JAX's own. Its statuses have the numbers of the driver's.
+#include <cstring>
 #include <map>
 
 #include "driver/device.h"
@@ -94,6 +95,10 @@ void set_kernel_attribute(Device& device, const void* host_function, int attribu
   set_function_attribute(device, &kernel_of(device, host_function), attribute, value);
 }
 
+void set_bytes(Device& device, u64 address, int value, size_t size) {
+  if (size) std::memset(device.memory.overwrite(address, size), value, size);
+}
+
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const void* __cudaRegisterFatBinary(const void* fatbin) {
@@ -113,6 +118,7 @@ EXPORT(cudaFuncGetAttributes, kernel_attributes);
 EXPORT(cudaFuncSetAttribute, set_kernel_attribute);
 EXPORT(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, blocks_per_multiprocessor);
 EXPORT(cudaDeviceGetAttribute, device_attribute);
+EXPORT(cudaMemsetAsync, set_bytes);
 EXPORT(cudaGetDevice, answer<0>);
 EXPORT(cudaGetDeviceCount, answer<1>);
 EXPORT(cudaRuntimeGetVersion, answer<12090>);
