@@ -65,6 +65,10 @@ class Device(SoftwareDriver):
     def reset(self):
         self.call("cuDevicePrimaryCtxReset", 0)
 
+    @property
+    def fault_kind(self):
+        return self._report("software_cuda_fault_kind")
+
     def upload(self, array):
         array = np.ascontiguousarray(array)
         address = self.get("cuMemAlloc", array.nbytes)

@@ -27,8 +27,8 @@ def compiler(tmp_path, monkeypatch):
     def install(first=""):
         script, links = tmp_path / "c++", tmp_path / "links"
         script.write_text(
-            f'#!/bin/sh\n{first}\ncase "$*" in *-shared*) echo linked >> {links}; '
-            "cat driver/exports.cpp > libcuda.so;; esac\n"
+            f'#!/bin/sh\n{first}\ncase "$*" in *driver.o*) echo linked >> {links};; esac\n'
+            "for output; do :; done; cat driver/exports.cpp > $output\n"
         )
         script.chmod(0o755)
         monkeypatch.setenv("CXX", str(script))
@@ -59,7 +59,7 @@ def test_a_build_that_is_killed_leaves_nothing_in_the_way(tmp_path, compiler):
     compiler()
     built = library.build(tmp_path / "cache")
     assert "cuGetProcAddress" in built.read_text()
-    assert sorted(path.name for path in built.parent.iterdir()) == ["libcuda.so", "lock"]
+    assert not list(built.parent.glob("build-*"))
 
 
 def test_a_failed_build_is_broken_with_the_compilers_words(tmp_path, compiler):

@@ -53,6 +53,7 @@ def test_dynamic_shared_arrays_are_one_and_have_the_launchs_size(device):
 
 
 def test_buffers_are_poisoned_each_time(device):
+    device.sanitize(False)
     pool = device.get("cuMemPoolCreate", 0)
     for _ in range(2):
         host = device.get("cuMemHostAlloc", 64, 0)
@@ -67,6 +68,7 @@ def test_buffers_are_poisoned_each_time(device):
 
 
 def test_every_block_starts_with_poison(device):
+    device.sanitize(False)
     body = """.shared .u32 ours; .local .u32 mine;
         ld.shared.u32 %d0, [ours]; ld.local.u32 %d1, [mine]; mov.u32 %d2, %r9;
         st.shared.u32 [ours], 1; st.local.u32 [mine], 1; mov.u32 %r9, 1;"""
@@ -109,6 +111,7 @@ def test_an_access_outside_a_buffer_is_a_fault(device, body, report):
 
 
 def test_a_load_may_be_widened_past_the_end_and_gets_poison_there(device):
+    device.sanitize(False)
     body = "ld.global.v4.u32 {%d0, %d1, %d2, %d3}, [%s0];"
     buffer = device.upload(np.array([1, 2, 3], np.uint32))
     assert device.compute(body, [32] * 4, (64, [buffer])) == [[1], [2], [3], [POISON]]

@@ -1,11 +1,12 @@
 """What the device refuses: as the driver would, or by naming what it lacks."""
 
 import ctypes
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from driver_api import HEADER, Refused, kernel
+from driver_api import HEADER, PTXAS, Refused, kernel
 
 pytestmark = pytest.mark.quick
 
@@ -31,12 +32,16 @@ def test_a_bad_launch_is_refused_and_spoils_nothing(device, directives, launch, 
     device.launch(function, block=(8, 4, 1))
 
 
-def test_a_kernel_may_opt_in_to_the_shared_memory_of_the_largest_card(device):
-    function = device.function(".shared .b8 fixed[1024]; st.shared.u8 [fixed], 0;")
-    device.call("cuFuncSetAttribute", function, 8, 226 << 10)
-    device.launch(function, shared=226 << 10)
+@pytest.mark.parametrize(("arch", "kib"), [(75, 64), (80, 163), (86, 99), (90, 227), (120, 99)])
+def test_a_kernel_may_opt_in_to_the_shared_memory_that_its_architecture_has(device, arch, kib):
+    body = ".shared .b8 fixed[1024]; st.shared.u8 [fixed], 0;"
+    module = device.load(HEADER.replace("sm_90", f"sm_{arch}") + kernel(body))
+    function, dynamic = device.get("cuModuleGetFunction", module, b"k"), (kib - 1) << 10
+    device.call("cuFuncSetAttribute", function, 8, dynamic)
+    device.launch(function, shared=dynamic)
     with pytest.raises(Refused, match="INVALID_VALUE"):
-        device.call("cuFuncSetAttribute", function, 8, (226 << 10) + 1)
+        device.call("cuFuncSetAttribute", function, 8, dynamic + 1)
+    assert device.fault_kind == "too much shared memory"
 
 
 @pytest.mark.parametrize(
@@ -44,7 +49,7 @@ def test_a_kernel_may_opt_in_to_the_shared_memory_of_the_largest_card(device):
     [
         ("", "brkpt;", "the instruction `brkpt`"),
         ("", "fence.proxy.alias;", "the instruction `fence.proxy.alias`"),
-        ("", "cvt.rn.satfinite.e4m3x2.f32 %h0, %r1, %r2;", "`cvt.rn.satfinite.e4m3x2.f32`"),
+        ("", "barrier.cluster.arrive;", "the instruction `barrier.cluster.arrive`"),
         ("", "ld.shared::cluster.u32 %r1, [%r2];", "the instruction `ld.shared::cluster.u32`"),
         ("", "ld.global.L2::cache_hint.u32 %r1, [%rd0], %rd1;", "`ld.global.L2::cache_hint.u32`"),
         ("", "mov.u32 %r1, %clock;", "the special register `%clock`"),
@@ -123,7 +128,6 @@ def test_ptx_that_no_driver_takes_is_a_fault(device, source, report):
     [
         ("sm_90", "sm_130", "INVALID_PTX", "the target `sm_130`"),
         ("8.7", "9.9", "UNSUPPORTED_PTX_VERSION", "PTX ISA 9.9"),
-        (".version", "\x7fELF", "NOT_SUPPORTED", "machine code"),
     ],
 )
 def test_a_module_for_a_newer_device_is_this_devices_lack(device, old, new, status, lacked):
@@ -131,6 +135,23 @@ def test_a_module_for_a_newer_device_is_this_devices_lack(device, old, new, stat
     with pytest.raises(Refused, match=status):
         device.load(HEADER.replace(old, new) + kernel(""))
     assert lacked in device.unsupported
+
+
+def test_a_cubin_runs_only_if_it_has_kept_its_ptx(device, tmp_path):
+    def assembled(*flags):
+        (tmp_path / "k.ptx").write_text(HEADER + kernel("st.u32 [%arg0], 7;", 1))
+        subprocess.run([PTXAS, "-arch=sm_90", *flags, "k.ptx", "-o", "k"], cwd=tmp_path, check=True)
+        return (tmp_path / "k").read_bytes()
+
+    module, out = (
+        device.get("cuModuleLoadData", assembled("-lineinfo")),
+        device.get("cuMemAlloc", 4),
+    )
+    device.launch(device.get("cuModuleGetFunction", module, b"k"), out)
+    assert device.download(out, 1) == [7]
+    with pytest.raises(Refused, match="NOT_SUPPORTED"):
+        device.get("cuModuleLoadData", assembled())
+    assert "machine code" in device.unsupported
 
 
 def test_a_driver_call_that_it_lacks_resolves_and_is_named_when_made(device):
@@ -174,7 +195,7 @@ def test_one_program_leaves_nothing_to_the_next(device):
 
 
 def test_host_threads_may_call_at_once(device):
-    function = device.function("ld.u32 %r1, [%arg0]; add.u32 %r1, %r1, 1; st.u32 [%arg0], %r1;", 1)
+    function = device.function("red.add.u32 [%arg0], 1;", 1)
     count = device.upload(np.zeros(1, np.uint32))
 
     def work(_):

@@ -5,6 +5,7 @@ import operator
 from fractions import Fraction
 from functools import partial
 
+import ml_dtypes
 import numpy as np
 import pytest
 from driver_api import combinations
@@ -258,3 +259,29 @@ def test_conversion_to_and_from_integers(device, f, mode):
             whole = [*whole, 2**62 + 2**38 + 1]
         source = max(bits, 16), whole
         device.check(f"cvt.{mode}.{f.name}.{name}", f.bits, lambda a: f.round(a, mode), source)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("e4m3", ml_dtypes.float8_e4m3fn), ("e5m2", ml_dtypes.float8_e5m2)]
+)
+def test_8_bit_floats_round_to_even_and_saturate(device, name, dtype):
+    every = np.arange(256, dtype=np.uint8).view(dtype).astype(np.float32)
+    finite = np.sort(every[np.isfinite(every)])
+    ties = (finite[:-1] + finite[1:]) / 2
+    near = [np.nextafter(ties, np.float32(side)) for side in (-np.inf, np.inf)]
+    values = np.concatenate([finite, ties, *near, np.float32([1e9, -1e9, np.inf, -np.inf])])
+
+    def narrowed(given):
+        return np.clip(given, finite[0], finite[-1]).astype(dtype).view(np.uint8).astype(int)
+
+    body = f"cvt.rn.satfinite.{name}x2.f32 %d0, %s0, 0f7FC00000;"
+    [got] = device.compute(body, [16], (32, values.view(np.uint32)))
+    assert got == (narrowed(values) << 8 | 0x7F).tolist()
+
+    halves = np.clip(values, -65504, 65504).astype(np.float16)
+    body = f"cvt.rn.satfinite.{name}x2.f16x2 %d0, %s0;"
+    [got] = device.compute(body, [16], (32, halves.view(np.uint16).astype(int) << 16))
+    assert got == (narrowed(halves) << 8).tolist()
+
+    [got] = device.compute(f"cvt.rn.f16x2.{name}x2 %d0, %s0;", [32], (16, np.arange(256) << 8))
+    np.testing.assert_array_equal(np.uint32(got).view(np.float16)[1::2], every)

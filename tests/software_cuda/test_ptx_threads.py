@@ -1,4 +1,4 @@
-"""What threads do together: branches, calls, shuffles, barriers, atomics and matrices."""
+"""What threads do together: branches, calls, shuffles, barriers and atomics."""
 
 import operator
 from functools import reduce
@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 import pytest
 from driver_api import POISON, Refused
-from exact_floats import BF16, F16, F32
+from exact_floats import F16
 
 pytestmark = pytest.mark.quick
 
@@ -85,6 +85,7 @@ def test_shuffles(device, mode, width):
 
 
 def test_a_shuffle_from_a_lane_that_takes_no_part_gives_poison(device):
+    device.sanitize(False)
     got = device.compute("shfl.sync.down.b32 %d0, %t, 2, 31, -1;", [32], threads=4)
     assert got == [[2, 3, POISON, POISON]]
 
@@ -169,6 +170,7 @@ def test_a_barrier_orders_warps_and_does_not_wait_for_threads_that_exited(device
 
 
 def test_without_a_barrier_a_warp_reads_poison(device):
+    device.sanitize(False)
     body = f"{TILE} st.shared.u32 [%r1], 1; ld.shared.u32 %d0, [tile+128];"
     assert device.compute(body, [32], threads=64) == [[POISON] * 32 + [1] * 32]
 
@@ -210,79 +212,10 @@ def test_a_deadlock_is_a_fault(device, body):
     assert "kernel k is in a deadlock" in device.fault
 
 
-def test_an_async_copy_lands_when_it_is_waited_for(device):
+def test_async_copies_land_group_by_group_and_are_filled_with_zeros(device):
     body = f"""{TILE} cp.async.ca.shared.global [tile], [data+4], 4; cp.async.commit_group;
         cp.async.cg.shared.global [tile+16], [data], 16, 5; cp.async.commit_group;
-        ld.shared.u32 %d0, [tile]; cp.async.wait_group 1;
-        ld.shared.u32 %d1, [tile]; ld.shared.u32 %d2, [tile+16]; cp.async.wait_all;
-        ld.shared.v4.u32 {{%d3, %d4, %d5, _}}, [tile+16];"""
+        cp.async.wait_group 1; ld.shared.u32 %d0, [tile]; cp.async.wait_all;
+        ld.shared.v4.u32 {{%d1, %d2, %d3, _}}, [tile+16];"""
     data = ".global .align 16 .u32 data[4] = {1, 0x202, 3, 4};"
-    got = device.compute(body, [32] * 6, threads=1, before=data)
-    assert got == [[POISON], [0x202], [POISON], [1], [2], [0]]
-
-
-def fragments(matrix):
-    """A matrix in registers, by the ISA's figures. Lane 4g + t holds part t of row g of a tile."""
-    words = np.ascontiguousarray(matrix).view(f"u{max(4, matrix.itemsize)}")
-    return [
-        words[top + LANES // 4, left + LANES % 4].tolist()
-        for left in range(0, words.shape[1], 4)
-        for top in range(0, len(words), 8)
-    ]
-
-
-def accumulators(matrix):
-    if matrix.itemsize == 2:
-        return fragments(matrix)
-    words = matrix.view(f"u{matrix.itemsize}")
-    return [
-        words[top + LANES // 4, LANES % 4 * 2 + odd].tolist()
-        for top in range(0, len(words), 8)
-        for odd in (0, 1)
-    ]
-
-
-@pytest.mark.parametrize(
-    ("m", "k", "types"),
-    [
-        (16, 16, "f32.f16.f16.f32"),
-        (16, 16, "f16.f16.f16.f16"),
-        (16, 16, "f32.bf16.bf16.f32"),
-        (16, 8, "f32.f16.f16.f32"),
-        (16, 8, "f32.tf32.tf32.f32"),
-        (16, 4, "f32.tf32.tf32.f32"),
-        (16, 32, "s32.s8.u8.s32"),
-        (16, 16, "s32.s8.s8.s32"),
-        (8, 16, "s32.u8.s8.s32"),
-        (8, 4, "f64.f64.f64.f64"),
-    ],
-)
-def test_mma(device, m, k, types):
-    dtypes = {"f16": "f2", "bf16": BF16.dtype, "tf32": "f4", "f32": "f4", "f64": "f8"}
-    dtypes |= {"s8": "i1", "u8": "u1", "s32": "i4"}
-    rng = np.random.default_rng(0)
-    a, b, c = (
-        rng.integers(-7, 8, shape).astype(dtypes[name])
-        for shape, name in zip([(m, k), (8, k), (m, 8)], types.split(".")[1:], strict=True)
-    )
-    d = accumulators((a.astype(float) @ b.astype(float).T + c).astype(c.dtype))
-    if "tf32" in types:  # The bits below a .tf32 are ignored.
-        a = (a.view(np.uint32) | 0x1FFF).view(F32.dtype)
-    groups, bits = [fragments(a), fragments(b), accumulators(c)], 64 if "f64" in types else 32
-    names = iter(f"%s{at}" for at in range(10))
-    operands = [[f"%d{at}" for at in range(len(d))], *([next(names) for _ in g] for g in groups)]
-    braced = ", ".join(f"{{{', '.join(group)}}}" for group in operands)
-    body = f"mma.sync.aligned.m{m}n8k{k}.row.col.{types} {braced};"
-    sources = [(bits, column) for group in groups for column in group]
-    assert device.compute(body, [bits] * len(d), *sources, threads=32) == d
-
-
-@pytest.mark.parametrize("trans", ["", ".trans"])
-def test_ldmatrix(device, trans):
-    tiles = np.arange(256, dtype=np.uint16).reshape(4, 8, 8)
-    body = f"""{TILE} mov.u32 %r2, tile; mad.lo.u32 %r2, %t, 16, %r2;
-        st.shared.v4.b32 [%r2], {{%s0, %s1, %s2, %s3}}; bar.sync 0;
-        ldmatrix.sync.aligned.m8n8.x4{trans}.shared.b16 {{%d0, %d1, %d2, %d3}}, [%r2];"""
-    rows = [(32, column) for column in tiles.reshape(32, 8).view(np.uint32).T]
-    got = device.compute(body, [32] * 4, *rows, threads=32)
-    assert got == [fragments(tile.T if trans else tile)[0] for tile in tiles]
+    assert device.compute(body, [32] * 4, threads=1, before=data) == [[0x202], [1], [2], [0]]

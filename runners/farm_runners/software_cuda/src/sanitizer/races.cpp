@@ -64,24 +64,28 @@ inline void Races::remember(Cell& cell, Access access, u32 thread) const {
   }
 }
 
+// Reports an atomic update that a plain access is in no order with.
+inline void Races::check_updates(const Cell& cell, Access access, Place place,
+                                 unsigned size) const {
+  for (const Access other : cell.others) {
+    if (other.writes && is_atomic(other) && !ordering.precedes(other, access.thread)) {
+      report(other, access, place, size);
+    }
+  }
+}
+
 void Races::read(const Instruction& in, u32 thread, Place place, unsigned size) {
   if (!place.region->shadow->log.is_kept()) {
-    if (place.region->space != Space::Shared) return;
+    if (place.region->space != Space::Shared && !in.stores) return;
     keep_log(*place.region);
   }
   const Access access = stamp(in, thread, false);
   for (Cell& cell : cells(place, size)) {
-    if (!ordering.precedes(cell.write, thread)) {
-      const bool wrote_it_too = cell.write.is_agreed && agreeing_warps_ & bit(thread / kWarpSize);
-      if (!wrote_it_too && !(in.is_atomic && is_atomic(cell.write))) {
-        report(cell.write, access, place, size);
-      }
+    const bool wrote_it_too = cell.write.is_agreed && agreeing_warps_ & bit(thread / kWarpSize);
+    if (!wrote_it_too && !ordering.precedes(cell.write, thread)) {
+      report(cell.write, stamp(in, thread, in.stores), place, size);
     }
-    for (const Access other : cell.others) {
-      if (other.writes && !in.is_atomic && is_atomic(other) && !ordering.precedes(other, thread)) {
-        report(other, access, place, size);
-      }
-    }
+    if (!in.is_atomic) check_updates(cell, access, place, size);
     remember(cell, access, thread);
   }
 }
@@ -94,10 +98,9 @@ void Races::write(const Instruction& in, u32 thread, Place place, unsigned size,
   for (Cell& cell : written) {
     const bool changes = changed & low_bits(width);
     changed = u32(u64{changed} >> width);
-    const bool follows = ordering.precedes(cell.write, thread);
     if (!changes) {
-      if (!follows && !in.is_atomic) {
-        if (is_atomic(cell.write)) report(cell.write, access, place, size);
+      if (!in.is_atomic) check_updates(cell, access, place, size);
+      if (!ordering.precedes(cell.write, thread)) {
         cell.write.is_agreed = true;
         agreeing_warps_ |= bit(thread / kWarpSize);
       }
@@ -109,7 +112,10 @@ void Races::write(const Instruction& in, u32 thread, Place place, unsigned size,
         report(earlier, access, place, size);
       }
     }
-    if (!follows) remember(cell, cell.write, thread);
+    if (in.is_atomic) {
+      remember(cell, access, thread);
+      continue;
+    }
     cell.write = access;
     if (in.is_asynchronous) cell.write.time = Access::kInFlight;
   }

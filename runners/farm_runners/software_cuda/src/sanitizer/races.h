@@ -31,6 +31,7 @@ class Races {
   Access stamp(const Instruction& in, u32 thread, bool writes) const;
   bool is_atomic(Access access) const { return code_[access.pc].is_atomic; }
   std::span<Cell> cells(Place place, unsigned size);
+  void check_updates(const Cell& cell, Access access, Place place, unsigned size) const;
   void remember(Cell& cell, Access access, u32 thread) const;
   [[noreturn]] void report(Access earlier, Access later, Place place, unsigned size) const;
 

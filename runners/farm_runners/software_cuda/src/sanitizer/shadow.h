@@ -7,8 +7,8 @@
 
 namespace software_cuda {
 
-// The accesses to some bytes that a later one could race with: the last write that changed them,
-// and two of the other accesses since.
+// The accesses to some bytes that a later one could race with: the last plain write that changed
+// them, and two of the other accesses.
 struct Cell {
   Access write, others[2];
 };
