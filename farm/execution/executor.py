@@ -216,7 +216,7 @@ class Executor:
             nonlocal started, seen
             started, seen = time.time() - ending.seconds, ending
             has_written = not order.executable or step.has_written(folder)
-            return blame.judge_step(step, ending, log.text(), has_written)
+            return blame.judge_step(step, ending, log.text(), has_written, folder)
 
         outcome, placement = self._in_a_process(order, log, judge)
         if isinstance(log, EchoedLog):

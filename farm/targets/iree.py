@@ -58,6 +58,7 @@ PTXAS = Tool(
 )
 
 _RUNNER = Runner("iree", ".backends.iree", (RUNTIME,), template=())
+_FINDER = Runner("iree", ".backends.iree_devices", (RUNTIME,), template=())
 _KEEP_F64 = "--iree-input-demote-f64-to-f32=false"  # IREE would narrow it, and mostly in silence
 _CHANGES_TARGET = re.compile(
     r"--?(?:iree-hal-(?:target-device|target-backends|default-device|local-\w+-device-backends)"
@@ -83,11 +84,8 @@ class _DriverDevices(DeviceKind):
         self.hint = hint
 
     def find(self, host: Host) -> list[Device]:
-        listing = host.probe(
-            Step("devices", "execute", _RUNNER.call("list_devices", device=self.name))
-        )
-        # Where there is no such driver, IREE raises an error. A driver that dies is not absent.
-        if listing.status not in ("done", "error", "skipped"):
+        listing = host.probe(Step("devices", "execute", _FINDER.call("find", driver=self.name)))
+        if listing.status not in ("done", "skipped"):  # a driver that dies is not absent
             raise Broken(f"the {self.title} driver failed: {listing.signature}\n{listing.message}")
         devices = []
         for entry in listing.value or []:
@@ -245,7 +243,9 @@ class IreeCuda(Iree):
 
     def problems(self, host: Host) -> list[str]:
         load = Call("libcuda.so", ".backends.iree:load_library", {"name": "libcuda.so"})
-        if not host.nvidia_gpus() or not host.probe(Step("load", "execute", load)).failed:
+        if not host.nvidia_gpus():
+            return []
+        if "libcuda.so" not in host.probe(Step("load", "execute", load)).diagnostic:
             return []
         return [
             "libcuda.so is missing, and IREE opens it by that name. Link it to the driver's"

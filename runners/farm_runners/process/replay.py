@@ -126,7 +126,7 @@ def _perform(step: Step, command: list[str], record: dict[str, Any], wrapper: li
     cost = time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
     measured = json.dumps(dict(zip(metrics.COSTS, cost, strict=True)))
     make_way(Path(), metrics.cost_file(step.name)).write_text(measured)
-    return judge_step(step, ending, log.text(), step.has_written(Path()))
+    return judge_step(step, ending, log.text(), step.has_written(Path()), Path())
 
 
 def _watch(

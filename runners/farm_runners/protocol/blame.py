@@ -6,9 +6,10 @@ The supervisor and repro.sh both decide here. A runner that knows better raises 
 import re
 import signal
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from farm_runners.protocol import host_limits, signatures
+from farm_runners.protocol import device_faults, host_limits, host_troubles, signatures
 from farm_runners.protocol.actions import Call, Refusal, Step
 from farm_runners.protocol.diagnostics import from_first_error, own_lines
 from farm_runners.protocol.messages import Ending, Raised, Reply
@@ -17,28 +18,8 @@ from farm_runners.protocol.redaction import hide
 
 LONGEST_MESSAGE = 4000
 
-_OUT_OF_MEMORY = re.compile(
-    r"^\w*MemoryError\b|RESOURCE_EXHAUSTED: Out of memory|can't allocate memory|std::bad_alloc"
-    r"|LLVM ERROR: out of memory|_ERROR_OUT_OF_(?:DEVICE_|HOST_)?MEMORY|CUDA out of memory"
-    r"|RESOURCE_EXHAUSTED; .*alloc\w* .*failed",
-    re.MULTILINE,
-)
-_DEVICE_FAULT = re.compile(
-    r"CUDA_ERROR_(?:ILLEGAL_\w+|MISALIGNED_ADDRESS|INVALID_(?:ADDRESS_SPACE|PC)|LAUNCH_(?:FAILED"
-    r"|TIMEOUT)|HARDWARE_STACK_ERROR|ASSERT)|an illegal (?:memory access|instruction)"
-    r"|VK_ERROR_DEVICE_LOST|^RuntimeError: sanitizer: "
-)
 # LLVM's fatal errors and the sanitizers can end in a plain exit(1).
 _FATAL = re.compile(r"^LLVM ERROR: |^Stack dump|^=+\d+=+ERROR: \w+Sanitizer", re.MULTILINE)
-_HOST_TROUBLE = re.compile(
-    r"No space left on device|Disk quota exceeded|error while loading shared libraries.*"
-    # A driver that is older than the code, or that will not serve this process.
-    r"|CUDA_ERROR_(?:UNSUPPORTED_PTX_VERSION|JIT_COMPILER_NOT_FOUND|JIT_COMPILATION_DISABLED"
-    r"|NO_BINARY_FOR_GPU|SYSTEM_DRIVER_MISMATCH|COMPAT_NOT_SUPPORTED_ON_DEVICE|DEVICE_UNAVAILABLE"
-    r"|CALL_REQUIRES_NEWER_DRIVER|SYSTEM_NOT_READY)"
-    r"|Unsupported \.version \S+ current version is \S+"
-    r"|the provided PTX was compiled with an unsupported toolchain"
-)
 _FATAL_SIGNALS = (
     *(signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS),
     *(signal.SIGFPE, signal.SIGKILL, signal.SIGSEGV, signal.SIGXCPU, signal.SIGXFSZ),
@@ -63,23 +44,26 @@ def missing_package(how_to_install: str) -> Outcome:
     return Outcome("skipped", message=how_to_install)
 
 
-def judge_step(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcome:
-    """Return a step's outcome, given how its process ended and what it logged."""
+def judge_step(
+    step: Step, ending: Ending, log: str, wrote_output: bool, folder: Path | None = None
+) -> Outcome:
+    """Return a step's outcome, given how its process ended and what it logged in `folder`."""
     # Secrets are hidden first, since a signature may keep a part of one.
-    outcome = _observe(step, _without_secrets(ending), hide(log), wrote_output)
+    log = hide(log)
+    outcome = _observe(step, _without_secrets(ending), log, wrote_output)
     if outcome.failed:
-        trouble = _HOST_TROUBLE.search(outcome.diagnostic)
+        trouble = host_troubles.wording_of(step, outcome, log, folder)
         if trouble:
-            return replace(outcome, status="broken", signature=signatures.normalise(trouble[0]))
+            return replace(outcome, status="broken", signature=signatures.normalise(trouble))
     has_died = outcome.status in ("error", "crash")
-    is_out_of_memory = has_died and bool(_OUT_OF_MEMORY.search(outcome.diagnostic))
+    is_out_of_memory = has_died and bool(device_faults.OUT_OF_MEMORY.search(outcome.diagnostic))
     if has_died:
         limit = host_limits.limit_met(outcome, is_out_of_memory)
         if limit:
             return replace(outcome, status="broken", signature=f"the host's limit on {limit}")
     if is_out_of_memory:
         outcome = replace(outcome, status="oom", signature=f"out of memory in {step.label}")
-    elif outcome.status == "error" and _DEVICE_FAULT.search(outcome.diagnostic):
+    elif outcome.status == "error" and device_faults.KERNEL_FAULT.search(outcome.diagnostic):
         outcome = replace(outcome, status="crash")
     if not step.under_test:
         is_answer = outcome.status == "mismatch" and step.stage != "reference"

@@ -18,7 +18,7 @@ _PATH = re.compile(
 _LOCATION = re.compile(
     r'\s*\bloc\((?:[^()]|\([^()]*\))*\)|(?:"[^"\s]*"|<\w+>|\S+\.mlir)(?::\d+)+:?'
 )
-_GLOG = re.compile(r"^(?:[\d-]+ [\d:.]+: )?[IWEF](?:\d{4} [\d:.]+ +\d+)? +\S+:\d+\] ")
+_GLOG = re.compile(r"^(?:[\d-]+ [\d:.]+: )?(?P<level>[IWEF])(?:\d{4} [\d:.]+ +\d+)? +\S+:\d+\] ")
 _ECHO = re.compile(r"see (?:current|existing) (?:operation|symbol|use)|^// -+// IR Dump")
 _BOILERPLATE = re.compile(
     r"please (?:submit a bug|report issues)|^stack dump|program arguments:|^fatal python error"
@@ -34,6 +34,12 @@ def lines_of(log: str) -> list[str]:
 
 def without_places(line: str) -> str:
     return _PATH.sub("<path>", _LOCATION.sub("", _GLOG.sub("", line))).strip()
+
+
+def glog_level(line: str) -> str | None:
+    """Return I, W, E or F for a line that glog or Abseil logged. Only F ends the process."""
+    prefix = _GLOG.match(line)
+    return prefix["level"] if prefix else None
 
 
 def own_lines(log: str) -> list[str]:
