@@ -31,7 +31,7 @@ jobs:
       - run: pip install --constraint constraints.txt nox
       - name: Install a software Vulkan device, and the symbolizer for stacks
         run: sudo apt-get update && sudo apt-get install -y libvulkan1 llvm mesa-vulkan-drivers
-      - uses: actions/cache@v5
+      - uses: actions/cache@v6
         with:
           path: ~/.cache/compiler-farm/steps
           key: farm-${{ github.sha }}

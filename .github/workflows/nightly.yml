@@ -71,7 +71,7 @@ jobs:
       - uses: actions/download-artifact@v8
         with:
           name: bundle
-      - uses: actions/cache/restore@v5
+      - uses: actions/cache/restore@v6
         with:
           path: results
           key: history-${{ github.run_id }}-${{ github.run_attempt }}
@@ -88,7 +88,7 @@ jobs:
             nox -s bench -- --against results/last/good --json "$OUT/bench.json"
           fi
           mkdir -p results/last/good/ && cp "$OUT/run.json" results/last/good/
-      - uses: actions/cache/save@v5
+      - uses: actions/cache/save@v6
         if: ${{ !cancelled() }}
         with:
           path: results
