@@ -22,6 +22,8 @@ def render(run: Run) -> str:
         # Not add_testsuite, which compares it with every suite so far.
         document.append(suite)  # type: ignore[no-untyped-call]
     document.update_statistics()  # type: ignore[no-untyped-call]
+    # Jenkins's schema allows this count on each suite, and refuses it on the root.
+    del document._elem.attrib["skipped"]
     written = io.BytesIO()
     document.write(written)
     return written.getvalue().decode()

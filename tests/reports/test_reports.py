@@ -61,8 +61,9 @@ def test_junit_maps_each_verdict(run_of, result, element):
 def test_junit_counts_by_suite_and_in_all(run_of):
     run = run_of(*(result for result, _ in JUNIT), job("a", suite="other"))
     root = ElementTree.fromstring(junit.render(run))
-    counts = [root.get(name) for name in ("tests", "failures", "errors", "skipped")]
-    assert counts == ["17", "9", "2", "4"]
+    assert [root.get(name) for name in ("tests", "failures", "errors")] == ["17", "9", "2"]
+    assert set(root.attrib) == {"name", "time", "tests", "failures", "errors"}
+    assert [suite.get("skipped") for suite in root] == ["4", "0"]
     assert {suite.get("name"): suite.get("tests") for suite in root} == {"s": "16", "other": "1"}
 
 
