@@ -5,6 +5,7 @@ finds them there. Nothing of another job is ever reused but the precompiled head
 """
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -16,11 +17,17 @@ import torch._dynamo
 from torch._dynamo.repro import after_aot
 from torch._inductor import codecache, compile_fx, config, cpp_builder, exc
 from torch._inductor.runtime.cache_dir_utils import temporary_cache_dir
+from torch.utils._pytree import tree_leaves
 
 from farm_runners import tensors
+from farm_runners.frameworks.torch_devices import everything_on
 from farm_runners.frameworks.torch_programs import Flat, load_calls, to_numpy
 from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken, Skipped
+
+_TWO_DEVICES = re.compile(
+    r"found (?:at least )?two (?:different )?devices|to be on the same device"
+)
 
 
 class _Compiled(Exception):
@@ -54,18 +61,21 @@ def build(built: str, headers: str, **program: Any) -> None:
 
         return stop
 
-    with _settings(built, headers):
-        for _, make_call in _calls(compile_only, **program):
+    connect(program["device"])
+    with _settings(built, headers), _calls(compile_only, **program) as calls:
+        for _, make_call in calls:
             with suppress(_Compiled):
                 make_call()
 
 
 def execute(built: str, headers: str, output: str, **program: Any) -> None:
-    with _settings(built, headers):
-        for call, make_call in _calls(compile_fx.compile_fx, **program):
+    connect(program["device"])
+    with _settings(built, headers), _calls(compile_fx.compile_fx, **program) as calls:
+        for call, make_call in calls:
             tensors.save_all(call.folder(output), map(to_numpy, make_call()))
 
 
+@contextmanager
 def _calls(
     backend: Any,
     program: str,
@@ -74,15 +84,16 @@ def _calls(
     calls: InvocationData,
     device: str,
     training: bool = False,
-) -> list[tuple[Invocation, Callable[[], list[Any]]]]:
+) -> Iterator[list[tuple[Invocation, Callable[[], list[Any]]]]]:
     """Pair each invocation with a function that makes it through `torch.compile`."""
-    connect(device)
     traced = set[str]()
 
     @cache
     def compiled(name: str, function: Any) -> Any:
         def recording_backend(graph: Any, examples: list[Any]) -> Any:
             traced.add(name)
+            if device != "cpu" and not _computes_on(device, graph):
+                raise Broken(f"the program computes nothing on the {device} device")
             return backend(graph, examples)
 
         # Without `fullgraph`, what cannot be traced would run eagerly, and agree with eager mode.
@@ -94,13 +105,43 @@ def _calls(
             for dim in dims:
                 torch._dynamo.mark_dynamic(tensor, dim)
         module.function = partial(compiled(module.call.entry, module.function.func))
-        outputs, changed = module.to(device).watched(inputs)
+        with _refusing_other_devices(device):
+            outputs, changed = module.to(device).watched(inputs)
         if module.call.entry not in traced:
             raise Broken("torch.compile gave Inductor nothing to compile, so nothing was tested")
         return [*(value for _, value in outputs), *changed.values()]
 
     modules = load_calls(program, entry, seed, Invocation.all_from(calls), training)
-    return [(module.call, partial(make_call, module)) for module in modules]
+    with everything_on(device):
+        yield [(module.call, partial(make_call, module)) for module in modules]
+
+
+def _computes_on(device: str, graph: Any) -> bool:
+    """Whether any operation of Dynamo's graph gives a tensor on the device."""
+    results = [
+        node.meta.get("example_value") for node in graph.graph.nodes if node.op != "placeholder"
+    ]
+    return any(
+        isinstance(x, torch.Tensor) and x.device.type == device for x in tree_leaves(results)
+    )
+
+
+@contextmanager
+def _refusing_other_devices(device: str) -> Iterator[None]:
+    """Raise Broken for a program that keeps tensors on the CPU, which is no fault of Inductor's."""
+    try:
+        yield
+    except torch._dynamo.exc.BackendCompilerFailed as error:
+        if isinstance(error.inner_exception, Broken):
+            raise error.inner_exception from None
+        raise
+    except torch._dynamo.exc.TorchRuntimeError as error:  # from tracing, so eager fails too
+        if not _TWO_DEVICES.search(str(error)):
+            raise
+        raise Broken(
+            f"the program makes a tensor on the CPU, and uses it with one on the {device} device\n"
+            f"Give it the `device` of an input.\n{error}"
+        ) from error
 
 
 @contextmanager
@@ -111,6 +152,8 @@ def _settings(built: str, headers: str) -> Iterator[None]:
     after_aot.generate_env_vars_string = lambda **_: ""
     if os.access(headers, os.W_OK):  # a reproducer may be on another machine
         codecache._HEADER_DIR, codecache._HEADER_LOCK_DIR = headers, f"{headers}/locks"
+    # Triton would take the shell's folder, or keep that of the worker's first job.
+    os.environ["TRITON_CACHE_DIR"] = str(Path(built, "triton").absolute())
     with (
         temporary_cache_dir(str(Path(built).absolute())),
         # Trying out each vector extension that the CPU lists takes half a minute.
