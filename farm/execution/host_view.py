@@ -41,7 +41,10 @@ class HostView:
 
     def nvidia_gpus(self) -> list[Device]:
         cards = self._inventory.driver.cards
-        return [Device(card.uuid, card.name or "GPU", capability=card.capability) for card in cards]
+        return [
+            Device(card.uuid, card.name or "GPU", capability=card.capability, arch=card.arch)
+            for card in cards
+        ]
 
     def nvidia_driver(self) -> str | None:
         return self._inventory.driver.version

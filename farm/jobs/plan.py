@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from farm.config import Config
 from farm.execution.devices.inventory import Inventory
 from farm.execution.isolation.templates import Cancelled
-from farm.jobs import steps
+from farm.jobs import architectures, steps
 from farm.jobs.judging import Judging
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog, NamedTarget, frontend_of
@@ -94,7 +94,8 @@ class Planner:
             running.append(self._judging.comparison(case, target, job.outputs, building))
         running += steps.budgets(case, backend, job, compiles)
         if backend.device is not CPU:
-            running = _on_device(running, backend.device.name, job.devices)
+            archs = () if absent or packing else self._archs(target, job, building + running)
+            running = _on_device(running, backend.device.name, job.devices, archs)
         if isinstance(case.expect, ExpectedError) and tested:
             last = _last_step_to_refuse(tested, compiles, job)
             building = _with_refusal_due(building, last)
@@ -115,7 +116,14 @@ class Planner:
         if not step:
             return None
         if target.backend.device is not CPU:
-            step = replace(step, device=target.backend.device.name, device_count=job.devices)
+            # It runs what the job compiled, so it needs a device that the job could have had.
+            (executed, *_) = (each for each in self.plan(case, name).running if each.device)
+            step = replace(
+                step,
+                device=executed.device,
+                device_count=job.devices,
+                device_archs=executed.device_archs,
+            )
         (step,) = _under_test([step], case, target)
         memory = None if case.memory is None else int(case.memory)
         return replace(step, memory=memory)
@@ -172,15 +180,25 @@ class Planner:
             return None
         if trouble := self._inventory.trouble(kind.name):
             raise Stop(trouble)
-        if not self._inventory.of(kind.name):
+        devices = self._inventory.of(kind.name)
+        if not devices:
             return kind.absence
-        count = len(self._inventory.of(kind.name))
+        count = len(devices)
         if count < job.devices:
             return f"it is for {job.devices} {kind.title} {kind.noun}s, and this host has {count}"
         for step in building:
             if step.arch and (reason := kind.why_not(job.host, step.arch)):
                 return reason
+        if job.devices > 1 and not architectures.usable(kind, devices, building, job.devices):
+            return (
+                f"it is for {job.devices} {kind.title} {kind.noun}s of one architecture,"
+                " and this host's differ"
+            )
         return None
+
+    def _archs(self, target: NamedTarget, job: Job, planned: list[Step]) -> tuple[str, ...]:
+        kind = target.backend.device
+        return architectures.to_lease(kind, self._inventory.of(kind.name), planned, job)
 
 
 def _input_form(case: Case, target: NamedTarget) -> str | None:
@@ -221,14 +239,14 @@ def _under_test(planned: list[Step], case: Case, target: NamedTarget) -> list[St
     return [configured(step) for step in planned]
 
 
-def _on_device(planned: list[Step], device: str, count: int) -> list[Step]:
-    """Put the steps that execute on a kind of device, and say how many each device step takes."""
+def _on_device(planned: list[Step], device: str, count: int, archs: tuple[str, ...]) -> list[Step]:
+    """Put the steps that execute on a kind of device, and say which each device step takes."""
     placed = []
     for step in planned:
         if step.stage == "execute":
             step = replace(step, device=device)
         if step.device:
-            step = replace(step, device_count=count)
+            step = replace(step, device_count=count, device_archs=archs)
         placed.append(step)
     return placed
 

@@ -1,5 +1,6 @@
 """IREE: `iree-compile` on any host, and its Python runtime on the one with the device."""
 
+import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +10,7 @@ from farm.targets.protocol.host import Device, Host
 from farm.targets.protocol.software import Package, Runner, Tool
 from farm.targets.protocol.target import Job, Target, flag_name, overlay_flags
 from farm.targets.software_cuda import SOFTWARE_CUDA, software_env
-from farm_runners.protocol.actions import Call, Command, Step
+from farm_runners.protocol.actions import UNSET, Call, Command, Step
 from farm_runners.protocol.invocations import as_data
 from farm_runners.protocol.metrics import Reading
 from farm_runners.protocol.outcomes import Broken
@@ -68,6 +69,7 @@ _STATISTICS = "statistics.json"
 _PTXAS_REPORT = "../ptxas.txt"
 _SOFTWARE = re.compile(r"llvmpipe|lavapipe|swiftshader", re.IGNORECASE)
 _SAFE_CUDA_ARCHS = (80, 75, 70, 60)  # every IREE 3 accepts these, and any later card runs their PTX
+_DEFAULT_HIP_ARCH = "gfx942"
 _PROBE = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %y = arith.negf %x : tensor<4xf32>
   return %y : tensor<4xf32>
@@ -84,16 +86,41 @@ class _DriverDevices(DeviceKind):
         self.hint = hint
 
     def find(self, host: Host) -> list[Device]:
-        listing = host.probe(Step("devices", "execute", _FINDER.call("find", driver=self.name)))
+        find = _FINDER.call("find", driver=self.name)
+        listing = host.probe(Step("devices", "execute", find, env=self.env()))
         if listing.status not in ("done", "skipped"):  # a driver that dies is not absent
             raise Broken(f"the {self.title} driver failed: {listing.signature}\n{listing.message}")
         devices = []
         for entry in listing.value or []:
             name = re.sub(r"^(llvmpipe \(.*?\)) .*", r"\1", entry["name"])
             is_software = bool(_SOFTWARE.search(entry["name"]))
-            devices.append(Device(entry["path"], name, is_software))
+            devices.append(Device(entry["path"], name, is_software, arch=entry["arch"]))
         hardware = [device for device in devices if not device.is_software]
         return hardware or devices
+
+
+class _HipDevices(_DriverDevices):
+    """AMD's cards. Each runs only the code of its own architecture."""
+
+    def env(self) -> dict[str, str]:
+        # HIP heeds CUDA's mask too, which the farm empties for every other step.
+        return {CUDA.selector: os.environ.get(CUDA.selector, UNSET)}
+
+    def arch(self, host: Host) -> str:
+        """Return the first card's architecture, or the usual one on a host with no card."""
+        archs = [device.arch for device in self.find(host) if device.arch]
+        return archs[0] if archs else _DEFAULT_HIP_ARCH
+
+    def runs(self, device_arch: str, code_arch: str) -> bool:
+        # IREE also takes the names of products and families, which only the driver can judge.
+        is_exact = re.fullmatch(r"gfx[0-9a-f]+", code_arch)
+        return not is_exact or device_arch in ("", code_arch)
+
+    def why_not(self, host: Host, arch: str) -> str | None:
+        cards = self.find(host)
+        if not cards or any(self.runs(card.arch, arch) for card in cards):
+            return None
+        return f"its code is for {arch}, and {cards[0].name} is {cards[0].arch}"
 
 
 class Iree(Target):
@@ -184,17 +211,22 @@ class IreeHip(Iree):
     """IREE on an AMD GPU, through HIP."""
 
     like = "iree-cuda"
-    device = _DriverDevices("hip", "HIP")
+    device = _HipDevices("hip", "HIP")
     device_flags = ("--iree-hal-target-device=hip",)
 
     def build(self, job: Job) -> list[Step]:
-        for name in ("iree-rocm-target", "iree-hip-target"):
+        names = ("iree-rocm-target", "iree-hip-target")  # older releases know only the second
+        for name in names:
             if arch := _flag_value(name, job.flags):
                 return [self._compile(job, arch=arch)]
-        flag = "--iree-rocm-target=gfx942"
-        if not _accepts(job.host, *self.device_flags, flag):
-            flag = "--iree-hip-target=gfx942"  # older releases know the flag only by this name
-        return [self._compile(job, flag, arch="gfx942")]
+        arch = self.device.arch(job.host)
+        for name in names:
+            flag = f"--{name}={arch}"
+            if _accepts(job.host, *self.device_flags, flag):
+                return [self._compile(job, flag, arch=arch)]
+        if arch != _DEFAULT_HIP_ARCH:
+            raise Broken(f"this IREE cannot compile for {arch}, which is this host's AMD card")
+        return [self._compile(job, f"--{names[0]}={arch}", arch=arch)]  # to show why it fails
 
 
 class IreeCuda(Iree):

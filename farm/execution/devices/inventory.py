@@ -25,6 +25,7 @@ class FoundDevice:
     name: str
     card: "Card | None"  # if NVML knows it, whichever driver it is used through
     is_software: bool = False
+    arch: str = ""
 
     @property
     def label(self) -> str:
@@ -97,7 +98,9 @@ class Inventory:
                 continue
             card = cards.get(_digits(device.id))
             uuid = card.uuid if card else device.id
-            devices[uuid] = FoundDevice(kind.name, uuid, device.name, card, device.is_software)
+            devices[uuid] = FoundDevice(
+                kind.name, uuid, device.name, card, device.is_software, device.arch
+            )
         return list(devices.values())
 
     def describe(self, kinds: Iterable[str]) -> list[str]:

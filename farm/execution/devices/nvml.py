@@ -38,6 +38,7 @@ class Card:
         self.capability: int | None = None
         if capability := self._ask("GetCudaComputeCapability"):
             self.capability = capability[0] * 10 + capability[1]
+        self.arch = f"sm_{self.capability}" if self.capability else ""
         self._ecc_errors = self._uncorrected_errors()
         self._events = _call("nvmlEventSetCreate")
         if self._events is not None:

@@ -68,7 +68,11 @@ class Pool:
     def perform(self, task: Task) -> tuple[Outcome, Placement | None]:
         kind = self._inventory.kind(task.step.device)
         tool = task.step.action.tool
-        devices = {device.uuid: device for device in self._inventory.of(kind.name)}
+        devices = {
+            device.uuid: device
+            for device in self._inventory.of(kind.name)
+            if not task.step.device_archs or device.arch in task.step.device_archs
+        }
         refusals: dict[str, Outcome] = {}  # by the devices on which no worker would start
 
         def usable() -> list[str]:
@@ -229,8 +233,7 @@ class Pool:
         if outcome.failed and xids.may_spoil_a_context(seen):
             outcome = _with_xids(outcome, seen)
         in_doubt = not task.afresh and (not alone or bool(xids.unexplained(seen)))
-        arch = f"sm_{card.capability}" if card.capability else None
-        return outcome, Placement(label, gpu, in_doubt, arch)
+        return outcome, Placement(label, gpu, in_doubt, card.arch or None)
 
     def close(self) -> None:
         self._idle.close()

@@ -125,12 +125,12 @@ def steps_record(
 ) -> str:
     """Return the text of steps.json: the steps to replay, their limits and the expected failure."""
     steps = [result.step for result in needed(results)]
-    # A step on a device takes whichever one the other machine offers.
-    unmasked = {name: value for name, value in BASE_ENV.items() if name != "CUDA_VISIBLE_DEVICES"}
     env = {}
     for step in steps:
         if step.device:
-            env[step.name] = unmasked | step.env | (device_env or {})
+            env[step.name] = BASE_ENV | step.env | (device_env or {})
+            # It takes whichever device the other machine offers.
+            del env[step.name]["CUDA_VISIBLE_DEVICES"]
         else:
             env[step.name] = BASE_ENV | step.env
     outcome = results[-1].outcome

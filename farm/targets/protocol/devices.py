@@ -39,8 +39,16 @@ class DeviceKind:
         """Return the environment variables for every step on such a device."""
         return {}
 
+    def arch(self, host: Host) -> str:
+        """Return the architecture to compile for, if this kind has several."""
+        return ""
+
+    def runs(self, device_arch: str, code_arch: str) -> bool:
+        """Whether a device can run code for an architecture. If either is unknown, it may."""
+        return True
+
     def why_not(self, host: Host, arch: str) -> str | None:
-        """Say why code for this architecture cannot run on the host's devices, or return None."""
+        """Say why none of the host's devices can run code for this architecture, or return None."""
         return None
 
 
@@ -65,12 +73,20 @@ class _Cuda(DeviceKind):
             "XLA_PYTHON_CLIENT_ALLOCATOR": "platform",
         }
 
+    def runs(self, device_arch: str, code_arch: str) -> bool:
+        wanted = re.fullmatch(r"sm_(\d+)([a-z]?)", code_arch)
+        if not wanted or not device_arch:
+            return True
+        capability = int(device_arch.removeprefix("sm_"))
+        if wanted[2] == "a":  # its instructions are that architecture's alone
+            return capability == int(wanted[1])
+        return capability >= int(wanted[1])
+
     def why_not(self, host: Host, arch: str) -> str | None:
-        wanted = re.match(r"sm_(\d+)", arch)
-        for gpu in host.nvidia_gpus():
-            if wanted and gpu.capability and gpu.capability < int(wanted[1]):
-                return f"its PTX is for {arch}, and {gpu.name} is sm_{gpu.capability}"
-        return None
+        gpus = host.nvidia_gpus()
+        if not gpus or any(self.runs(gpu.arch, arch) for gpu in gpus):
+            return None
+        return f"its PTX is for {arch}, and {gpus[0].name} is {gpus[0].arch}"
 
     def arch(self, host: Host) -> str:
         """Return the architecture to compile for: the config's, or else the oldest card's."""

@@ -17,6 +17,7 @@ class Device:
     name: str
     is_software: bool = False
     capability: int | None = None  # a CUDA card's: 90 for sm_90
+    arch: str = ""  # such as sm_90 or gfx942, if code is compiled for one
 
 
 class Host(Protocol):

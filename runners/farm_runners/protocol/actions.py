@@ -88,6 +88,7 @@ class Step:
     memory: int | None = None  # its case's own limit, in bytes
     use: int = 1  # 2 if an earlier step of the job ran this tool at this stage, and so on
     device_count: int = 1  # how many of its kind of device it needs at once
+    device_archs: tuple[str, ...] = ()  # if any, it is leased only a device of one of these
 
     @property
     def culprit(self) -> str:
