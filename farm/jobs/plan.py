@@ -15,7 +15,7 @@ from farm.suite.schema import ExpectedError
 from farm.targets import CPU, Host, Job
 from farm.targets.protocol.target import overlay_flags
 from farm.targets.registry import PASSES
-from farm_runners.protocol.actions import Call, Refusal, Step
+from farm_runners.protocol.actions import SOURCE, Call, Refusal, Step
 from farm_runners.protocol.outcomes import Broken, Outcome, Stop
 
 _PASS = Outcome("pass")
@@ -227,12 +227,15 @@ def _last_written(case: Case, lowering: list[Step]) -> str:
 def _under_test(planned: list[Step], case: Case, target: NamedTarget) -> list[Step]:
     """Give each step under test its plug-in, variables, toolchain and expected error."""
     refusal = Refusal(case.expect.error) if isinstance(case.expect, ExpectedError) else None
+    may_have_parts = bool(frontend_of(case.frontend).parts_of)
 
     def configured(step: Step) -> Step:
         if not step.under_test:
             return step
         if isinstance(step.action, Call):
             step = steps.with_plug_in(step, target.plug_in)
+        if may_have_parts and case.program in step.reads:  # so that its cache key covers them
+            step = replace(step, reads=(*step.reads, f"{SOURCE}/"))
         env = case.env | target.env | step.env
         return replace(step, env=env, toolchain=target.toolchain, refusal=refusal)
 

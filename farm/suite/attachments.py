@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -61,6 +62,19 @@ class Attachments:
             self._complain(keys, "must be a path inside the suite's folder")
         elif path := self.locate(name, keys):
             self._attach(laid_as or os.path.normpath(name), path, keys)
+
+    def add_parts(self, program: str, parts_of: Callable[[Path], list[str]]) -> None:
+        """Attach the files that a binary program refers to, so that they lie beside its copy."""
+        if not os.path.isfile(self._home / program):
+            return
+        for part in parts_of(self._home / program):
+            name = os.path.join(os.path.dirname(program), part)
+            if not _stays_inside(part):
+                self._complain(["file"], f"it refers to `{part}`, which is outside its folder")
+            elif not os.path.isfile(self._home / name):
+                self._complain(["file"], f"it refers to `{name}`, and there is no such file")
+            else:
+                self._attach(os.path.normpath(part), self._home / name, ["file"])
 
     def add_tensors(self, tensors: tuple[Tensor, ...], keys: Keys) -> tuple[Tensor, ...]:
         """Attach the tensors' files, and return the tensors pointed at the copies."""

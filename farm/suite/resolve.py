@@ -150,6 +150,8 @@ def _program(spec: CaseSpec, params: Params, files: Attachments, complain: Compl
             complain([], "this front end's model comes from a `file`, and has no `entry` to choose")
         else:
             files.add(spec.file, ["file"], f"program{suffix}")
+            if frontend.parts_of:
+                files.add_parts(spec.file, frontend.parts_of)
     else:
         text = spec.source or ""
         if spec.file is not None:

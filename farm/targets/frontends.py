@@ -1,6 +1,6 @@
 """The built-in front ends and pass tools."""
 
-from farm.targets import packages
+from farm.targets import onnx_files, packages
 from farm.targets.protocol.frontend import Frontend
 from farm.targets.protocol.software import Runner
 
@@ -44,6 +44,7 @@ ONNX = Frontend(
     native="onnx",
     reference="eager",
     is_binary=True,
+    parts_of=onnx_files.external_data,
     options={"opset": int},
     rounding=Runner(_BOUNDS, ".rounding.onnx", (packages.ONNX,), (".frontends.onnx",)),
     graph=Runner("locate", ".graphs.onnx", (packages.ONNX,), (".frontends.onnx",)),

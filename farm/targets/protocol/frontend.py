@@ -1,6 +1,8 @@
 """A front end, which lowers what a suite wrote to a form that some target accepts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from farm.targets.protocol.software import Package, Runner
@@ -46,6 +48,8 @@ class Frontend:
     native: str = ""  # the form that the source is already
     reference: str | None = None  # the default. With `eager` or `evaluator`, a runner has `eager`
     is_binary: bool = False  # the program is a file, and no text to fill placeholders in
+    # Lists the other files that such a program is made of, by their paths from its folder.
+    parts_of: Callable[[Path], list[str]] | None = None
     # The options that a case may set, with their types. The runner takes them as keywords.
     options: dict[str, type] = field(default_factory=dict, hash=False)
     # What it emits can keep a state from call to call. Its runner is then given `calls`.

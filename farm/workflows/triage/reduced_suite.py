@@ -1,6 +1,7 @@
 """Writes a case as a suite of its own, with its files beside it."""
 
 import json
+import os
 import shlex
 import shutil
 from dataclasses import replace
@@ -11,6 +12,7 @@ from farm.jobs.host import LocalHost
 from farm.reports import wording
 from farm.runs.results import Result
 from farm.suite.case import Case
+from farm.suite.catalog import frontend_of
 from farm.suite.spelling import spelling_of
 from farm.support.files import shown
 from farm.support.text import printable
@@ -64,10 +66,13 @@ def _resolve_tools(written: dict[str, Any], case: Case, host: LocalHost) -> None
 def _copy_attachments(written: dict[str, Any], case: Case, out: Path) -> list[str]:
     """Copy the attachments that the case needs, and return those that `written` does not name."""
     mentioned = json.dumps(written, ensure_ascii=False)
+    parts = _parts_of_program(case)
     named = []
     others = []
     for name in case.attachments:
-        if f"{SOURCE}/{name}" in mentioned:
+        if name in parts:
+            named.append(name)  # it must lie beside the program, which is what names it
+        elif f"{SOURCE}/{name}" in mentioned:
             named.append(name)
         elif name.endswith(".py") or name in case.files:
             others.append(name)
@@ -77,6 +82,14 @@ def _copy_attachments(written: dict[str, Any], case: Case, out: Path) -> list[st
         path.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(case.attachments[name], path)
     return others
+
+
+def _parts_of_program(case: Case) -> list[str]:
+    parts_of = frontend_of(case.frontend).parts_of
+    program = case.attachments.get(Path(case.program).name)
+    if not parts_of or not program:
+        return []
+    return [os.path.normpath(part) for part in parts_of(program)]
 
 
 def _escaped(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """ONNX Runtime, on its CPU provider."""
 
 import ctypes
+import os
 from typing import Any
 
 import numpy as np
@@ -14,38 +15,45 @@ from farm_runners.protocol.dtypes import DTYPE_NAMES, EXTENDED, FOUR_BIT
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
+_WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
+_SAVED_WEIGHTS_FILE = "session.optimized_model_external_initializers_file_name"
+
 
 def build(program: str, dynamic: list[list[int]], output: str) -> None:
     """Optimise the graph and choose its kernels, and save the result for people to read."""
-    options = _options()
+    model = onnx_models.outline(program, dynamic)
+    options = _options(program)
     options.optimized_model_filepath = f"{output}/optimized.onnx"
-    _session(onnx_models.load(program, dynamic), options)
+    if onnx_models.external_tensors(model):  # they may not fit in one file
+        options.add_session_config_entry(_SAVED_WEIGHTS_FILE, "optimized.data")
+    _session(model, options)
 
 
 def execute(program: str, dynamic: list[list[int]], output: str) -> None:
     # Load the original model, as a user would: a saved graph is not optimised in the same way.
-    model = onnx_models.load(program, dynamic)
+    model = onnx_models.outline(program, dynamic)
     arrays = onnx_models.feeds(model)  # kept alive, since they own the memory of the values below
     feeds = {name: _to_value(array) for name, array in arrays.items()}
-    session = _session(model, _options())
+    session = _session(model, _options(program))
     tensors.save_all(output, map(_to_array, session.run_with_ort_values(None, feeds)))
 
 
 def time_runs(program: str, dynamic: list[list[int]]) -> float:
-    model = onnx_models.load(program, dynamic)
+    model = onnx_models.outline(program, dynamic)
     arrays = onnx_models.feeds(model)
     feeds = {name: _to_value(array) for name, array in arrays.items()}
-    options = _options()
+    options = _options(program)
     options.enable_cpu_mem_arena = True  # the default, which is what users run with
     session = _session(model, options)
     return timing.seconds_of(lambda: session.run_with_ort_values(None, feeds))
 
 
-def _options() -> Any:
+def _options(program: str) -> Any:
     options = ort.SessionOptions()
     options.intra_op_num_threads = 2  # kernels still run side by side, but not on every core
     options.enable_cpu_mem_arena = False  # so that new buffers come from malloc, and are poisoned
     options.log_severity_level = 3
+    options.add_session_config_entry(_WEIGHTS_FOLDER, os.path.dirname(os.path.abspath(program)))
     return options
 
 

@@ -1,23 +1,39 @@
 """Loads a suite's ONNX model, and checks it against the case's inputs."""
 
+import math
+import os
 from typing import Any
 
 import onnx
+from onnx import external_data_helper
 
 from farm_runners import tensors
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
+# Tensors up to this size may be shapes or axes, whose values ONNX's passes read.
+_SMALL_ELEMENTS = 1024
+_MOST_BYTES_IN_ONE_FILE = (2 << 30) - (64 << 20)  # protobuf's limit, less room for the graph
+
 
 def load(program: str, dynamic: list[list[int]] | None = None, opset: int | None = None) -> Any:
-    """Load a model, converted to `opset` if one is given.
+    """Load a model as `outline` does, with all its weights."""
+    return with_weights(outline(program, dynamic, opset), program)
 
-    `dynamic` has, for each input, the dimensions that are to be unknown.
+
+def outline(program: str, dynamic: list[list[int]] | None = None, opset: int | None = None) -> Any:
+    """Load a model but for its large external weights, converted to `opset` if one is given.
+
+    `dynamic` has, for each input, the dimensions that are to be unknown. ONNX's passes serialise a
+    model, which fails past 2 GB, so they are given this.
     """
     try:
-        model = onnx.load(program)
+        model = onnx.load(program, load_external_data=False)
     except Exception as error:
         raise Broken(f"the program is no ONNX model: {error}") from error
+    for tensor in external_tensors(model):
+        if math.prod(tensor.dims) <= _SMALL_ELEMENTS:
+            _read(tensor, program)
     if opset:
         try:
             model = onnx.version_converter.convert_version(model, opset)
@@ -27,6 +43,32 @@ def load(program: str, dynamic: list[list[int]] | None = None, opset: int | None
         for dim in dims:
             value.type.tensor_type.shape.dim[dim].dim_param = f"{value.name}_{dim}"
     return model
+
+
+def with_weights(model: Any, program: str) -> Any:
+    """Read a model's external weights into it, from beside `program`, and return it."""
+    for tensor in external_tensors(model):
+        _read(tensor, program)
+    return model
+
+
+def external_tensors(model: Any) -> list[Any]:
+    every = external_data_helper._get_all_tensors(model)
+    return list(filter(external_data_helper.uses_external_data, every))
+
+
+def _read(tensor: Any, program: str) -> None:
+    try:
+        external_data_helper.load_external_data_for_tensor(tensor, os.path.dirname(program))
+    except (onnx.checker.ValidationError, OSError, ValueError) as error:
+        raise Broken(f"the model's external data cannot be read: {error}") from error
+    tensor.data_location = onnx.TensorProto.DEFAULT
+    del tensor.external_data[:]
+
+
+def fits_in_one_file(model: Any) -> bool:
+    every = external_data_helper._get_all_tensors(model)
+    return sum(len(tensor.raw_data) for tensor in every) <= _MOST_BYTES_IN_ONE_FILE
 
 
 def feeds(model: Any) -> dict[str, Array]:

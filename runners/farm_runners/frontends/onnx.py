@@ -12,7 +12,7 @@ from torch_mlir.passmanager import PassManager
 from farm_runners.calls.nesting import leaves
 from farm_runners.calls.outputs import save_reference
 from farm_runners.frameworks import onnx_models
-from farm_runners.protocol.outcomes import under_test
+from farm_runners.protocol.outcomes import Broken, under_test
 
 _TO_LINALG = (
     "builtin.module(torch-onnx-to-torch-backend-pipeline,"
@@ -29,14 +29,20 @@ def lower(
     output: str,
     opset: int | None = None,
 ) -> None:
-    model = onnx_models.load(program, dynamic, opset)
+    model = onnx_models.outline(program, dynamic, opset)
     if form == "onnx":
+        if not onnx_models.fits_in_one_file(onnx_models.with_weights(model, program)):
+            raise Broken(
+                "a model past 2 GB cannot be converted for a target that reads ONNX\n"
+                "Convert its file, and leave out `opset`."
+            )
         Path(output).write_bytes(model.SerializeToString())
         return
     model.graph.name = "main"
     context = ir.Context()
     torch_dialect.register_dialect(context)
-    info = onnx_importer.ModelInfo(onnx.shape_inference.infer_shapes(model, data_prop=True))
+    typed = onnx.shape_inference.infer_shapes(model, data_prop=True)
+    info = onnx_importer.ModelInfo(onnx_models.with_weights(typed, program))
     module = info.create_module(context=context).operation
     onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
     module.verify()

@@ -91,7 +91,9 @@ def _write(
 ) -> None:
     takes = [_typed(name, values[name]) for name in inputs]
     gives = [_typed(name, values[name]) for name in outputs]
-    onnx.save(_model(trace, operations, takes, gives), f"{CUT}/program.onnx")
+    model = _model(trace, operations, takes, gives)
+    is_large = not onnx_models.fits_in_one_file(model)
+    onnx.save(model, f"{CUT}/program.onnx", save_as_external_data=is_large, location="weights.data")
 
 
 _STEPS = Steps(_traced, _evaluate, _write)

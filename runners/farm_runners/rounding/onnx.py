@@ -83,10 +83,11 @@ def derive(
     opset: int | None = None,
 ) -> None:
     def each_call() -> Iterator[tuple[str, bounds.Outputs]]:
-        model = onnx_models.load(program, opset=opset)
+        model = onnx_models.outline(program, opset=opset)
         shaker = Shaker(accuracy)
         feeds = {name: _given(shaker, x) for name, x in onnx_models.feeds(model).items()}
-        values = _run(shaker, ReferenceEvaluator(_expanded(model)), feeds)
+        expanded = onnx_models.with_weights(_expanded(model), program)
+        values = _run(shaker, ReferenceEvaluator(expanded), feeds)
         yield output, [(value.runs, value.plain.dtype) for value in values]
 
     bounds.save_all(output, each_call)
