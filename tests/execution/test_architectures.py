@@ -65,6 +65,7 @@ def test_what_is_compiled_on_a_card_executes_on_its_like(leased):
     assert triple == "it is for 3 CUDA GPUs of one architecture, and this host's differ"
 
 
+@pytest.mark.slow
 def test_ptx_goes_to_a_card_that_is_new_enough(leased):
     cases = iree("sm_70"), iree("sm_89"), iree("sm_120")
     old, new, too_new = leased(["7.5", "8.0", "9.0"], *cases)
