@@ -27,9 +27,9 @@ def _run_profile(environment: Environment, profile: str, *words: str) -> None:
 
 
 def _with_software_device(session: nox.Session) -> list[str]:
-    """Return the session's arguments, adding iree-cuda-sim if they run only the shipped suites."""
+    """Return the session's arguments, with the software device if they name no other suites."""
     if arguments.run_shipped_suites(session.posargs, Path(session.invoked_from)):
-        return ["--also", "iree-cuda-sim", *session.posargs]
+        return ["--also", "iree-cuda-sim", "--also", "xla-cuda-sim", *session.posargs]
     return list(session.posargs)
 
 

@@ -92,6 +92,9 @@ class Environment:
             extras.append("models")
         if cuda:
             extras.append(cuda)
+        elif "FARM_CUDA" not in os.environ and not shutil.which("nvidia-smi"):
+            # Beside a card, a plugin without its libraries would break every xla-cuda job.
+            extras.append("cuda-sim")
         project = nox.project.load_toml(ROOT / "pyproject.toml")
         wanted = ["-e", f"{ROOT}[{','.join(extras)}]"]
         wanted += nox.project.dependency_groups(project, *groups)

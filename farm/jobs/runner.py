@@ -151,7 +151,7 @@ class CaseRunner:
 
     def _built_elsewhere(self, workspace: Workspace, target: str) -> StepResults:
         prebuilt = workspace.prebuilt
-        return prebuilt.results[self._catalog[target].builder] if prebuilt else ()
+        return prebuilt.results[self._catalog[target].packed_as] if prebuilt else ()
 
     def _versions(
         self, workspace: Workspace, target: str, here: StepResults

@@ -61,7 +61,7 @@ def _lender_of_flags(name: str) -> str | None:
     if name not in TARGETS.built_in:
         return None
     backend = TARGETS[name]
-    return backend.like if backend.shares_build or backend.shares_flags else None
+    return backend.like if backend.shares_build or backend.shares_program else None
 
 
 def _as_set(kinds: str | list[str] | None) -> set[str]:

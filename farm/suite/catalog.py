@@ -43,6 +43,12 @@ class NamedTarget:
     accuracy: dict[str, StatedAccuracy] = field(default_factory=dict)
 
     @property
+    def packed_as(self) -> str:
+        """The target whose building steps a bundle holds for this one."""
+        is_built_in_borrower = self.backend.shares_program and self.like == self.backend.like
+        return self.like if is_built_in_borrower else self.builder
+
+    @property
     def packages(self) -> list[str]:
         names = [package.name for package in self.backend.packages]
         if self.plug_in:
@@ -215,5 +221,5 @@ def _installed(name: str) -> NamedTarget:
         return NamedTarget(name, _UnloadableTarget(str(error)), builder=name, lineage=(name,))
     builder = backend.like if backend.shares_build else name
     plug_in = "" if name == PASSES else TARGETS.package_of(name)
-    lineage = (backend.like, name) if backend.shares_flags else (builder,)
+    lineage = (backend.like, name) if backend.shares_program else (builder,)
     return NamedTarget(name, backend, backend.like, builder, lineage, plug_in)

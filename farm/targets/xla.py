@@ -80,7 +80,7 @@ class XlaCuda(Xla):
         runner = replace(_RUNNER, packages=(*packages.JAX, plugin))
         if job.has_device:  # XLA then compiles for whichever card it is leased
             return self._compile_and_execute(job, runner, device=CUDA.name)
-        build = runner.call("build_without_card", ir=job.program, entry=job.entry, arch=arch)
+        build = runner.cached("build_without_card", ir=job.program, entry=job.entry, arch=arch)
         reads = (job.program, INPUT_TYPES)
         return [job.compile(build, reads=reads, writes=(), env=self._env(job), arch=arch)]
 
@@ -100,7 +100,7 @@ class XlaCudaSim(Xla):
 
     accepts = XlaCuda.accepts
     like = "xla-cuda"
-    shares_flags = True
+    shares_program = True
     device = SOFTWARE_CUDA
     runner = _SIM_RUNNER
 

@@ -31,7 +31,7 @@ from typing import Any, NamedTuple
 
 KIT = Path(__file__).resolve().parent
 FARM = [sys.executable, "-P", "-m", "farm"]
-SOFTWARE = "iree-cuda-sim"
+ON_CARDS = ("iree-cuda", "xla-cuda")  # each has a twin, NAME-sim, on the software device
 HELD, FAILED, NO_ANSWER = 0, 1, 3  # the farm's own exit statuses
 
 
@@ -226,8 +226,11 @@ def check(
     record("suites", card, not_on_a_gpu(card, jobs["suites"]))
     if not has_cpp_compiler():
         summary.append("software: not run, since there is no C++ compiler")
-    elif any(job.endswith("@iree-cuda") for job in jobs["suites"]):
-        software = run("software", "suites", "--also", SOFTWARE, "--target", SOFTWARE)
+    else:
+        packed = {job.rpartition("@")[2] for job in jobs["suites"]}
+        twins = [f"{target}-sim" for target in ON_CARDS if target in packed]
+        options = [f"--{option}={twin}" for twin in twins for option in ("also", "target")]
+        software = run("software", "suites", *options)
         record("software", software)
         summary.extend(differences(card, software))
     if FAILED in statuses:
@@ -299,13 +302,13 @@ def not_on_a_gpu(run: Run, jobs: "list[str]") -> str:
 
 
 def differences(card: Run, software: Run) -> "list[str]":
-    """List the cases whose status on the card differs from that on the software device."""
+    """List the jobs whose status on the card differs from that on the software device."""
     lines = []
     for id, simulated in sorted(software.results.items()):
-        case = id.rpartition("@")[0]
-        real = card.results.get(f"{case}@iree-cuda")
+        job = id.removesuffix("-sim")
+        real = card.results.get(job)
         if real and real["status"] != simulated["status"]:
-            lines.append(f"  {case}: card {outcome(real)}, software {outcome(simulated)}")
+            lines.append(f"  {job}: card {outcome(real)}, software {outcome(simulated)}")
     return lines
 
 

@@ -76,7 +76,8 @@ class Checkout:
         (self.path / "backend.py").write_text(BACKEND)
         (self.path / "pyproject.toml").write_text(PYPROJECT)
         (self.path / "constraints.txt").write_text("jax==1.0\ntorch==2.0\n")
-        extras = [("all", "jax"), ("all", "torch")]
+        extras = [("all", "jax"), ("all", "torch"), ("cuda-sim", "jax-cuda12-pjrt")]
+        self.publish("jax-cuda12-pjrt", "1.0")
         for cuda in (12, 13):
             cudnn, plugin = f"nvidia-cudnn-cu{cuda}", f"jax-cuda{cuda}-plugin"
             self.publish(cudnn, "9", files={CUDNN: f"cuda{cuda}"})

@@ -8,7 +8,7 @@ from stand_in_checkout import Checkout, farm_calls
 from harness import ROOT
 from nox_support import arguments
 
-ALSO = ["--also", "iree-cuda-sim"]
+ALSO = ["--also", "iree-cuda-sim", "--also", "xla-cuda-sim"]
 SHIPPED = str(min((ROOT / "suites").rglob("*.yaml")).relative_to(ROOT))
 
 

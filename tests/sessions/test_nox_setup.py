@@ -74,7 +74,7 @@ def test_a_host_that_no_extra_suits_is_told_why(tmp_path, monkeypatch, nvidia_sm
 
 def test_a_host_with_no_driver_installs_once_and_gets_the_farms_exit_status(checkout):
     assert checkout.nox("farm", "doctor", FARM_EXIT="3").code == 3
-    assert checkout.installed() == NO_PLUGIN
+    assert checkout.installed() == {*NO_PLUGIN, "jax_cuda12_pjrt-1.0"}
     assert "pip" not in checkout.nox("farm", "doctor").err
 
 

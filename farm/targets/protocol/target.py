@@ -76,7 +76,7 @@ class Target:
     tools: tuple[Tool, ...] = ()
     like = ""  # `--also` adds it to the cases that have this target
     shares_build = False  # it executes what that target compiled
-    shares_flags = False  # it compiles for itself, with that target's flags under its own
+    shares_program = False  # it compiles that target's program for itself, with that one's flags
     takes_flags = False
     takes_parameters = False
     takes_calls = False  # it can make several calls on one loaded module

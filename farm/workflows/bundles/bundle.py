@@ -158,7 +158,7 @@ class Bundle:
         compiles: dict[str, list[Step]] = {}
         for case in cases:
             for name in case.targets:
-                results = self._entries[case.key].built.get(host.catalog[name].builder)
+                results = self._entries[case.key].built.get(host.catalog[name].packed_as)
                 if not results:
                     raise self._refusal(f"it holds nothing built for {case.job_id(name)}")
                 compiles.setdefault(name, []).extend(

@@ -38,7 +38,7 @@ class Packer:
         """Build a case, and add the files that its steps wrote. This is thread-safe."""
         host = self._host
         with Workspace(host.executor, case) as workspace:
-            builders = dict.fromkeys(host.catalog[target].builder for target in case.targets)
+            builders = dict.fromkeys(host.catalog[target].packed_as for target in case.targets)
             built = {builder: host.runner.build(workspace, builder) for builder in builders}
             paths = _paths_to_pack(workspace)
             files = {name: file_digest(path) for name, path in paths.items() if path.is_file()}

@@ -26,7 +26,7 @@ def pack_cases(cases: list[Case], config: Config, output: Path) -> Exit:
             def build(case: Case) -> Iterator[tuple[str, Outcome]]:
                 built = packer.add(case).built
                 for target in case.targets:
-                    yield case.job_id(target), built[host.catalog[target].builder][-1].outcome
+                    yield case.job_id(target), built[host.catalog[target].packed_as][-1].outcome
 
             for id, outcome in host.map(build, cases, only="building"):
                 status = "built" if outcome.status == "done" else outcome.status

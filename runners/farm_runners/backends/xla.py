@@ -1,10 +1,12 @@
 """Compiles and runs StableHLO with XLA, through the client that JAX itself uses."""
 
 import json
+import os
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 from jax._src.lib import gpu_solver, lapack
@@ -19,6 +21,9 @@ from farm_runners.frameworks.xla_client import placement
 from farm_runners.protocol import metrics, mlir_text
 from farm_runners.protocol.outcomes import Broken, Skipped
 
+T = TypeVar("T")
+
+_NO_TILING = re.compile(r"No supported config found for HLO|Couldn't find output tile sizes")
 _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
 _NO_WORK = {
     "parameter",
@@ -72,9 +77,7 @@ def compile_into(output: str, ir: str, entry: str, device: str, **flags: bool) -
         spread = {"devices": partitions, "shapes": [list(given.shape) for given in kind.results]}
         Path(output, "partitions.json").write_text(json.dumps(spread))
     targets = _devices(device, partitions)
-    devices, options = placement(*targets)
-    options.env_option_overrides = list(flags.items())
-    executable = targets[0].client.compile_and_load(module, devices, options)
+    executable = targets[0].client.compile_and_load(module, *placement(*targets, **flags))
     Path(output, "takes.txt").write_text(listed)
     Path(output, "module.xla").write_bytes(targets[0].client.serialize_executable(executable))
     hlo = "\n".join(module.to_string() for module in executable.hlo_modules())
@@ -112,7 +115,7 @@ def _devices(device: str, count: int) -> list[Any]:
     return found[:count]
 
 
-def build_without_card(ir: str, entry: str, arch: str) -> str:
+def build_without_card(ir: str, entry: str, arch: str) -> None:
     major, minor = divmod(int(arch.removeprefix("sm_")), 10)
     card = _ABSENT_CARD.format(major=major, minor=minor, arch=arch)
     module = _prepare(ir, entry, "cuda")
@@ -120,8 +123,24 @@ def build_without_card(ir: str, entry: str, arch: str) -> str:
         topology = topologies.get_topology_desc(
             platform="cuda", target_config=card, topology=f"1x1x{_partitions(module)}"
         )
-    topology.devices[0].client.compile(module, *placement(*topology.devices))
-    return f"compiled for {arch}, with nothing autotuned"
+    client = topology.devices[0].client
+    without_autotuning(
+        lambda **flags: client.compile(module, *placement(*topology.devices, **flags))
+    )
+
+
+def without_autotuning(compile: Callable[..., T]) -> T:
+    """Compile for CUDA, and again without Triton's products if Triton cannot tile one.
+
+    On a card, the autotuner would give that product to cuBLAS.
+    """
+    try:
+        return compile()
+    except RuntimeError as error:
+        may_fall_back = "cublas_fallback=false" not in os.environ.get("XLA_FLAGS", "")
+        if not may_fall_back or not _NO_TILING.search(str(error)):
+            raise
+    return compile(xla_gpu_enable_triton_gemm=False)
 
 
 def execute(built: str, declared: str, entry: str, device: str, output: str) -> None:

@@ -7,9 +7,9 @@ stand-in for that must be loaded first.
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from importlib.metadata import version
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from types import ModuleType
 
@@ -19,7 +19,6 @@ from farm_runners.software_cuda import library
 _OLDEST_JAX = (0, 8)
 # XLA's words when a library has no call of the name that it looked up.
 _MISSING_CALL = re.compile(r"UNKNOWN ERROR \(30[23]\)|SHARED_OBJECT_|SharedObject")
-_NO_TILING = "No supported config found for HLO"
 # How a compiled module calls each library that is machine code, and so cannot run here.
 _LIBRARIES = {
     "cuFFT": r" fft\(",
@@ -38,14 +37,7 @@ def connect(device: str) -> None:
 def build(ir: str, entry: str, device: str, output: str) -> None:
     xla = _backend()
     with _reporting():
-        try:
-            hlo = xla.compile_into(output, ir, entry, "cuda")
-        except RuntimeError as error:
-            may_fall_back = "cublas_fallback=false" not in os.environ["XLA_FLAGS"]
-            if not may_fall_back or _NO_TILING not in str(error):
-                raise
-            # A card gives cuBLAS a product that Triton cannot tile. Here plain kernels take it.
-            hlo = xla.compile_into(output, ir, entry, "cuda", xla_gpu_enable_triton_gemm=False)
+        hlo = xla.without_autotuning(partial(xla.compile_into, output, ir, entry, "cuda"))
     needed = [name for name, call in _LIBRARIES.items() if re.search(call, hlo)]
     Path(output, _NEEDS).write_text(" and ".join(needed))
 
@@ -64,6 +56,10 @@ def _backend() -> ModuleType:
     release = tuple(map(int, re.findall(r"\d+", version("jax"))))
     if release < _OLDEST_JAX:
         raise Broken(f"{_misfit()}: it needs {'.'.join(map(str, _OLDEST_JAX))} or later")
+    for plugin in ("jax-cuda12-pjrt", "jax-cuda13-pjrt"):
+        with suppress(PackageNotFoundError):
+            if version(plugin) != version("jaxlib"):
+                raise Broken(f"{_misfit()}: {plugin} is {version(plugin)}, and must be the same")
     driver = library.opened()
     driver.stand_in_for_xla(int(os.environ["FARM_SOFTWARE_CUDA_ARCH"].removeprefix("sm_")))
 

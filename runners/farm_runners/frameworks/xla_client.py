@@ -10,9 +10,11 @@ from jax._src.lib import lapack, xla_client
 from farm_runners.tensors import Array
 
 
-def placement(*targets: Any) -> tuple[Any, Any]:
+def placement(*targets: Any, **flags: bool) -> tuple[Any, Any]:
     """Return the devices and the options with which to compile or load for some devices."""
     options = compiler.get_compile_options(num_replicas=1, num_partitions=len(targets))
+    if flags:
+        options.env_option_overrides = list(flags.items())
     if len(targets) > 1:
         one_replica = np.array([[target.id for target in targets]], np.int32)
         options.device_assignment = xla_client.DeviceAssignment.create(one_replica)

@@ -12,6 +12,7 @@ KERNEL_FAULT = re.compile(
     r"|operation not supported on global/shared address space"
     r"|CUDA\b[\w \]]{0,30}: (?:misaligned address|hardware stack error|invalid program counter)"
     r"|VK_ERROR_DEVICE_LOST"
+    r"|^RuntimeError: sanitizer: "  # the software device's
 )
 
 # A driver refuses the compiler's code. Vulkan's may do so with the error of a failed start-up.

@@ -48,12 +48,11 @@ Status Device::record_exception() noexcept {
     return answer.status;
   } catch (const Fault& thrown) {
     if (fault.empty()) {
-      const bool is_finding = thrown.status == Status::Finding;
-      fault = text({is_finding ? "sanitizer" : name_of(thrown.status), ": ", thrown.what});
+      fault = text({name_of(thrown.status), ": ", thrown.what});
       fault_kind = thrown.kind;
       fault_kernel = thrown.kernel;
     }
-    return thrown.status;
+    return thrown.status == Status::Finding ? Status::LaunchFailed : thrown.status;
   } catch (const Unsupported& thrown) {
     note_lack(thrown.what);
     if (fault.empty() && thrown.status != Status::NotSupported) {

@@ -40,7 +40,7 @@ const char* name_of(Status status) {
     case Status::NotSupported:
       return "CUDA_ERROR_NOT_SUPPORTED";
     case Status::Finding:
-      return "CUDA_ERROR_UNKNOWN";
+      return "sanitizer";
   }
   return nullptr;
 }

@@ -58,8 +58,8 @@ enum class Status {
   InvalidAddressSpace = 717,
   LaunchFailed = 719,
   NotSupported = 801,
-  // What the sanitizer finds, of which a card would say nothing. It is CUDA_ERROR_UNKNOWN.
-  Finding = 999,
+  // What the sanitizer finds, of which a card would say nothing. A program gets LaunchFailed.
+  Finding = -1,
 };
 
 // The driver's own name for a status, or null if the device never gives it.
