@@ -124,6 +124,7 @@ class XlaCudaSim(Xla):
     def _env(self, job: Job) -> dict[str, str]:
         return {
             **CUDA.env(),
+            "XLA_PYTHON_CLIENT_ALLOCATOR": "cuda_async",  # the others cut buffers out of a pool
             "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
             "FARM_SOFTWARE_CUDA_ARCH": CUDA.arch(job.host),
             **software_env(job.host),

@@ -13,6 +13,8 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
+
 from farm_runners.protocol.outcomes import Broken, Skipped
 from farm_runners.software_cuda import library
 
@@ -63,6 +65,7 @@ def _backend() -> ModuleType:
     driver = library.opened()
     driver.stand_in_for_xla(int(os.environ["FARM_SOFTWARE_CUDA_ARCH"].removeprefix("sm_")))
 
+    import jax
     from jax._src import hardware_utils
 
     from farm_runners.backends import xla
@@ -72,6 +75,10 @@ def _backend() -> ModuleType:
         xla.connect("cuda")
     except Broken as error:
         raise Broken(f"{_misfit()}\n{driver.unsupported or error}") from error
+    # Within a pool, a read past a buffer's end or of unwritten memory would go unseen.
+    buffers = [jax.device_put(np.int8(0)) for _ in range(2)]
+    if not all(driver.begins_a_buffer(buffer.unsafe_buffer_pointer()) for buffer in buffers):
+        raise Broken(f"{_misfit()}: XLA does not give each buffer an allocation of its own")
     return xla
 
 

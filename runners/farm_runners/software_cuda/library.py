@@ -41,6 +41,7 @@ _FOLDERS = {
     "driver": "-O0",
     "xla": "-O0",
 }
+_BUFFER_SLOT_BYTES = 1 << 40  # as in src/machine/memory.h
 _INSTALL = "install one with `apt install g++` or `dnf install gcc-c++`"
 
 
@@ -103,6 +104,10 @@ class SoftwareDriver:
     def fault(self) -> str | None:
         """The first fault of a kernel, or the first launch, module or call that was refused."""
         return self._report("software_cuda_fault")
+
+    @staticmethod
+    def begins_a_buffer(address: int) -> bool:
+        return address % _BUFFER_SLOT_BYTES == 0
 
     def sanitize(self, is_on: bool) -> None:
         self._library.software_cuda_set_sanitizer(is_on)

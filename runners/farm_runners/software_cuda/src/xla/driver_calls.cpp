@@ -27,6 +27,8 @@ void priority_range(Device&, int* least, int* greatest) {
 
 void create_handle(Device& device, Handle* handle) { give(handle, device.create_handle()); }
 
+void pool_attribute(Device&, Handle /*pool*/, int /*attribute*/, u64* value) { give(value, 0); }
+
 void free_range(Device& device, u64 address) { device.memory.release(address, Owner::Device); }
 
 void allocate_range(Device& device, u64* address, size_t size) {
@@ -67,6 +69,7 @@ EXPORT(cuPointerGetAttribute, pointer_attribute);
 EXPORT(cuStreamQuery, accept);
 EXPORT(cuStreamIsCapturing, capture_status);
 EXPORT(cuDeviceGetDefaultMemPool, create_handle);
+EXPORT(cuMemPoolGetAttribute, pool_attribute);
 EXPORT(cuMemAllocAsync, allocate_range);
 EXPORT(cuLaunchHostFunc, call_host_function, NoContext);
 
