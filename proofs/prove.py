@@ -16,6 +16,7 @@ PAD = "replication_pad::torch_dialect_2d@iree-cpu"
 REVERSE = "fixed_faults::reverse_a_slice@iree-cpu"
 EMPTY_SUM = "fixed_faults::sum_over_an_empty_dim@iree-cpu"
 UNRANKED = "fixed_faults::unranked_is_refused@iree-cpu"
+SORT = "fixed_faults::sort_each_row@iree-cuda-sim"
 AFFINE = "affine_lowering_as_reported::mlir_{}@mlir-cpu"
 
 # name: [(the IREE release, the jobs that catch their fault on it, those that pass on it)]
@@ -27,6 +28,7 @@ PROOFS: dict[str, list[tuple[str | None, list[str], list[str]]]] = {
         ("3.11.0", [EMPTY_SUM, UNRANKED], [REVERSE]),
         ("3.12.0", [EMPTY_SUM], [REVERSE, UNRANKED]),
     ],
+    "sort": [("3.0.0", [SORT], []), ("3.3.0", [SORT], []), ("3.4.0", [], [SORT])],
     "affine": [(None, [AFFINE.format(15), AFFINE.format(16)], [])],
 }
 
@@ -36,6 +38,7 @@ def holds(release: str | None, caught: list[str], passing: list[str]) -> bool:
     wanted = dict.fromkeys(caught, "known") | dict.fromkeys(passing, "pass")
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "farm", "run", "suites", "proofs", "--out", out]
+        command += ["--also", "iree-cuda-sim"]
         command += [f"--id={id}" for id in wanted]
         if release:
             command.append(f"--with=iree-base-compiler=={release}")

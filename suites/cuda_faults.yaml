@@ -1,6 +1,7 @@
 description: >
-  Faults of IREE 3.14.0 that the software CUDA device shows, each confirmed in the PTX. Every stray
-  access falls just outside its buffer, where a card is unlikely to notice it or be harmed by it.
+  Faults of IREE 3.14.0 and of the XLA in jax 0.10.2 that the software CUDA device shows, each
+  confirmed in the PTX. Every stray access falls just outside its buffer, where a card is unlikely
+  to notice it or be harmed by it.
 defaults:
   targets: [iree-cuda]
 cases:
@@ -89,8 +90,6 @@ cases:
       - i32=-7
     reference: {outputs: [16xi32=1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16]}
 
-# A card checks no bounds and has its own order of threads, so its entries are not strict.
-
   - name: variance_in_f64
     description: torch-mlir sums in f64 for a layer norm, so every transformer meets this.
     frontend: torch
@@ -99,6 +98,27 @@ cases:
       def main(x):
           return x.var(-1)
     inputs: [32x384xf32=random]
+
+  - name: product_of_bytes
+    frontend: jax
+    targets: [xla-cuda]
+    source: |
+      import jax.numpy as jnp
+      def main(a, b):
+          return jnp.dot(a, b, preferred_element_type="int32")
+    inputs: [16x16xi8=1, 16x16xi8=3]
+    reference: {outputs: [16x16xi32=48]}
+
+  - name: add_to_three_columns
+    frontend: jax
+    targets: [xla-cuda]
+    source: |
+      def main(table, at, new):
+          return table.at[:, at].add(new)
+    inputs: [3x4xi32=0, 3xi32=0 1 3, 3x3xi32=5]
+    reference: {outputs: [3x4xi32=5 5 0 5 5 5 0 5 5 5 0 5]}
+
+# A card checks no bounds and has its own order of threads, so its entries are not strict.
 known:
   - case: variance_in_f64
     target: iree-cuda
@@ -111,12 +131,17 @@ known:
     case: top_three_of_each_row
     target: iree-cuda-sim
     versions: {iree-base-compiler: ">=3.14"}
+    status: crash
+    stage: execute
+    match: ^race between lanes in global memory in kernel topk$
+    reason: all 64 threads merge every row into the same output, with no barrier between them
+  - &on_a_card
+    <<: *race
+    target: iree-cuda
     status: mismatch
     stage: compare
     match: "^output 0: wrong value"
-    within: {elements: 16, max_abs: 1}  # the software device takes its threads in a fixed order
-    reason: all 64 threads merge every row into the same output, with no barrier between them
-  - &on_a_card {<<: *race, target: iree-cuda, strict: false, within: null}
+    strict: false
 
   - &empty_grid
     case: double_an_empty_vector
@@ -151,3 +176,22 @@ known:
     match: *read
     reason: &unmasked the first corner's row is checked against 0, and not against the height
   - {<<: *on_a_card, case: sample_below_the_image, reason: *unmasked}
+
+  - &doubled
+    case: product_of_bytes
+    target: xla-cuda-sim
+    versions: {jaxlib: ">=0.10.2"}
+    status: mismatch
+    stage: compare
+    match: "^output 0: wrong value"
+    within: {elements: 256, max_abs: 48}
+    reason: a tile that is 16 deep is given twice to an mma that is 32 deep, so each sum is doubled
+  - {<<: *doubled, target: xla-cuda, strict: false}  # a card's autotuner may choose another tile
+
+  - case: add_to_three_columns
+    target: xla-cuda-sim
+    versions: {jaxlib: ">=0.10.2"}
+    status: crash
+    stage: execute
+    match: input_scatter_fusion read 4 bytes at offset 12 of a 12-byte buffer
+    reason: a spare thread loads its index before it checks that it has an update to make

@@ -39,7 +39,36 @@ cases:
         return %y : tensor<*xf32>
       }
     expect: {error: unranked tensor types are not supported}
+  - name: sort_each_row
+    link: https://github.com/iree-org/iree/issues/20358
+    frontend: stablehlo
+    targets: [iree-cuda]
+    source: |
+      func.func @main(%rows: tensor<2x5xi32>) -> tensor<2x5xi32> {
+        %sorted = "stablehlo.sort"(%rows) ({
+        ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+          %before = stablehlo.compare LT, %a, %b : (tensor<i32>, tensor<i32>) -> tensor<i1>
+          stablehlo.return %before : tensor<i1>
+        }) {dimension = 1 : i64} : (tensor<2x5xi32>) -> tensor<2x5xi32>
+        return %sorted : tensor<2x5xi32>
+      }
+    inputs: [2x5xi32=9 4 7 1 3 2 8 6 0 5]
+
 known:
+  - case: sort_each_row
+    target: iree-cuda-sim
+    versions: &racing {iree-base-compiler: ">=3.0,<3.4"}
+    status: crash
+    stage: execute
+    match: ^race between lanes in global memory in kernel sort$
+    reason: &every_thread every thread of a block sorts the same row in place
+  - case: sort_each_row
+    target: iree-cuda
+    versions: *racing
+    status: mismatch
+    stage: compare
+    strict: false  # a card loses the race only now and then
+    reason: *every_thread
   - case: reverse_a_slice
     versions: {iree-base-compiler: ">=3.3,<3.11"}
     status: mismatch

@@ -11,7 +11,7 @@ REPORTS = {"fori_loop", "traced_add", "replication_pad", "affine_lowering", "whi
 
 @pytest.fixture(scope="module")
 def run(module_project):
-    return module_project.run("--also", "iree-cuda-sim")
+    return module_project.run("--also", "iree-cuda-sim", "--also", "xla-cuda-sim")
 
 
 def suites_with(run, target, status):
@@ -24,16 +24,22 @@ def test_they_are_green_and_really_execute(run):
     assert run.code == 0, run.out[-5000:]
     compared = [result for result in run.results.values() if result["stage"] == "compare"]
     assert len(compared) >= 150 and all(result["device"] for result in compared)
-    assert {r["target"] for r in run.results.values() if r["status"] == "skipped"} == {"xla-cuda"}
+    skipped = [id for id, result in run.results.items() if result["status"] == "skipped"]
+    assert skipped == ["programs::product_over_four_devices@xla-cuda-sim"]
+    assert suites_with(run, "xla-cuda", "compiled") >= {"fori_loop", "models"}
     assert suites_with(run, "iree-cpu", "pass") >= REPORTS
     assert suites_with(run, "iree-cuda", "compiled") >= REPORTS
     assert "affine_lowering" in suites_with(run, "mlir-cpu", "pass")
 
 
-def test_their_cuda_code_executes_on_the_software_device(run):
-    jobs = [result for result in run.results.values() if result["target"] == "iree-cuda-sim"]
-    assert sum(result["status"] == "pass" for result in jobs) >= 80
-    assert suites_with(run, "iree-cuda-sim", "pass") >= REPORTS | {"models"}
+@pytest.mark.parametrize(
+    ("target", "least", "suites"),
+    [("iree-cuda-sim", 80, REPORTS), ("xla-cuda-sim", 48, {"fori_loop", "traced_add"})],
+)
+def test_their_cuda_code_executes_on_the_software_device(run, target, least, suites):
+    jobs = [result for result in run.results.values() if result["target"] == target]
+    assert sum(result["status"] == "pass" for result in jobs) >= least
+    assert suites_with(run, target, "pass") >= suites | {"models"}
     assert {r["verdict"] for r in jobs if r["suite"] == "cuda_faults"} == {"known"}
     assert "0 jobs executed on CUDA" in run.out
 

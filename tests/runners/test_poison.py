@@ -65,7 +65,8 @@ def test_an_unwritten_output_is_neither_zeros_nor_the_last_jobs(project, target)
     run = project.run("-j", "1")
     failing = {result["case"]: result["verdict"] for result in run.results.values()}
     assert failing == {"right": "ok", "left_over": "new", "zeros": "new", "unfilled": "new"}
-    assert "poison: nothing wrote it" in run["zeros"]["message"]
+    said = "nothing wrote part of an output" if "sim" in target else "poison: nothing wrote it"
+    assert said in run["zeros"]["message"]
 
 
 @pytest.mark.parametrize("target", ["iree-cpu", "iree-vulkan"])

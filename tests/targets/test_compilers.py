@@ -255,8 +255,8 @@ def test_a_reference_is_never_cast(run):
 def test_cuda_never_falls_back_to_the_cpu(run):
     iree, xla = run["::cuda@iree"], run["::cuda@xla"]
     assert (iree["status"], iree["device"], iree["arch"]) == ("compiled", None, "sm_80")
-    assert (xla["status"], xla["device"]) == ("skipped", None)
-    assert "no CUDA GPU" in xla["message"] and "pip install 'jax[cuda12]'" in xla["message"]
+    assert (xla["status"], xla["device"]) == ("compiled", None)
+    assert "no CUDA GPU" in xla["message"]
     assert "0 jobs executed on CUDA" in run.out
 
 

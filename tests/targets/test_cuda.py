@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import yaml
 
 from farm.config import load_config
 from farm.execution.toolchains.toolchain import open_toolchain
@@ -11,6 +12,7 @@ from harness import DOUBLE, ROOT
 from stand_in_gpus import A
 
 SIM = "iree-cuda-sim"
+STRAY = "CUDA_ERROR_ILLEGAL_ADDRESS"
 CUDA = DOUBLE | {"targets": ["iree-cuda"]}
 
 
@@ -21,7 +23,7 @@ def test_a_gpu_that_cuda_cannot_open_is_broken_and_never_the_cpu(project, gpus):
     assert {(r["status"], r["device"]) for r in run.results.values()} == {("broken", None)}
     assert "cannot open the cuda device" in run["iree-cuda"]["message"]
     assert run["iree-cuda"]["arch"] == "sm_80"  # for an H100, whose own this IREE refuses
-    assert "pip install" in run["xla-cuda"]["message"]
+    assert "cannot open the cuda device" in run["xla-cuda"]["message"]
     assert run.code == 3
 
 
@@ -52,7 +54,7 @@ def test_xla_compiles_for_cuda_without_a_gpu(project):
         case | {"name": "fine"},
         DOUBLE | {"name": "refused", "source": custom, "targets": ["xla-cuda"]},
     )
-    run = project.run("--config", ROOT / "configs/xla-cuda-offline.yaml")
+    run = project.run()
     assert (run["fine"]["status"], run["fine"]["device"]) == ("compiled", None)
     assert (run["refused"]["status"], run["refused"]["stage"]) == ("error", "compile")
 
@@ -98,8 +100,40 @@ def test_a_device_fault_is_named_and_costs_one_job(project):
     run = project.run(ROOT / "proofs/device_fault.yaml", "--also", SIM, "--target", SIM, "-j", "1")
     assert [result["status"] for result in run.results.values()] == ["pass", "crash", "pass"]
     fault = run["wild_read"]
-    assert (fault["signature"], run.code) == ("CUDA_ERROR_ILLEGAL_ADDRESS", 0)
+    assert fault["signature"] == f"{STRAY}: read out of bounds in kernel elementwise"
+    assert run.code == 0
     assert re.search(r"main_dispatch_0.* offset", fault["message"])
+
+
+def test_an_entry_or_a_baseline_may_name_a_kernels_fault_as_a_card_does(project):
+    suite = yaml.safe_load((ROOT / "proofs/device_fault.yaml").read_text())
+    wild = suite["defaults"] | suite["cases"][1] | {"targets": [SIM]}
+    entry = suite["known"][0]
+    for match, verdict in {f"^{STRAY}$": "known", f"^{STRAY}: write": "changed"}.items():
+        project.suite(wild, known=[entry | {"match": match}])
+        assert project.run().only["verdict"] == verdict
+
+    project.suite(wild)
+    baseline = project.run()
+    stored = baseline.folder / "results.jsonl"
+    lines = stored.read_text()
+    for signature, verdict in {STRAY: "known", f"{STRAY}: in another kernel": "new"}.items():
+        stored.write_text(lines.replace(baseline.only["signature"], signature))
+        assert project.run("--baseline", baseline.folder).only["verdict"] == verdict
+
+
+def test_the_sanitizer_is_on_unless_a_case_turns_it_off(project):
+    suite = yaml.safe_load((ROOT / "suites/cuda_faults.yaml").read_text())
+    racing = suite["cases"][0] | {"targets": [SIM]}
+    settings = {
+        "on": {},
+        "off": {"FARM_CUDA_SANITIZER": "0"},
+        "typo": {"FARM_CUDA_SANITIZER": "no"},
+    }
+    project.suite(*(racing | {"name": name, "env": env} for name, env in settings.items()))
+    run = project.run()
+    statuses = {name: run[f"::{name}@"]["status"] for name in settings}
+    assert statuses == {"on": "crash", "off": "mismatch", "typo": "broken"}
 
 
 def test_after_a_fault_on_a_card_the_driver_names_it(project, gpus, cache_home):
