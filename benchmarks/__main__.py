@@ -9,6 +9,7 @@ from benchmarks import (
     locating,
     mutants,
     real_models,
+    sanitizer,
     scale,
     soak,
     verdicts,
@@ -24,6 +25,7 @@ PARTS = {
     "mutants": mutants.measure,
     "verdicts": verdicts.measure,
     "growth": growth.measure,
+    "sanitizer": sanitizer.measure,
     "models": real_models.measure,
 }
 
