@@ -14,7 +14,7 @@ BASE_ENV = {
     "JAX_ENABLE_COMPILATION_CACHE": "false",
     "JAX_DISABLE_JIT": "0",  # left on in a shell, it unrolls the loops under test
     "JAX_DISABLE_MOST_OPTIMIZATIONS": "0",
-    "JAX_EMBEDDED_CONSTANTS_MAX_BYTES": "-1",  # JAX 0.12 would turn large ones into arguments
+    "JAX_EMBEDDED_CONSTANTS_MAX_BYTES": str(1 << 62),  # JAX 0.12 makes arguments of larger ones
     "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",  # older CUDA plugins fail it aloud, even for the CPU
     "ORT_DISABLE_TELEMETRY": "1",
     "OMP_NUM_THREADS": "1",

@@ -36,7 +36,7 @@ ENZYME = Package(
     variables=("ENZYME",),
 )
 NUMPY = (Package("numpy"), Package("ml-dtypes"))
-EVALUATOR = (*JAX, Package("scipy", "jax"))  # JAX requires SciPy
+EVALUATOR = (*JAX, Package("scipy", "jax"))
 
 # Every step that imports JAX is forked from one process, which has imported these.
 JAX_TEMPLATE = (

@@ -4,6 +4,8 @@ import os
 import re
 from dataclasses import replace
 
+from packaging.version import Version
+
 from farm.targets import packages
 from farm.targets.protocol.devices import CUDA, DeviceKind
 from farm.targets.protocol.host import Host
@@ -15,7 +17,7 @@ from farm_runners.protocol.actions import INPUT_TYPES, Step
 _RUNNER = Runner("xla", ".backends.xla", packages.JAX, packages.JAX_TEMPLATE)
 _SIM_RUNNER = Runner("xla", ".backends.xla_cuda_sim", packages.JAX, template=())
 _SIM_PACKAGES = (
-    Package("jax-cuda12-pjrt", "cuda-sim", "jax-cuda12-plugin nvidia-cuda-nvcc-cu12"),
+    Package("jax-cuda12-pjrt", "cuda-sim", "'jax[cuda12-local]' nvidia-cuda-nvcc-cu12"),
     Package("nvidia-cuda-nvcc-cu12", "cuda-sim"),
 )
 _SIM_FLAGS = (
@@ -23,7 +25,6 @@ _SIM_FLAGS = (
     "--xla_gpu_enable_command_buffer=",  # nor CUDA's graphs
     "--xla_gpu_experimental_disable_binary_libraries",  # nor cuBLAS and cuDNN
     "--xla_disable_hlo_passes=cublas-gemm-rewriter",
-    "--xla_gpu_generate_line_info",  # with which a cubin keeps its PTX
 )
 
 
@@ -128,8 +129,15 @@ class XlaCudaSim(Xla):
             "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
             "FARM_SOFTWARE_CUDA_ARCH": CUDA.arch(job.host),
             **software_env(job.host),
-            **_flags_env(job, (*_SIM_FLAGS, *job.flags)),
+            **_flags_env(job, (*_SIM_FLAGS, _keeping_ptx(job.host), *job.flags)),
         }
+
+
+def _keeping_ptx(host: Host) -> str:
+    """Return the flag that makes XLA give `-lineinfo` to ptxas, so that a cubin keeps its PTX."""
+    if Version(host.version("jaxlib") or "0").release < (0, 10, 2):
+        return "--xla_gpu_generate_line_info"  # In later releases this breaks some compiles.
+    return "--xla_gpu_ptx_compiler_extra_flags=-lineinfo"
 
 
 def _advised_plugin(host: Host) -> Package:

@@ -63,7 +63,8 @@ def _backend() -> ModuleType:
             if version(plugin) != version("jaxlib"):
                 raise Broken(f"{_misfit()}: {plugin} is {version(plugin)}, and must be the same")
     driver = library.opened()
-    driver.stand_in_for_xla(int(os.environ["FARM_SOFTWARE_CUDA_ARCH"].removeprefix("sm_")))
+    architecture = int(os.environ["FARM_SOFTWARE_CUDA_ARCH"].removeprefix("sm_"))
+    driver.stand_in_for_xla(f"jax {version('jax')}", architecture)
 
     import jax
     from jax._src import hardware_utils

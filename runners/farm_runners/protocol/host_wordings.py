@@ -35,6 +35,7 @@ def _any_of(*wordings: DriverError | str) -> str:
 
 # No program causes these, and no tool gets over them.
 DAMAGE = _any_of(
+    r"the software CUDA device does not fit .*",
     DriverError("ECC_UNCORRECTABLE", "ECCUncorrectable", "uncorrectable ECC error encountered"),
     DriverError("NVLINK_UNCORRECTABLE", "NvlinkUncorrectable", "uncorrectable NVLink error"),
     DriverError("CONTAINED", "Contained", "peer GPU memory over nvlink or a hardware error"),

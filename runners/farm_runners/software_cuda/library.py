@@ -89,11 +89,11 @@ class SoftwareDriver:
         self._path = path.absolute()
         self._library = _load(self._path)
 
-    def stand_in_for_xla(self, architecture: int) -> None:
+    def stand_in_for_xla(self, release: str, architecture: int) -> None:
         """Answer for the other libraries that XLA opens too, as a card of this architecture."""
         for name in _XLAS_NAMES:
             _load(self._path.with_name(name))
-        self._library.software_cuda_set_architecture(architecture)
+        self._library.software_cuda_serve(release.encode(), architecture)
 
     @property
     def unsupported(self) -> str | None:

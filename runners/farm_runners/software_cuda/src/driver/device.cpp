@@ -1,5 +1,7 @@
 #include "driver/device.h"
 
+#include <cstdio>
+
 namespace software_cuda {
 
 // It is never destroyed, as other threads may still call while the process exits.
@@ -40,7 +42,12 @@ void Device::reset() {
 
 Status Device::record_exception() noexcept {
   const auto note_lack = [&](std::string_view what) {
-    if (unsupported.empty()) unsupported = text({"the software CUDA device lacks ", what});
+    if (!unsupported.empty()) return;
+    unsupported = text({"the software CUDA device lacks ", what});
+    if (caller.empty()) return;
+    const std::string line =
+        text({"the software CUDA device does not fit ", caller, ": it lacks ", what, "\n"});
+    std::fputs(line.c_str(), stderr);
   };
   try {
     throw;

@@ -33,6 +33,8 @@ struct Device {
   std::mutex lock;
   // What the device says that it is. A compiler that asks, as XLA does, compiles for it.
   unsigned architecture = kArchitecture;
+  // If it is named, the caller may abort on an error, so what the device lacks is printed at once.
+  std::string caller;
   Memory memory;
   std::list<Module> modules;
   std::set<Handle> handles;

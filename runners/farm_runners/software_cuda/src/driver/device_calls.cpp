@@ -73,7 +73,9 @@ int attribute_value(unsigned architecture, int attribute) {
       {89, 0},                                       // CONCURRENT_MANAGED_ACCESS
       {97, most_shared_bytes(architecture)},         // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
       {102, 1},                                      // VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
+      {106, 32},                                     // MAX_BLOCKS_PER_MULTIPROCESSOR
       {110, 0},                                      // GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED
+      {111, 1024},                                   // RESERVED_SHARED_MEMORY_PER_BLOCK
       {113, 0},                                      // READ_ONLY_HOST_REGISTER_SUPPORTED
       {115, 1},                                      // MEMORY_POOLS_SUPPORTED
       {128, 0},                                      // HANDLE_TYPE_FABRIC_SUPPORTED

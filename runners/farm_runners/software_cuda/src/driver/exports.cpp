@@ -53,7 +53,10 @@ void get_proc_address(Device&, const char* name, void** address, int version, u6
   give(address, found ? found : stub_for(name));
 }
 
-void set_architecture(Device& device, unsigned architecture) { device.architecture = architecture; }
+void serve(Device& device, const char* caller, unsigned architecture) {
+  device.caller = caller;
+  device.architecture = architecture;
+}
 
 // It holds for the buffers that are allocated from now on.
 void set_sanitizer(Device& device, int is_on) { device.memory.is_sanitized = is_on; }
@@ -68,7 +71,7 @@ const char* report(std::string Device::* which) {
 
 EXPORT(cuGetProcAddress, get_proc_address, NoContext);
 EXPORT(software_cuda_set_sanitizer, set_sanitizer, NoContext);
-EXPORT(software_cuda_set_architecture, set_architecture, NoContext);
+EXPORT(software_cuda_serve, serve, NoContext);
 
 #pragma GCC visibility push(default)
 extern "C" {

@@ -36,10 +36,11 @@ void allocate_range(Device& device, u64* address, size_t size) {
 }
 
 void pointer_attribute(Device&, void* value, int attribute, u64 address) {
-  constexpr int kContextOf = 1, kMemoryType = 2, kOrdinal = 9;
+  constexpr int kContextOf = 1, kMemoryType = 2, kIsManaged = 8, kOrdinal = 9, kHandleTypes = 14;
   constexpr unsigned kOnHost = 1, kOnDevice = 2;
   if (attribute == kContextOf) return give(static_cast<Handle*>(value), kContext);
-  if (attribute == kOrdinal) return give(static_cast<int*>(value), 0);
+  if (attribute == kOrdinal || attribute == kIsManaged) return give(static_cast<int*>(value), 0);
+  if (attribute == kHandleTypes) return give(static_cast<u64*>(value), 0);
   if (attribute != kMemoryType) lack({"the pointer attribute ", attribute});
   give(static_cast<unsigned*>(value), address >= kFirstBuffer ? kOnDevice : kOnHost);
 }

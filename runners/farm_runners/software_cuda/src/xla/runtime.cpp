@@ -57,9 +57,11 @@ struct Configuration {
   Handle stream;
 };
 thread_local Configuration pushed;
+thread_local bool is_launch_due = false;
 
 void push_configuration(Device&, Dim3 grid, Dim3 block, size_t shared_bytes, Handle stream) {
   pushed = {grid, block, shared_bytes, stream};
+  is_launch_due = true;
 }
 
 void pop_configuration(Device&, Dim3* grid, Dim3* block, size_t* shared_bytes, Handle* stream) {
@@ -71,8 +73,18 @@ void pop_configuration(Device&, Dim3* grid, Dim3* block, size_t* shared_bytes, H
 
 void launch_registered(Device& device, const void* host_function, Dim3 grid, Dim3 block,
                        void** arguments, size_t shared_bytes, Handle stream) {
+  is_launch_due = false;
   device.check_stream(stream);
   launch(device, kernel_of(device, host_function), grid, block, u32(shared_bytes), arguments);
+}
+
+void kernel_handle(Device&, const void** handle, const void* host_function) {
+  give(handle, host_function);
+}
+
+// nvcc's code ignores the status of a launch, which fails unseen if it is by a call not given here.
+void last_error(Device&) {
+  if (is_launch_due) lack({"the runtime call by which a kernel was launched"});
 }
 
 void driver_function(Device& device, Kernel** kernel, const void* host_function) {
@@ -112,6 +124,8 @@ extern "C" [[gnu::visibility("default")]] const char* cudaGetErrorString(Status 
 EXPORT(__cudaRegisterFunction, register_kernel, NoContext);
 EXPORT(__cudaPushCallConfiguration, push_configuration, NoContext);
 EXPORT(__cudaPopCallConfiguration, pop_configuration, NoContext);
+EXPORT(__cudaGetKernel, kernel_handle);
+EXPORT(__cudaLaunchKernel, launch_registered);
 EXPORT(cudaLaunchKernel, launch_registered);
 EXPORT(cudaGetFuncBySymbol, driver_function);
 EXPORT(cudaFuncGetAttributes, kernel_attributes);
@@ -122,7 +136,7 @@ EXPORT(cudaMemsetAsync, set_bytes);
 EXPORT(cudaGetDevice, answer<0>);
 EXPORT(cudaGetDeviceCount, answer<1>);
 EXPORT(cudaRuntimeGetVersion, answer<12090>);
-EXPORT(cudaGetLastError, accept);
-EXPORT(cudaPeekAtLastError, accept);
+EXPORT(cudaGetLastError, last_error);
+EXPORT(cudaPeekAtLastError, last_error);
 
 }  // namespace software_cuda::xla
