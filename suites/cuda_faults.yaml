@@ -99,6 +99,17 @@ cases:
           return x.var(-1)
     inputs: [32x384xf32=random]
 
+  - name: spectrum_of_four_samples
+    frontend: stablehlo
+    source: |
+      func.func @main(%samples: tensor<4xf32>) -> tensor<3xf32> {
+        %spectrum = stablehlo.fft %samples, type = RFFT, length = [4]
+            : (tensor<4xf32>) -> tensor<3xcomplex<f32>>
+        %real = stablehlo.real %spectrum : (tensor<3xcomplex<f32>>) -> tensor<3xf32>
+        return %real : tensor<3xf32>
+      }
+    inputs: [4xf32=1 2 4 8]
+
   - name: product_of_bytes
     frontend: jax
     targets: [xla-cuda]
@@ -142,6 +153,12 @@ known:
     stage: compare
     match: "^output 0: wrong value"
     strict: false
+
+  - <<: *race
+    case: spectrum_of_four_samples
+    match: ^race between lanes in global memory in kernel fft$
+    reason: &butterflies all 32 threads do the same butterflies in place
+  - {<<: *on_a_card, case: spectrum_of_four_samples, reason: *butterflies}
 
   - &empty_grid
     case: double_an_empty_vector
