@@ -129,6 +129,36 @@ cases:
     inputs: [3x4xi32=0, 3xi32=0 1 3, 3x3xi32=5]
     reference: {outputs: [3x4xi32=5 5 0 5 5 5 0 5 5 5 0 5]}
 
+  - name: convolve_two_batch_groups
+    frontend: jax
+    targets: [xla-cuda]
+    source: |
+      from jax import lax
+      def main(rows, weights):
+          return lax.conv_general_dilated(rows, weights, [1], "VALID", batch_group_count=2)
+    inputs: [4x1x1xf32=1 2 4 8, 2x1x1xf32=1]
+    reference: {outputs: [2x2x1xf32=1 4 2 8]}
+
+  - name: convolve_with_a_wider_window
+    frontend: jax
+    targets: [xla-cuda]
+    source: |
+      from jax import lax
+      def main(image, weights):
+          return lax.conv_general_dilated(image, weights, [2, 2], [(3, 3), (3, 3)])
+    inputs: [1x1x2x2xf32=1 0 0 0, {shape: [1, 1, 7, 7], dtype: f32, start: 0}]
+    reference: {outputs: [1x1x1x1xf32=24]}
+
+  - name: convolve_one_sample
+    frontend: jax
+    targets: [xla-cuda]
+    source: |
+      from jax import lax
+      def main(row, weights):
+          return lax.conv_general_dilated(row, weights, [1], [(1, 2)])
+    inputs: [1x1x1xf32=1, 1x1x4xf32=1 2 4 8]
+    reference: {outputs: [1x1x1xf32=2]}
+
 # A card checks no bounds and has its own order of threads, so its entries are not strict.
 known:
   - case: variance_in_f64
@@ -212,3 +242,20 @@ known:
     stage: execute
     match: input_scatter_fusion read 4 bytes at offset 12 of a 12-byte buffer
     reason: a spare thread loads its index before it checks that it has an update to make
+
+  # A card gives these convolutions to cuDNN, and not to the emitter that has the faults.
+  - <<: *doubled
+    case: convolve_two_batch_groups
+    within: {elements: 4, max_abs: 8}
+    reason: every batch group is summed into each output, and not only its own
+  - <<: *doubled
+    case: convolve_with_a_wider_window
+    within: {elements: 1, max_abs: 8}
+    reason: the simplifier swaps the operands and reverses the window, and the emitter does not
+  - case: convolve_one_sample
+    target: xla-cuda-sim
+    versions: {jaxlib: ">=0.10.2"}
+    status: crash
+    stage: compile
+    match: ^SIGSEGV in xla$
+    reason: XLA dies while it compiles a convolution of one sample with a wider window
