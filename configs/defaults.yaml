@@ -4,6 +4,7 @@
 workers: null        # null: as many as the host's cores and memory allow
 seed: 0
 retries: 0
+repeat: 1            # how often each job executes. Every time is compared
 allow_flaky: false
 allow_untested: false  # true: a job that the baseline tested may be skipped, or only compiled
 require: null        # cuda, or a list of kinds of device: a run without one has no answer

@@ -133,6 +133,7 @@ class Config(Model):
     known: tuple[Path, ...] = ()
     allow_untested: bool = False
     keep: bool = False
+    repeat: Annotated[int, Field(ge=1, le=10_000)] = 1
 
     @model_validator(mode="before")
     @classmethod
@@ -176,6 +177,8 @@ class Config(Model):
             flags.append(("--config", shown(self.file)))
         flags += [("--known", shown(path)) for path in self.known]
         flags += [("--seed", self.seed), ("--toolchain", self.toolchain)]
+        if self.repeat > 1:
+            flags.append(("--repeat", self.repeat))
         flags += [("--with", release) for release in chosen.releases]
         for name, path in chosen.tools.items():
             if name in tools:

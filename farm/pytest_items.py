@@ -51,6 +51,7 @@ def _settings(pytest_config: pytest.Config) -> Config:
         pytest_config.stash[_SETTINGS] = config.overridden(
             seed=option.farm_seed,
             retries=option.farm_retries,
+            repeat=option.farm_repeat,
             require=option.farm_require,
             also=[*config.also, *(option.farm_also or ())],
             allow_flaky=option.farm_allow_flaky or None,

@@ -37,6 +37,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--farm-known", metavar="FILE", action="append")
     group.addoption("--farm-seed", metavar="N", type=int)
     group.addoption("--farm-retries", metavar="N", type=int)
+    group.addoption("--farm-repeat", metavar="N", type=int)
     group.addoption("--farm-with", metavar="PKG==V", action="append")
     group.addoption("--farm-tool", metavar="NAME=PATH", action="append")
     group.addoption("--farm-allow-flaky", action="store_true")

@@ -38,6 +38,9 @@ def run(
     retries: Annotated[
         int | None, Option(metavar="N", help="Try a failure again. Default: 0.")
     ] = None,
+    repeat: Annotated[
+        int | None, Option(metavar="N", help="Execute and compare each job N times.")
+    ] = None,
     allow_flaky: Annotated[
         bool, Option("--allow-flaky", help="A flaky job does not block.")
     ] = False,
@@ -97,6 +100,7 @@ def run(
         workers=workers,
         seed=start.seed if seed is None else seed,
         retries=retries,
+        repeat=repeat,
         keep=keep or None,
         allow_flaky=allow_flaky or None,
         allow_untested=allow_untested or None,

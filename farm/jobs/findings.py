@@ -33,7 +33,7 @@ def finding_of(
     placement = next((r.placement for r in reversed(results) if r.placement), None)
     executed = next((r for r in results if r.step.stage == "execute" and r.started), None)
     is_on_cpu = catalog[target].backend.device is CPU
-    weak = tuple(reason for result in results for reason in result.outcome.weak)
+    weak = tuple(dict.fromkeys(reason for result in results for reason in result.outcome.weak))
     weak += tuple(f"the parameter `{name}` changes nothing" for name in case.idle_params)
     result = replace(
         _blank_result(case, target, catalog),
@@ -112,6 +112,10 @@ def _reference_of(case: Case) -> str | None:
 
 def _message(outcome: Outcome, results: StepResults) -> str:
     """Return the outcome's message, followed by the steps' notes if the job only compiled."""
+    if outcome.failed and results[-1].step.round > 1:
+        return (
+            f"{outcome.message}\nThis was execution {results[-1].step.round}; those before passed."
+        )
     if outcome.status != "compiled":
         return outcome.message
     notes = [r.outcome.value for r in results if isinstance(r.outcome.value, str)]
@@ -129,7 +133,7 @@ def _last_stage_result(results: StepResults) -> StepResult:
 def _first_arch(results: StepResults) -> str | None:
     """Return the first architecture that a step compiled for or ran on."""
     for result in results:
-        if not result.started:
+        if not result.started or result.step.stage == "reference":
             continue
         if result.step.arch:
             return result.step.arch

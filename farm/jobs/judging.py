@@ -41,7 +41,8 @@ class Judging:
         stated = self._config.accuracy | target.accuracy
         accuracy = {name: each.model_dump(exclude_none=True) for name, each in stated.items()}
         source, reads = source_of(case, self._config.seed), f"{SOURCE}/"
-        if case.frontend == "jax" and any(_TRACED in step.writes for step in earlier):
+        is_traced = any(_TRACED in step.writes for step in earlier) and not case.keeps_state
+        if case.frontend in ("jax", "hlo") and is_traced:
             # The reference has traced the program already.
             runner = frontend_of("stablehlo").rounding or runner
             calls = tuple(replace(call, entry="main") for call in source.invocations)
@@ -63,6 +64,7 @@ class Judging:
                 "expected": invocation.folder(EXPECTED) if _has_expected(call) else None,
                 "tolerance": _as_data(call.tolerance),
                 "origin": _origin(case, call),
+                "prints": _text_to_print(call),
                 "bounds": invocation.folder(bounds) if bounds else None,
             }
             for call, invocation in zip(case.calls, case.invocations, strict=True)
@@ -99,7 +101,14 @@ class Judging:
 
 
 def _has_expected(call: CaseCall) -> bool:
-    return call.reference is not None and not call.reference.is_in_program
+    reference = call.reference
+    return reference is not None and not reference.is_in_program and not reference.is_printed
+
+
+def _text_to_print(call: CaseCall) -> str | None:
+    if call.reference and call.reference.is_printed:
+        return str(call.reference.setting)
+    return None
 
 
 def _may_need_a_bound(call: CaseCall, defaults: dict[str, Tolerance]) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from farm.config import Config
 from farm.execution.devices.inventory import Inventory
@@ -13,12 +14,15 @@ from farm.suite.case import Case
 from farm.suite.catalog import Catalog, NamedTarget, frontend_of
 from farm.suite.schema import ExpectedError
 from farm.targets import CPU, Host, Job
+from farm.targets.environment import FLAG_VARIABLES
+from farm.targets.protocol.frontend import MLIR_FORMS
 from farm.targets.protocol.target import overlay_flags
 from farm.targets.registry import PASSES
 from farm_runners.protocol.actions import SOURCE, Call, Refusal, Step
 from farm_runners.protocol.outcomes import Broken, Outcome, Stop
 
 _PASS = Outcome("pass")
+_NEVER_HIDE_SHARDING = ("jax", "torch", "onnx")
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Planner:
     ) -> None:
         self._seed = config.seed
         self._flags = config.flags
+        self._repeat = config.repeat
         self._judging = Judging(config, host)
         self._catalog = catalog
         self._inventory = inventory
@@ -74,7 +79,7 @@ class Planner:
         form = _input_form(case, target)
         if not form:
             raise Broken(f"`{target.name}` accepts nothing that the front end gives")
-        if case.devices > 1 and not backend.partitions and _would_run_whole(case, target):
+        if case.devices > 1 and _would_run_whole(case, target):
             raise Broken(f"`{target.name}` cannot partition a program over {case.devices} devices")
         building = list(built) if built else self._lowering(case, target, form)
         job = self._job(case, target, form, building)
@@ -82,6 +87,7 @@ class Planner:
             building += _under_test(backend.build(replace(job, name=target.builder)), case, target)
         absent = None if packing else self._why_cannot_execute(target, building, job)
         running = _under_test(backend.run(replace(job, has_device=not absent)), case, target)
+        running = _with_threads(running, case)
 
         tested = [step for step in building + running if step.under_test]
         compiles = [step for step in tested if step.stage == "compile"]
@@ -104,6 +110,7 @@ class Planner:
         if case.memory:
             numbered = [replace(step, memory=int(case.memory)) for step in numbered]
         building, running = numbered[: len(building)], numbered[len(building) :]
+        running = _repeated(running, self._repeat)
         ending = _ending(case, target, absent, bool(compiles), bool(executes))
         return Plan(building, running, absent, ending)
 
@@ -124,7 +131,7 @@ class Planner:
                 device_count=job.devices,
                 device_archs=executed.device_archs,
             )
-        (step,) = _under_test([step], case, target)
+        (step,) = _with_threads(_under_test([step], case, target), case)
         memory = None if case.memory is None else int(case.memory)
         return replace(step, memory=memory)
 
@@ -132,15 +139,38 @@ class Planner:
         """List the steps before the target's own: inputs, references, the import and passes."""
         own = [steps.inputs(case, self._seed)]
         if case.expect == "pass" and target.name != PASSES:
-            own += steps.references(case, self._seed)
+            can_be_strided = case.frontend == "torch" and steps.has_input_function(case)
+            if can_be_strided and not target.backend.takes_strides:
+                own.append(steps.dense_inputs(case, target.name))
+            own += steps.references(case, self._seed, partial(self._as_reference, case))
             own += self._judging.bounds(case, target, own)
         # Targets share these steps, unless one has variables or a toolchain of its own.
         folder = f"{target.name}/ir" if target.env or target.toolchain else f"ir-{form}"
+        return own + self._importing(case, target, form, folder)
+
+    def _importing(self, case: Case, target: NamedTarget, form: str, folder: str) -> list[Step]:
+        """List the import and the passes. What targets can share of them is written in `folder`."""
         lowering = steps.importing(case, self._seed, form, folder)
+        if _may_hide_sharding(case, form) and _would_run_whole(case, target):
+            lowering.append(steps.one_device(_last_written(case, lowering), target.name))
         for number, written in enumerate(case.passes + target.passes, 1):
             parent = folder if number <= len(case.passes) else target.name
             lowering += steps.passing(written, f"{parent}/{number}", _last_written(case, lowering))
-        return own + _under_test(lowering, case, replace(target, plug_in=""))
+        return _under_test(lowering, case, replace(target, plug_in=""))
+
+    def _as_reference(self, case: Case, name: str) -> tuple[list[Step], str]:
+        """List the steps by which a target gives a case's expected outputs, and their folder."""
+        plain, own_name = case.for_a_reference(), f"reference-on-{name}"
+        target = replace(self._catalog[name], name=own_name, builder=own_name)
+        form = _input_form(plain, target) or ""
+        planned = self._importing(plain, target, form, f"{own_name}/ir")
+        job = self._job(plain, target, form, planned)
+        job = replace(job, has_device=True, env=dict.fromkeys(FLAG_VARIABLES, "") | job.env)
+        own = target.backend.build(job) + target.backend.run(job)
+        if not any(step.stage == "execute" for step in own):
+            raise Broken(f"`{name}` only compiles, so it cannot be a reference")
+        planned += _under_test(own, plain, target)
+        return [replace(step, stage="reference", under_test=False) for step in planned], job.outputs
 
     def _job(self, case: Case, target: NamedTarget, form: str, building: list[Step]) -> Job:
         lowering = [step for step in building if step.stage in ("import", "passes")]
@@ -164,6 +194,7 @@ class Planner:
             env=case.env | target.env,
             has_device=False,
             parameters=case.parameters,
+            threads=case.threads,
             devices=case.devices if target.backend.partitions else 1,
             invocations=tuple(
                 replace(call, entry=frontend.entry_in(form, call.entry, call.imported_as))
@@ -213,7 +244,34 @@ def _would_run_whole(case: Case, target: NamedTarget) -> bool:
     A bug in the partitioner would then go unseen. If there are passes, they may do the
     partitioning.
     """
-    return case.expect == "pass" and target.name != PASSES and not case.passes + target.passes
+    if target.backend.partitions or target.name == PASSES:
+        return False
+    return case.expect == "pass" and not case.passes + target.passes
+
+
+def _may_hide_sharding(case: Case, form: str) -> bool:
+    """Whether the program's IR may be sharded though neither its text nor its options say so."""
+    is_read_at_loading = case.program.endswith(".mlir") and case.source is not None
+    return (
+        form in MLIR_FORMS and not is_read_at_loading and case.frontend not in _NEVER_HIDE_SHARDING
+    )
+
+
+def _with_threads(planned: list[Step], case: Case) -> list[Step]:
+    if not case.threads:
+        return planned
+    threads = {"OMP_NUM_THREADS": str(case.threads)}
+    return [replace(step, env=step.env | threads) for step in planned]
+
+
+def _repeated(running: list[Step], times: int) -> list[Step]:
+    """Return the steps, followed by further rounds of those that execute and compare."""
+    each_round = [step for step in running if step.stage in ("execute", "compare")]
+    return running + [
+        replace(step, name=f"{step.name}-{number}", round=number)
+        for number in range(2, times + 1)
+        for step in each_round
+    ]
 
 
 def _last_written(case: Case, lowering: list[Step]) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -30,8 +31,11 @@ def inputs(case: Case, seed: int) -> Step:
     given = [_describe_inputs(call) for call in case.calls]
     args = {"calls": as_data(case.invocations), "given": given, "key": f"{seed}/{case.key}"}
     runner = frontend_of(case.frontend).runner
-    if runner and any(isinstance(call.inputs, InputsFrom) for call in case.calls):
+    has_backward = case.options.get("backward")  # whose cotangents are inputs too
+    if runner and (has_backward or has_input_function(case)):
         program = {"program": case.program, "seed": seed, **case.options}
+        if has_backward:
+            program["entry"] = case.entry
         action = replace(runner.recorded("write_inputs", **program, **args), tool="the inputs step")
     else:
         if not any(tensor.is_random for call in case.calls for tensor in call.tensors):
@@ -47,13 +51,33 @@ def inputs(case: Case, seed: int) -> Step:
     return farm_step("inputs", "reference", action, reads, (f"{INPUTS}/", INPUT_TYPES))
 
 
-def references(case: Case, seed: int) -> list[Step]:
+def has_input_function(case: Case) -> bool:
+    return any(isinstance(call.inputs, InputsFrom) for call in case.calls)
+
+
+def dense_inputs(case: Case, target: str) -> Step:
+    """Return the step that refuses a function's inputs if they are strided or share memory."""
+    args = {"calls": as_data(case.invocations), "target": target}
+    call = Call("the inputs step", ".calls.traits:require_dense", args)
+    return farm_step(f"{target}/dense-inputs", "reference", call, (f"{INPUTS}/",), ())
+
+
+def one_device(ir: str, target: str) -> Step:
+    """Return the step that refuses a sharded program, where only its IR can say that it is one."""
+    args = {"ir": ir, "target": target}
+    call = Call("the sharding check", ".passes.portability:require_one_device", args)
+    return farm_step(f"{target}/one-device", "import", call, (ir,), ())
+
+
+def references(
+    case: Case, seed: int, on_target: Callable[[str], tuple[list[Step], str]]
+) -> list[Step]:
     """Return the steps that write the case's expected outputs."""
     source = source_of(case, seed)
     frontend = frontend_of(case.frontend)
     steps = []
     for reference, calls in case.references:
-        steps += _reference_steps(reference, ReferenceJob(source, frontend, calls))
+        steps += _reference_steps(reference, ReferenceJob(source, frontend, calls, on_target))
     env = reference_env(compiler_variables())
     return [replace(step, env=env | step.env) for step in steps]
 
@@ -114,7 +138,10 @@ def _describe_inputs(call: CaseCall) -> str | list[dict[str, Any]]:
     """Return the name of the function that gives a call's inputs, or else their descriptions."""
     if isinstance(call.inputs, InputsFrom):
         return call.inputs.function
-    return [tensor.model_dump(exclude_none=True) for tensor in call.inputs]
+    return [
+        tensor.model_dump(exclude_none=True) | {"dynamic": tensor.dynamic_dims}
+        for tensor in call.inputs
+    ]
 
 
 def _reference_steps(reference: Reference, job: ReferenceJob) -> list[Step]:

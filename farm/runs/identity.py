@@ -50,6 +50,7 @@ def _settings(info: RunInfo, is_one_run: bool) -> dict[str, Any]:
         chosen = toolchains.get(config.get("toolchain"), {})
         settings["the toolchain"] = set(chosen.get("with", []))
         settings["the limits"] = config.get("limits", {}) | {"log": None}
+        settings["the repeats"] = config.get("repeat", 1)
         settings["the required devices"] = _as_set(config.get("require"))
         settings["the CUDA architecture"] = config.get("devices", {}).get("cuda_arch")
         settings["the baseline"] = info.baseline.name if info.baseline else None

@@ -98,12 +98,16 @@ class Result:
         return bool(self.device) and self.device_kind != "cpu" and not self.on_software_device
 
     @property
+    def first_wrong_call(self) -> int:
+        return min((wrong.call or 0 for wrong in self.wrong_outputs), default=0)
+
+    @property
     def locatable_outputs(self) -> list[int]:
-        """The wrong outputs that `farm locate` can follow back: those of a program's only call."""
+        """The wrong outputs that `farm locate` can follow back: those of the first wrong call."""
         return [
             wrong.index
             for wrong in self.wrong_outputs
-            if wrong.call is None
+            if (wrong.call or 0) == self.first_wrong_call
             and wrong.kind not in ("count", "precision")
             and not wrong.is_check
         ]

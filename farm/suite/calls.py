@@ -25,7 +25,7 @@ class CallSettler:
         if case.keeps_state and case.inputs:
             self.complain(["inputs"], "a case with `calls` gives the inputs in each call")
         if case.keeps_state and not self._frontend.takes_calls:
-            self.complain(["calls"], f"{self._label} has no module whose state lasts between calls")
+            self.complain(["calls"], f"{self._label} gives no module to make several calls on")
         settled = []
         for at, call in enumerate(case.each_call):
             place: Keys = ["calls", at] if case.keeps_state else []

@@ -13,6 +13,7 @@ from farm.suite.matrix import spell
 from farm.suite.schema import ExpectedError, FrontendSpec, InputsFrom, Known, PassStep, Tolerance
 from farm.suite.tensors import Tensor
 from farm.support.files import current_digest, shown
+from farm.support.text import counted
 from farm.targets import Invocation, Reference
 from farm.targets.frontends import PASS_TOOLS
 from farm.targets.registry import FRONTENDS, PASSES, REFERENCES
@@ -70,6 +71,7 @@ class Case:
     targets: tuple[str, ...]
     flags: dict[str, tuple[str, ...]]  # by a target's name or its family's
     env: dict[str, str]
+    threads: int | None
     timeout: float | None  # None leaves it to the run's config, as for `memory`
     memory: int | None
 
@@ -118,7 +120,15 @@ class Case:
         signatures = [(call.entry, _input_types(call)) for call in self.calls]
         invocations = []
         for number, call in enumerate(self.calls):
-            invocation = Invocation(call.entry, dynamic=tuple(x.dynamic for x in call.tensors))
+            invocation = Invocation(
+                call.entry,
+                dynamic=tuple(tensor.dynamic_dims for tensor in call.tensors),
+                ranges=tuple(
+                    (at, stated.dim, stated.min, stated.max, stated.multiple_of)
+                    for at, tensor in enumerate(call.tensors)
+                    for stated in tensor.ranges
+                ),
+            )
             if self.keeps_state:
                 # An entry is imported once for each set of types that it is called with.
                 imported_as = f"{call.entry}_{signatures.index(signatures[number])}"
@@ -162,16 +172,55 @@ class Case:
         """Name something that the case needs and the target would silently ignore, if any."""
         backend = target.backend
         devices = self.options.get("devices", 1)
-        has_checks = any(call.reference and call.reference.is_in_program for call in self.calls)
+        references = [call.reference for call in self.calls if call.reference]
         if self.parameters and not backend.takes_parameters:
             return "be given `parameters`"
-        if has_checks and not backend.runs_checks:
+        if any(each.is_in_program for each in references) and not backend.runs_checks:
             return "run a program's own checks"
+        if any(each.is_printed for each in references) and not backend.prints:
+            return "say what a program prints"
+        if (self.passes or target.passes) and not backend.reads_program:
+            return "run what `passes` make, as its command has no `{program}`"
+        if self._would_judge_itself(target):
+            return (
+                "be its own reference, with no `passes`, `flags`, `env` or `threads` to differ by"
+            )
         if self.keeps_state and not backend.takes_calls and target.name != PASSES:
             return "make several `calls` on one loaded module"
+        if self.keeps_state and self._may_have_state and not backend.has_state:
+            return "keep a program's state from one of its `calls` to the next"
+        if self.has_layouts and not backend.takes_strides:
+            return "be given inputs with a `layout` or `strides`"
+        if self.threads and not backend.can_use_threads(self.threads):
+            return f"execute in {counted(self.threads, 'thread')}"
         if devices != 1 and not backend.partitions:
             return f"partition a program over {devices} devices"
         return None
+
+    @property
+    def has_layouts(self) -> bool:
+        return any(tensor.has_layout for call in self.calls for tensor in call.tensors)
+
+    @property
+    def _may_have_state(self) -> bool:
+        if self.program.endswith(".mlir") and self.source is not None:
+            return "global" in self.source
+        return frontend_of(self.frontend).has_state
+
+    def _would_judge_itself(self, target: NamedTarget) -> bool:
+        judges = {each.target for each, _ in self.references}
+        if self.expect != "pass" or target.name not in judges:
+            return False
+        has_flags = bool(self.flags.keys() & {target.backend.family, *target.lineage})
+        return not (self.passes or has_flags or self.env or self.threads)
+
+    def for_a_reference(self) -> Self:
+        """Return the case as a target is given it that serves as its reference."""
+        calls = tuple(
+            replace(call, reference=None, inputs=_without_layouts(call.inputs))
+            for call in self.calls
+        )
+        return replace(self, calls=calls, passes=(), flags={}, env={}, threads=None, budgets={})
 
     def on(self, *targets: str) -> Self:
         """Return the same case with jobs on these targets alone."""
@@ -231,6 +280,12 @@ def packages_of(cases: Iterable[Case], catalog: Catalog) -> list[str]:
     return sorted(names - {""})
 
 
+def _without_layouts(inputs: tuple[Tensor, ...] | InputsFrom) -> tuple[Tensor, ...] | InputsFrom:
+    if isinstance(inputs, InputsFrom):
+        return inputs
+    return tuple(tensor.model_copy(update={"layout": None, "strides": None}) for tensor in inputs)
+
+
 def _input_types(call: CaseCall) -> object:
     """Return a value that is equal for two calls that one compiled function can serve."""
     if isinstance(call.inputs, InputsFrom):
@@ -241,5 +296,5 @@ def _input_types(call: CaseCall) -> object:
 def _type_of(tensor: Tensor) -> object:
     if tensor.shape is None or not tensor.dtype:
         return tensor.file
-    sizes = [None if at in tensor.dynamic else size for at, size in enumerate(tensor.shape)]
-    return tensor.dtype, sizes
+    sizes = [None if at in tensor.dynamic_dims else size for at, size in enumerate(tensor.shape)]
+    return tensor.dtype, sizes, tensor.ranges

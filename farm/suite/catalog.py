@@ -199,9 +199,13 @@ class _UnloadableReference(Reference):
 class _UnloadableTarget(Target):
     accepts = (ANY_FORM,)
     takes_flags = takes_parameters = runs_checks = partitions = takes_calls = True
+    takes_strides = prints = True
 
     def __init__(self, why: str) -> None:
         self._why = why
+
+    def can_use_threads(self, count: int) -> bool:
+        return True
 
     def run(self, job: Job) -> list[Step]:
         raise Broken(self._why)
@@ -212,6 +216,10 @@ class _UnloadableTarget(Target):
 
 class _PassesAlone(Target):
     accepts = (ANY_FORM,)
+    takes_strides = True  # They reach the front end, which is all that runs.
+
+    def can_use_threads(self, count: int) -> bool:
+        return True  # A suite's `defaults` may give them for its other cases.
 
 
 def _installed(name: str) -> NamedTarget:

@@ -12,6 +12,7 @@ from farm.suite.matrix import Complain
 from farm.suite.schema import CaseSpec, ExpectedError, ReferenceSpec
 from farm.support.documents import Keys
 from farm.support.exits import suggest
+from farm.targets import CPU
 from farm.targets.registry import FRONTENDS, PASSES, REFERENCES, Unloadable
 from farm_runners.protocol.metrics import COSTS
 
@@ -93,6 +94,22 @@ def check_options(case: Case, complain: Complain) -> None:
         elif type(value) is not kind or (kind is int and value not in range(1, 1025)):
             words = {bool: "true or false", int: "a whole number from 1 to 1,024"}
             complain(["options", name], f"must be {words.get(kind, kind.__name__)}")
+
+
+def check_reference_targets(case: Case, catalog: Catalog, complain: Complain) -> None:
+    """Report a `reference: {target: NAME}` whose target cannot give the case's outputs."""
+    for name in {reference.target for reference, _ in case.references} - {""}:
+        keys: Keys = ["reference", "target"]
+        if name not in catalog or name == PASSES:
+            complain(keys, _not_allowed(name, list(catalog)))
+            continue
+        target = catalog[name]
+        if target.backend.device is not CPU:
+            complain(keys, f"a reference runs on the CPU, and `{name}` does not")
+        elif not frontend_of(case.frontend).form_for(target.backend.accepts, bool(target.passes)):
+            complain(keys, f"`{name}` accepts nothing that the front end gives")
+        elif need := case.for_a_reference().unmet_need(target):
+            complain(keys, f"`{name}` cannot {need}")
 
 
 def check_requirements(case: Case, complain: Complain) -> None:

@@ -88,7 +88,6 @@ class TargetSpec(Model):
                     raise ValueError(f"is `like` another target, and so has that one's `{key}`")
         if self.accepts and not self.compile and not self.run:
             raise ValueError("needs `compile`, `run` or both")
-        given = "{module}" if self.compile else "{program}"
-        if self.run and given not in " ".join(self.run):
-            raise ValueError(f"`run` must use `{given}`, or it would not run what is tested")
+        if self.compile and self.run and "{module}" not in " ".join(self.run):
+            raise ValueError("`run` must use `{module}`, or it would not run what is tested")
         return self

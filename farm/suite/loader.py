@@ -227,6 +227,7 @@ def _expand(
 ) -> Iterator[Case]:
     """Yield a written case once for each combination of its matrix."""
     complain = _complainer(document, at, case)
+    own = document.data["cases"][at].keys()
     grid = case.get("matrix", {})
     if not matrix.is_sound(grid, complain):
         return
@@ -234,7 +235,7 @@ def _expand(
     with _refusing(document, at, case):  # a file may have grown since the limits were checked
         for params in matrix.combinations(grid):
             resolved = resolve(
-                case, params, document.path, line, complain, catalog, budget, digests
+                case, params, document.path, line, complain, catalog, budget, digests, own
             )
             if resolved:
                 yield resolved

@@ -1,6 +1,7 @@
 """Makes a Case from one written case and one set of parameters."""
 
 import json
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,11 @@ from farm.suite.checks import (
     check_budgets,
     check_names,
     check_options,
+    check_reference_targets,
     check_requirements,
     chosen_targets,
 )
+from farm.suite.effects import check_effects
 from farm.suite.filling import fill_case
 from farm.suite.matrix import Complain, Params, TextBudget, Watched, fill, fill_text
 from farm.suite.schema import CaseSpec, FrontendSpec, InputsFrom
@@ -36,10 +39,12 @@ def resolve(
     catalog: Catalog,
     budget: TextBudget | None = None,
     digests: bool = False,
+    own: Collection[str] = (),
 ) -> Case | None:
     """Fill in, validate and check a written case, reporting its mistakes to `complain`.
 
-    Return None if a mistake keeps the rest of the case from being checked.
+    `own` names the keys that it does not take from `defaults`. Return None if a mistake keeps
+    the rest of the case from being checked.
     """
     params = Watched(params, budget or TextBudget())
     spec = _validated(fill_case(written, params, complain), catalog, complain)
@@ -60,6 +65,8 @@ def resolve(
     if idle := _idle_params(written, params, case, catalog):
         case = replace(case, idle_params=idle)
     check_options(case, complain)
+    check_effects(case, own, catalog, complain)
+    check_reference_targets(case, catalog, complain)
     check_requirements(case, complain)
     check_budgets(case, catalog, complain)
     case.learn_secrets()
@@ -146,7 +153,7 @@ def _program(spec: CaseSpec, params: Params, files: Attachments, complain: Compl
     if (spec.source is None) == (spec.file is None):
         complain([], "needs exactly one of `source` and `file`")
     elif frontend.is_binary or (spec.file and _is_taken_whole(frontend, spec.file, files)):
-        if spec.file is None or (spec.entry != "main" and frontend.runner):
+        if spec.file is None or (spec.entry != "main" and frontend.runner and frontend.has_entries):
             complain([], "this front end's model comes from a `file`, and has no `entry` to choose")
         else:
             files.add(spec.file, ["file"], f"program{suffix}")

@@ -154,6 +154,7 @@ class Flags(Model):
 
     iree: tuple[Word, ...] = ()
     xla: tuple[Word, ...] = ()
+    inductor: tuple[Word, ...] = ()
 
     @property
     def by_key(self) -> dict[str, tuple[str, ...]]:
@@ -211,6 +212,8 @@ class ReferenceSpec(Model):
             raise ValueError("needs exactly one of `source`, `file` and `outputs`")
         if any(output.is_random for output in self.outputs or ()):
             raise ValueError("an expected output cannot be random: give its values")
+        if any(output.dynamic or output.has_layout for output in self.outputs or ()):
+            raise ValueError("`dynamic`, `layout` and `strides` are for inputs")
         return self
 
 
@@ -286,6 +289,7 @@ AnyReference = Annotated[
         _reference,
         json_schema_input_type=ReferenceSpec
         | Literal["eager", "evaluator", "interpreter", "checks"]
+        | dict[Literal["target", "prints"], str | float]
         | None,
     ),
 ]
@@ -333,6 +337,7 @@ class CaseSpec(Model):
         ExpectedError | Literal["pass", "compile-only"],
         _word_or(ExpectedError, "pass", "compile-only"),
     ] = "pass"
+    threads: Annotated[int, Field(ge=1, le=1024, strict=True)] | None = None
     timeout: Seconds | None = None
     memory: Size | None = None
     budgets: dict[str, Budget] = Field(default={})

@@ -18,11 +18,11 @@ from farm_runners.protocol.redaction import hide_all
 _VERBATIM = (
     *("name", "link", "tags", "frontend", "source", "entry", "options", "requires", "files"),
     *("parameters", "passes", "targets", "env", "timeout", "memory", "expect", "budgets"),
-    "deterministic",
+    *("deterministic", "threads"),
 )
 _DECIDE_THE_OUTCOME = {
     *("frontend", "source", "entry", "inputs", "passes", "flags", "env", "reference"),
-    *("tolerance", "expect", "options", "parameters", "memory", "calls", "budgets"),
+    *("tolerance", "expect", "options", "parameters", "memory", "calls", "budgets", "threads"),
     "deterministic",  # so that what was cached on trust is not served once the key is gone
 }
 # The default references of the runs that are stored, for which the evaluator now stands.

@@ -10,6 +10,8 @@ from pydantic import (
     BeforeValidator,
     FiniteFloat,
     NonNegativeInt,
+    PositiveInt,
+    TypeAdapter,
     model_validator,
 )
 
@@ -39,6 +41,29 @@ Dtype = Annotated[str, AfterValidator(_dtype)]
 Number = Annotated[int | FiniteFloat, BeforeValidator(lambda value: _finite(value))]
 
 
+class DynamicDim(Model):
+    """A dimension that is unknown, but for what is stated here."""
+
+    dim: NonNegativeInt
+    min: NonNegativeInt | None = None
+    max: NonNegativeInt | None = None
+    multiple_of: PositiveInt = 1
+
+    def admits(self, size: int) -> bool:
+        is_too_large = self.max is not None and size > self.max
+        return size >= (self.min or 0) and not is_too_large and size % self.multiple_of == 0
+
+
+_DIM = TypeAdapter(NonNegativeInt)
+
+
+def _dim(value: Any) -> Any:
+    """Validate a number or a mapping. It chooses first, so that a mistake is reported once."""
+    if isinstance(value, dict | DynamicDim):
+        return DynamicDim.model_validate(value)
+    return _DIM.validate_python(value)
+
+
 class Tensor(Model):
     shape: tuple[NonNegativeInt, ...] | None = None
     dtype: Dtype | None = None
@@ -47,7 +72,21 @@ class Tensor(Model):
     start: Number | None = None
     normal: Literal[True] | None = None  # random, from the standard normal distribution
     file: str | None = None
-    dynamic: tuple[NonNegativeInt, ...] = ()
+    dynamic: tuple[Annotated[NonNegativeInt | DynamicDim, BeforeValidator(_dim)], ...] = ()
+    layout: Literal["channels_last"] | None = None
+    strides: tuple[NonNegativeInt, ...] | None = None  # in elements
+
+    @property
+    def dynamic_dims(self) -> tuple[int, ...]:
+        return tuple(each if isinstance(each, int) else each.dim for each in self.dynamic)
+
+    @property
+    def ranges(self) -> list[DynamicDim]:
+        return [each for each in self.dynamic if isinstance(each, DynamicDim)]
+
+    @property
+    def has_layout(self) -> bool:
+        return self.layout is not None or self.strides is not None
 
     @property
     def is_random(self) -> bool:
@@ -61,6 +100,12 @@ class Tensor(Model):
             raise ValueError(f"has both `{given[0]}` and `{given[1]}`; keep one")
         if _is_too_large(self.shape or (), self.dtype):
             raise ValueError(PAST_THE_LIMIT)
+        if self.layout and self.strides is not None:
+            raise ValueError("has both `layout` and `strides`; keep one")
+        if self.shape is not None:
+            self._check_dimensions(self.shape)
+        elif self.has_layout or self.ranges:
+            raise ValueError("needs its `shape`, for its layout or the bounds of a dimension")
         if self.file is not None:
             if self.file.lower().endswith(".npz"):
                 raise ValueError("an .npz file is an archive: save the array with numpy.save")
@@ -70,8 +115,6 @@ class Tensor(Model):
         if self.normal and re.fullmatch(r"u?i\d+", self.dtype):
             raise ValueError(f"`normal` is for floats; give {self.dtype} a `range`")
         size = math.prod(self.shape)
-        if any(dim >= len(self.shape) for dim in self.dynamic):
-            raise ValueError(f"`dynamic` names a dimension that rank {len(self.shape)} lacks")
         if self.range and self.range[0] > self.range[1]:
             raise ValueError("`range` must be [low, high]")
         # Check that the dtype can hold the smallest and the largest value.
@@ -87,6 +130,19 @@ class Tensor(Model):
                 raise ValueError(f"has {len(flat)} values for {size} elements")
             vars(self)["values"] = tuple(_literal(value, self.dtype) for value in flat)
         return self
+
+    def _check_dimensions(self, shape: tuple[int, ...]) -> None:
+        if any(dim >= len(shape) for dim in self.dynamic_dims):
+            raise ValueError(f"`dynamic` names a dimension that rank {len(shape)} lacks")
+        for stated in self.ranges:
+            if not stated.admits(shape[stated.dim]):
+                raise ValueError(
+                    f"dimension {stated.dim} is {shape[stated.dim]}, against what `dynamic` states"
+                )
+        if self.layout and len(shape) < 3:
+            raise ValueError("`channels_last` needs a rank of 3 or more")
+        if self.strides is not None and len(self.strides) != len(shape):
+            raise ValueError(f"has {len(self.strides)} `strides` for rank {len(shape)}")
 
 
 def _from_text(spec: Any) -> Any:

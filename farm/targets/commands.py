@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from farm.targets.protocol.devices import DeviceKind
+from farm.targets.protocol.devices import CPU, DeviceKind
 from farm.targets.protocol.frontend import Frontend, Source
 from farm.targets.protocol.software import Tool
 from farm.targets.protocol.target import Job, Target
 from farm_runners.protocol.actions import INPUTS, Command, Step
+from farm_runners.protocol.invocations import Invocation
+from farm_runners.protocol.outcomes import Broken
 
 # A name in braces. Doubled braces are literal, and so is a shell's `${name}`.
 PLACEHOLDER = re.compile(r"\{(\{[a-z]+\})\}|(?<!\$)\{([a-z]+)\}")
@@ -17,7 +19,8 @@ PLACEHOLDER = re.compile(r"\{(\{[a-z]+\})\}|(?<!\$)\{([a-z]+)\}")
 class CommandTarget(Target):
     """A target that compiles with one command, runs with another, or does both."""
 
-    takes_flags = True
+    takes_flags = takes_calls = True
+    has_state = False  # each call is a process of its own
 
     def __init__(
         self,
@@ -30,6 +33,7 @@ class CommandTarget(Target):
         self.accepts = accepts
         self.device = device
         self.tools = tuple(Tool(words[0]) for words in (compile, run) if words)
+        self.reads_program = "{program}" in " ".join(compile + run)
         self._compile = compile
         self._run = run
         self._compiler_files = compiler_files
@@ -38,7 +42,12 @@ class CommandTarget(Target):
         if not self._compile:
             return []
         module = f"{job.module}/module"
-        tool, *argv = self._filled(self._compile, job, module)
+        entries = {call.entry for call in job.invocations}
+        if len(entries) > 1 and "{entry}" in " ".join(self._compile):
+            raise Broken(f"`{job.name}` compiles one entry, and the calls need {len(entries)}")
+        tool, *argv = self._filled(
+            self._compile, job, module, replace(job.invocations[0], number=None)
+        )
         parts = self._compiler_files
         command = Command(tool, tuple(argv), parts or (), hermetic=parts is not None)
         reads: tuple[str, ...] = (job.program,)
@@ -50,16 +59,26 @@ class CommandTarget(Target):
         if not self._run:
             return []
         module = f"{job.module}/module" if self._compile else job.program
-        tool, *argv = self._filled(self._run, job, module)
         reads: tuple[str, ...] = (job.program, f"{INPUTS}/")
         if self._compile:
             reads = (f"{job.module}/", *reads)
-        return [job.execute(Command(tool, tuple(argv)), reads=reads)]
+        steps = []
+        for call in job.invocations:
+            tool, *argv = self._filled(self._run, job, module, call)
+            writes = (f"{call.folder(job.outputs)}/",)
+            step = job.execute(Command(tool, tuple(argv)), reads=reads, writes=writes)
+            if call.number is not None:
+                step = replace(step, name=f"{step.name}-call-{call.number}")
+            steps.append(step)
+        return steps
+
+    def can_use_threads(self, count: int) -> bool:
+        return self.device is CPU
 
     def measures(self, metric: str) -> bool:
         return bool(self._compile)  # the command may write any metric to `metrics.json`
 
-    def _filled(self, words: tuple[str, ...], job: Job, module: str) -> list[str]:
+    def _filled(self, words: tuple[str, ...], job: Job, module: str, call: Invocation) -> list[str]:
         """Fill in a command's placeholders.
 
         Flags go where `{flags}` stands, or else at the end of the first command.
@@ -67,8 +86,9 @@ class CommandTarget(Target):
         first_command = self._compile or self._run
         if "{flags}" not in self._compile + self._run and words is first_command:
             words = (*words, "{flags}")
-        values = {"program": job.program, "module": module, "entry": job.entry}
-        return _fill(words, values | {"inputs": job.inputs, "outputs": job.outputs}, job.flags)
+        values = {"program": job.program, "module": module, "entry": call.entry}
+        folders = {"inputs": call.folder(job.inputs), "outputs": call.folder(job.outputs)}
+        return _fill(words, values | folders, job.flags)
 
 
 @dataclass(frozen=True)

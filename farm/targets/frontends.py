@@ -20,6 +20,9 @@ JAX = Frontend(
     rounding=Runner(_BOUNDS, ".rounding.jax", packages.EVALUATOR, packages.JAX_TEMPLATE),
     graph=_STABLEHLO_GRAPH,
     graph_frontend="stablehlo",
+    takes_calls=True,
+    has_state=False,
+    takes_ranges=True,
     has_input_functions=True,
 )
 TORCH = Frontend(
@@ -29,11 +32,12 @@ TORCH = Frontend(
     Runner("torch", ".frontends.torch", (packages.TORCH, packages.TORCH_MLIR)),
     native="pytorch",
     reference="eager",
-    options={"training": bool},
+    options={"training": bool, "backward": bool},
     rounding=Runner(_BOUNDS, ".rounding.torch", (packages.TORCH,), (".frontends.torch",)),
     graph=Runner("locate", ".graphs.torch", (packages.TORCH,), (".frontends.torch",)),
     graph_frontend="torch",
     takes_calls=True,
+    takes_ranges=True,
     has_input_functions=True,
 )
 ONNX = Frontend(
@@ -49,6 +53,9 @@ ONNX = Frontend(
     rounding=Runner(_BOUNDS, ".rounding.onnx", (packages.ONNX,), (".frontends.onnx",)),
     graph=Runner("locate", ".graphs.onnx", (packages.ONNX,), (".frontends.onnx",)),
     graph_frontend="onnx",
+    takes_calls=True,
+    has_state=False,
+    has_entries=False,
 )
 STABLEHLO = Frontend(
     ".mlir",
@@ -59,6 +66,20 @@ STABLEHLO = Frontend(
     takes_calls=True,
     graph=_STABLEHLO_GRAPH,
     graph_frontend="stablehlo",
+)
+HLO = Frontend(
+    ".hlo",
+    ("stablehlo", "hlo"),
+    ("xla-cpu", "xla-cuda"),
+    Runner("the lifting of HLO", ".frontends.hlo", packages.JAX, packages.JAX_TEMPLATE),
+    native="hlo",
+    reference="evaluator",
+    rounding=Runner(_BOUNDS, ".rounding.hlo", packages.EVALUATOR, packages.JAX_TEMPLATE),
+    graph=_STABLEHLO_GRAPH,
+    graph_frontend="stablehlo",
+    has_entries=False,
+    has_eager_mode=False,
+    has_fixed_sizes=True,
 )
 MLIR = Frontend(".mlir", ("mlir",), _FOR_ANY_MLIR, takes_calls=True)
 

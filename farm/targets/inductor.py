@@ -1,5 +1,7 @@
 """Inductor, PyTorch's own compiler. It traces the program itself, on the host that executes."""
 
+import re
+
 from farm.targets import packages
 from farm.targets.protocol.devices import CPU, CUDA
 from farm.targets.protocol.software import Runner
@@ -17,7 +19,16 @@ class InductorCpu(Target):
     accepts = ("pytorch",)
     accepts_in_words = "Inductor compiles torch programs"
     runner = _RUNNER
-    takes_calls = True
+    takes_calls = takes_strides = takes_flags = True
+    family = "inductor"
+
+    def can_use_threads(self, count: int) -> bool:
+        return self.device is CPU
+
+    def objection(self, flag: str) -> str | None:
+        if not re.fullmatch(r"[a-z_][\w.]*=.+", flag):
+            return f"`{flag}` is no setting of Inductor's: write NAME=VALUE, as in `freezing=true`"
+        return None
 
     def measures(self, metric: str) -> bool:
         return metric in COSTS  # what it makes is a cache of kernels, and no one module
@@ -28,6 +39,7 @@ class InductorCpu(Target):
         args = job.source.args() | {
             "calls": as_data(job.source.invocations),
             "device": self.device.name,
+            "flags": job.flags,
             "built": job.module,
             "headers": str(job.host.cache_folder("inductor")),
         }

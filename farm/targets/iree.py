@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from farm.targets.protocol.devices import CUDA, DeviceKind
+from farm.targets.protocol.devices import CPU, CUDA, DeviceKind
 from farm.targets.protocol.host import Device, Host
 from farm.targets.protocol.software import Package, Runner, Tool
 from farm.targets.protocol.target import Job, Target, flag_name, overlay_flags
@@ -168,7 +168,11 @@ class Iree(Target):
             "device": self.device.name,
             "parameters": job.parameters,
             "calls": as_data(job.invocations),
+            "threads": job.threads,
         }
+
+    def can_use_threads(self, count: int) -> bool:
+        return self.device is CPU
 
     def objection(self, flag: str) -> str | None:
         if _CHANGES_TARGET.fullmatch(flag.strip()):

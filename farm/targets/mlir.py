@@ -16,8 +16,11 @@ class MlirCpu(Target):
 
     accepts = ("mlir",)
     runner = compiler = _RUNNER
-    takes_calls = True
+    takes_calls = prints = True
     module_file = "llvm.mlir"
+
+    def can_use_threads(self, count: int) -> bool:
+        return count == 1
 
     def run(self, job: Job) -> list[Step]:
         entries = [call.entry for call in job.invocations]

@@ -1,9 +1,12 @@
 """ONNX Runtime."""
 
+from typing import Any
+
 from farm.targets import packages
 from farm.targets.protocol.software import Package, Runner
 from farm.targets.protocol.target import Job, Target
 from farm_runners.protocol.actions import INPUTS, Step
+from farm_runners.protocol.invocations import as_data
 
 _RUNNER = Runner("onnxruntime", ".backends.ort", (packages.ONNX, Package("onnxruntime", "ort")))
 
@@ -14,15 +17,24 @@ class OrtCpu(Target):
     accepts = ("onnx",)
     accepts_in_words = "ONNX Runtime reads ONNX models"
     runner = _RUNNER
+    takes_calls = True
     module_file = "optimized.onnx"
 
+    def can_use_threads(self, count: int) -> bool:
+        return True
+
     def timing(self, job: Job) -> Step:
-        return job.time(_RUNNER.call("time_runs", program=job.program, dynamic=job.source.dynamic))
+        return job.time(_RUNNER.call("time_runs", **_args(job)))
 
     def run(self, job: Job) -> list[Step]:
-        args = {"program": job.program, "dynamic": job.source.dynamic}
+        args = _args(job)
         build = _RUNNER.call("build", output=job.module, **args)
         return [
             job.compile(build, reads=(job.program, f"{INPUTS}/")),
             job.execute(_RUNNER.call("execute", output=job.outputs, **args)),
         ]
+
+
+def _args(job: Job) -> dict[str, Any]:
+    # With two threads, kernels still run side by side, but not on every core.
+    return {"program": job.program, "calls": as_data(job.invocations), "threads": job.threads or 2}

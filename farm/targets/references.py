@@ -26,7 +26,8 @@ class Eager(Reference):
     keeps_state = True
 
     def objection(self, frontend: Frontend, keeps_state: bool) -> str | None:
-        if not frontend.runner or frontend.reference not in (self.name, "evaluator"):
+        has_eager = frontend.has_eager_mode and frontend.reference in (self.name, "evaluator")
+        if not frontend.runner or not has_eager:
             return "has no eager mode"
         return None
 
@@ -49,7 +50,7 @@ class _OfStablehlo(Reference):
     def objection(self, frontend: Frontend, keeps_state: bool) -> str | None:
         if not {"stablehlo", "mlir"} & set(frontend.emits):
             return f"does not give StableHLO, which the {self.name} reads"
-        if keeps_state and frontend.imports:
+        if keeps_state and frontend.imports and frontend.has_state:
             return f"has a state from call to call, which the {self.name} does not keep"
         return None
 
@@ -60,11 +61,12 @@ class _OfStablehlo(Reference):
         reads: tuple[str, ...] = (f"{SOURCE}/", f"{INPUTS}/")
         ir = f"{job.name}.mlir"
         # The reference is for these very inputs, and need not share a fault in unknown sizes.
-        static = tuple(replace(call, dynamic=()) for call in job.source.invocations)
-        if lower := job.frontend.lower(replace(job.source, invocations=static), "stablehlo", ir):
+        static = replace(job.calls[0], dynamic=(), ranges=())
+        source = replace(job.source, invocations=(static,))
+        if lower := job.frontend.lower(source, "stablehlo", ir):
             steps.append(replace(job.step(lower), name=f"{job.name}-import", writes=(ir,)))
             program = ir
-            entry = job.frontend.entry_in("stablehlo", entry)
+            entry = job.frontend.entry_in("stablehlo", entry, static.imported_as)
             reads = (ir, *reads)
         folders = {"inputs": job.inputs, "output": job.outputs}
         call = self.runner.recorded("evaluate", program=program, entry=entry, **folders)
@@ -120,6 +122,39 @@ class Outputs(Reference):
             Call("the reference step", ".calls.inputs:write", args), self.setting
         )
         return [job.step(call, reads=()) if call.hermetic else job.step(call)]
+
+
+class OtherTarget(Reference):
+    """What a CPU target makes of the program as it is written. The setting is its name."""
+
+    takes_setting = keeps_state = True
+
+    @property
+    def target(self) -> str:
+        return str(self.setting)
+
+    def steps(self, job: ReferenceJob) -> list[Step]:
+        running, outputs = job.on_target(self.target)
+        args = {"calls": as_data(job.calls), "actual": outputs, "output": EXPECTED}
+        copy = Call("the reference step", ".references.copying:copy", args)
+        return [*running, job.step(copy, reads=(f"{outputs}/",))]
+
+
+class Prints(Reference):
+    """The text that the program must print. The setting is that text."""
+
+    takes_setting = is_printed = True
+    reads_program = False
+
+    def objection(self, frontend: Frontend, keeps_state: bool) -> str | None:
+        if isinstance(self.setting, bool) or not isinstance(self.setting, str | int):
+            return "cannot be held to that: put the text that it `prints` in quotes"
+        if not str(self.setting).strip():
+            return "would pass for printing nothing: give the text that it `prints`"
+        return None
+
+    def steps(self, job: ReferenceJob) -> list[Step]:
+        return []
 
 
 class Checks(Reference):

@@ -126,7 +126,7 @@ FRONTENDS = Registry(
     "compiler_farm.frontends",
     {
         name: f"farm.targets.frontends:{name.upper()}"
-        for name in ("jax", "torch", "onnx", "stablehlo", "mlir")
+        for name in ("jax", "torch", "onnx", "stablehlo", "hlo", "mlir")
     },
 )
 REFERENCES = Registry(
@@ -137,6 +137,8 @@ REFERENCES = Registry(
         "evaluator": "farm.targets.references:Evaluator",
         "interpreter": "farm.targets.references:Interpreter",
         "checks": "farm.targets.references:Checks",
+        "target": "farm.targets.references:OtherTarget",
+        "prints": "farm.targets.references:Prints",
         "source": "farm.targets.references:Function",
         "outputs": "farm.targets.references:Outputs",
     },

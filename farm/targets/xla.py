@@ -7,7 +7,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from farm.targets import packages
-from farm.targets.protocol.devices import CUDA, DeviceKind
+from farm.targets.protocol.devices import CPU, CUDA, DeviceKind
 from farm.targets.protocol.host import Host
 from farm.targets.protocol.software import Package, Runner
 from farm.targets.protocol.target import Job, Target
@@ -47,7 +47,11 @@ class Xla(Target):
         return replace(job.time(call), env=self._env(job))
 
     def _env(self, job: Job) -> dict[str, str]:
-        return _flags_env(job, job.flags)
+        threads = {"PJRT_NPROC": str(job.threads)} if job.threads else {}
+        return threads | _flags_env(job, job.flags)
+
+    def can_use_threads(self, count: int) -> bool:
+        return self.device is CPU
 
     def _compile_and_execute(self, job: Job, runner: Runner, **compiling: str) -> list[Step]:
         args = {"entry": job.entry, "device": self.device.name}

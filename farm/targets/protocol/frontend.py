@@ -52,8 +52,13 @@ class Frontend:
     parts_of: Callable[[Path], list[str]] | None = None
     # The options that a case may set, with their types. The runner takes them as keywords.
     options: dict[str, type] = field(default_factory=dict, hash=False)
-    # What it emits can keep a state from call to call. Its runner is then given `calls`.
+    # What it emits can serve several calls. Its runner is then given `calls`.
     takes_calls: bool = False
+    has_state: bool = True  # if it takes calls: one may change what the next one sees
+    has_entries: bool = True  # a case can choose among a program's functions
+    has_eager_mode: bool = True  # if its default reference is `eager` or `evaluator`
+    has_fixed_sizes: bool = False  # its runner cannot make a dimension `dynamic`
+    takes_ranges: bool = False  # it traces with the stated bounds of such a dimension
     has_input_functions: bool = False  # its runner has `write_inputs`
     # Its `derive` writes the true outputs of a program, and how far rounding may move them.
     rounding: Runner | None = None
@@ -68,6 +73,10 @@ class Frontend:
     def imports(self) -> bool:
         """Whether there is anything to do before the passes."""
         return bool(self.runner)
+
+    @property
+    def takes_dynamic(self) -> bool:
+        return bool(self.runner) and not self.has_fixed_sizes
 
     def lower(self, source: Source, form: str, output: str) -> Call | Command | None:
         """Return the action that writes the program in `form`, or None if none is needed."""

@@ -1,5 +1,6 @@
 """A reference: where a case's expected outputs come from, and the steps that write them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -17,6 +18,8 @@ class ReferenceJob:
     frontend: Frontend
     # The calls to give outputs for. There is one, unless the reference `keeps_state`.
     calls: tuple[Invocation, ...]
+    # Given a target's name, it returns the steps that run the program there, and where they write.
+    on_target: Callable[[str], tuple[list[Step], str]]
 
     @property
     def entry(self) -> str:
@@ -62,6 +65,12 @@ class Reference:
     reads_program: ClassVar[bool] = True  # its outputs come from the case's program
     follows_ir: ClassVar[bool] = False  # it can judge StableHLO that `farm reduce` has changed
     is_in_program: ClassVar[bool] = False  # the program checks itself, and nothing is expected
+    is_printed: ClassVar[bool] = False  # its setting is the text that the program must print
+
+    @property
+    def target(self) -> str:
+        """The target that gives its outputs, if one does."""
+        return ""
 
     @property
     def is_typed(self) -> bool:

@@ -30,6 +30,7 @@ class Job:
     parameters: dict[str, str] = field(default_factory=dict)  # files of weights, by their scopes
     invocations: tuple[Invocation, ...] = ()  # each call to make, with its function in `program`
     devices: int = 1  # how many the program is partitioned over
+    threads: int | None = None  # how many to execute in, if the case says
 
     inputs = INPUTS
 
@@ -80,6 +81,10 @@ class Target:
     takes_flags = False
     takes_parameters = False
     takes_calls = False  # it can make several calls on one loaded module
+    has_state = True  # if it takes calls: what one changes, the next one sees
+    takes_strides = False  # its inputs keep their strides, and the memory that they share
+    reads_program = True  # or else it runs something that was built beforehand
+    prints = False  # it writes what the program prints to `printed.txt` among its outputs
     runs_checks = False  # it runs the program's own `check.*` operations
     partitions = False  # it can partition a program over several devices
     family = ""  # the key of a case's `flags` that it shares with related targets
@@ -109,6 +114,10 @@ class Target:
     def measures(self, metric: str) -> bool:
         others = (reading.metric for reading in self.readings)
         return metric in (*COSTS, "module_bytes", *others, *self.own_metrics)
+
+    def can_use_threads(self, count: int) -> bool:
+        """Whether it heeds `job.threads`, which its steps also find in OMP_NUM_THREADS."""
+        return False
 
     def objection(self, flag: str) -> str | None:
         """Say why users may not give this flag, or return None if they may."""

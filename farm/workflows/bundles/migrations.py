@@ -14,6 +14,7 @@ from farm_runners.protocol.actions import INPUT_TYPES, INPUTS
 
 Data = dict[str, Any]
 
+_IMPORTS = [f".frontends.{name}:lower" for name in ("torch", "jax", "onnx")]
 _NPY_PREAMBLE = 10  # bytes of a .npy file before its header
 
 
@@ -84,11 +85,11 @@ def _step_with_action(old: Data) -> Data:
 
 
 def _upgrade_import(action: Data) -> None:
-    """Rewrite the arguments of a torch import as a list of calls.
+    """Rewrite the arguments of an import as a list of calls.
 
     Before format 3, one call and several calls were passed in different ways.
     """
-    if action.get("function") != ".frontends.torch:lower":
+    if action.get("function") not in _IMPORTS:
         return
     args = action["args"]
     dynamic = args.pop("dynamic", [])

@@ -11,7 +11,8 @@ from pathlib import Path
 from farm.jobs.host import LocalHost
 from farm.reports import wording
 from farm.runs.results import Result
-from farm.suite.case import Case
+from farm.suite.case import Case, CaseCall
+from farm.suite.tensors import Tensor
 from farm.support.exits import NoAnswer
 from farm.workflows.triage import ir_edits
 from farm.workflows.triage.shrinking import shrink_list
@@ -27,8 +28,12 @@ class OutputSearch:
 
     def __init__(self, case: Case, result: Result, host: LocalHost, folder: Path) -> None:
         files = dict(case.attachments)
-        self._expected = saved(folder, EXPECTED, files)
-        self._written = self.smallest = replace(case, attachments=files)
+        count = result.first_wrong_call + 1  # The calls after the wrong one do not matter.
+        self._expected = [
+            saved(folder, call.folder(EXPECTED), files) for call in case.invocations[:count]
+        ]
+        self._written = self.smallest = replace(case, attachments=files, calls=case.calls[:count])
+        self._entry = case.calls[count - 1].entry
         self._wrong = result.locatable_outputs[0]
         self._host = host
         self._folder = folder
@@ -39,7 +44,7 @@ class OutputSearch:
         if self._wrong not in again.locatable_outputs:
             raise NoAnswer(f"the mismatch does not show here; it is {wording.headline(again)}")
         if "memref<" not in (self._written.source or ""):  # with buffers, any operation may count
-            others = [at for at in range(len(self._expected)) if at != self._wrong]
+            others = [at for at in range(len(self._expected[-1])) if at != self._wrong]
             self._fails(others)
             shrink_list(others, self._fails)
 
@@ -48,7 +53,7 @@ class OutputSearch:
         text = self._written.source or ""
         lines = text.split("\n")
         kept_lines = set((self.smallest.source or "").split("\n"))
-        found = ir_edits.operations(text, self._written.entry)
+        found = ir_edits.operations(text, self._entry)
         indented = [each for each in found if lines[each.lines.start][:1].isspace()]
         depth = min((each.depth for each in indented), default=0)
         starts = [each.lines.start for each in indented if each.depth == depth]
@@ -65,13 +70,12 @@ class OutputSearch:
         """Whether the wrong output stays wrong beside only `others`. If so, keep that case."""
         case = self._written
         kept = sorted([self._wrong, *others])
-        text = ir_edits.keeping_results(case.source or "", case.entry, kept)
-        text = _without_dead_code(text, case.entry)
-        tolerance = case.calls[0].tolerance
-        if isinstance(tolerance, tuple):
-            tolerance = tuple(tolerance[at] for at in kept)
-        reference = expecting(self._expected[at] for at in kept)
-        calls = case.calls_with(reference=reference, tolerance=tolerance)
+        text = ir_edits.keeping_results(case.source or "", self._entry, kept)
+        text = _without_dead_code(text, self._entry)
+        calls = tuple(
+            _keeping(call, expected, kept) if call.entry == self._entry else call
+            for call, expected in zip(case.calls, self._expected, strict=True)
+        )
         part = replace(case, source=ir_edits.without_unused_resources(text), calls=calls)
         has_failed = kept.index(self._wrong) in self._run(part).locatable_outputs
         if has_failed:
@@ -82,6 +86,14 @@ class OutputSearch:
         self.compiles += 1
         (finding,) = self._host.runner.run_case(with_weights(case, self._folder), None)
         return finding.result
+
+
+def _keeping(call: CaseCall, expected: tuple[Tensor, ...], kept: list[int]) -> CaseCall:
+    """Return a call that expects only the outputs that are kept."""
+    tolerance = call.tolerance
+    if isinstance(tolerance, tuple):
+        tolerance = tuple(tolerance[at] for at in kept)
+    return replace(call, reference=expecting(expected[at] for at in kept), tolerance=tolerance)
 
 
 def _without_dead_code(text: str, entry: str) -> str:

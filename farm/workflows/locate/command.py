@@ -44,6 +44,8 @@ def locate_failure(
     require_empty(out)
     places = _Places(case, folder)
     case = standalone(case, folder)
+    if case.keeps_state:
+        say(f"The first wrong call is call {result.first_wrong_call}.")
     with LocalHost(config, open_toolchain(config)) as host:
         if runner := frontend_of(case.frontend).graph:
             whole = with_weights(case, folder)
@@ -57,12 +59,12 @@ def locate_failure(
 def _require_locatable(case: Case, result: Result) -> None:
     frontend = frontend_of(case.frontend)
     is_mlir = not frontend.imports and frontend.emits[0] in MLIR_FORMS and case.source is not None
-    if case.keeps_state or case.devices > 1:
-        raise Mistake("a program of several calls or devices cannot be taken apart")
+    if case.devices > 1:
+        raise Mistake("a program for several devices cannot be taken apart")
     if not result.locatable_outputs:
         raise Mistake(f"{wording.headline(result)}\nThat is no wrong output; try `farm reduce`.")
     if not frontend.graph and not is_mlir:
-        raise Mistake("only programs in torch, JAX, ONNX or MLIR's text can be taken apart")
+        raise Mistake("only programs in torch, JAX, ONNX, HLO or MLIR's text can be taken apart")
 
 
 class _Places:

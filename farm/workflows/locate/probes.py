@@ -18,6 +18,7 @@ from farm.targets import Runner
 from farm.workflows.triage.stored_failure import expecting
 from farm_runners.protocol.actions import INPUTS, SOURCE, Step
 from farm_runners.protocol.graph import CUT, Error, Graph
+from farm_runners.protocol.invocations import as_data
 
 _REFERENCE_SECONDS = 3600  # long enough for the reference to run a whole model
 
@@ -46,8 +47,13 @@ class Prober:
         case.lay_out(self._work)
         shutil.copytree(folder / INPUTS, self._work / INPUTS)
         source = source_of(case, host.config.seed)
-        self.graph = Graph.from_json(self._call("trace", **source.args(), dynamic=source.dynamic))
-        tolerance = case.calls[0].tolerance
+        # The wrong call is taken apart as if it were the only one, in the state that it met.
+        *earlier, wrong = source.invocations[: result.first_wrong_call + 1]
+        if case.keeps_state:
+            shutil.copytree(folder / wrong.folder(), self._work / INPUTS, dirs_exist_ok=True)
+        calls = as_data([*earlier, replace(wrong, number=None, imported_as="main")])
+        self.graph = Graph.from_json(self._call("trace", **source.args(), calls=calls))
+        tolerance = case.calls[len(earlier)].tolerance
         stated = tolerance if isinstance(tolerance, tuple) else (tolerance,)
         self._tolerances = dict(zip(self.graph.outputs, stated, strict=False))
         self._usual_tolerance = stated[min(result.locatable_outputs[0], len(stated) - 1)]
@@ -123,6 +129,7 @@ class Prober:
             attachments=files,
             digests={},
             calls=(call,),
+            keeps_state=False,
             passes=tuple(step.model_copy(update=unchecked) for step in case.passes),
         )
 

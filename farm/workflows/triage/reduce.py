@@ -183,7 +183,8 @@ class Reducer:
     ) -> CaseCall:
         """Return the call with saved tensors for any inputs or reference that need the program."""
         inputs, reference = call.inputs, call.reference
-        has_function = isinstance(inputs, InputsFrom)
+        # A backward pass has cotangents among its inputs, which no description gives.
+        has_function = isinstance(inputs, InputsFrom) or self.case.options.get("backward")
         if has_function:
             inputs = saved(self._folder, invocation.folder(INPUTS), files)
         if self.case.expect != "pass" or not reference:

@@ -90,4 +90,5 @@ def _as_drawn(tensor: Tensor, stored: tuple[Tensor, ...], at: int) -> Tensor:
     """Return the saved values of a random input, or any other input unchanged."""
     if not tensor.is_random:
         return tensor
-    return stored[at].model_copy(update=tensor.model_dump(include={"shape", "dtype", "dynamic"}))
+    kept = ("shape", "dtype", "dynamic", "layout", "strides")
+    return stored[at].model_copy(update={key: getattr(tensor, key) for key in kept})

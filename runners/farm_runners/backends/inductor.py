@@ -4,6 +4,7 @@ Compiling stops short of running, and leaves its kernels in the job's own cache 
 finds them there. Nothing of another job is ever reused but the precompiled headers.
 """
 
+import ast
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -20,8 +21,10 @@ from torch._inductor.runtime.cache_dir_utils import temporary_cache_dir
 from torch.utils._pytree import tree_leaves
 
 from farm_runners import tensors
+from farm_runners.calls import dimensions
 from farm_runners.frameworks.torch_devices import everything_on
-from farm_runners.frameworks.torch_programs import Flat, load_calls, to_numpy
+from farm_runners.frameworks.torch_inputs import to_numpy
+from farm_runners.frameworks.torch_programs import Flat, load_calls
 from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken, Skipped
 
@@ -52,7 +55,7 @@ def connect(device: str) -> None:
         raise Broken("torch cannot open the cuda device; try `farm doctor`")
 
 
-def build(built: str, headers: str, **program: Any) -> None:
+def build(built: str, headers: str, flags: list[str], **program: Any) -> None:
     def compile_only(graph: Any, inputs: list[Any]) -> Callable[..., None]:
         compile_fx.compile_fx(graph, inputs)
 
@@ -62,15 +65,21 @@ def build(built: str, headers: str, **program: Any) -> None:
         return stop
 
     connect(program["device"])
-    with _settings(built, headers), _calls(compile_only, **program) as calls:
+    with (
+        _settings(built, headers, flags, program.get("backward", False)),
+        _calls(compile_only, **program) as calls,
+    ):
         for _, make_call in calls:
             with suppress(_Compiled):
                 make_call()
 
 
-def execute(built: str, headers: str, output: str, **program: Any) -> None:
+def execute(built: str, headers: str, flags: list[str], output: str, **program: Any) -> None:
     connect(program["device"])
-    with _settings(built, headers), _calls(compile_fx.compile_fx, **program) as calls:
+    with (
+        _settings(built, headers, flags, program.get("backward", False)),
+        _calls(compile_fx.compile_fx, **program) as calls,
+    ):
         for call, make_call in calls:
             tensors.save_all(call.folder(output), map(to_numpy, make_call()))
 
@@ -83,7 +92,7 @@ def _calls(
     seed: int,
     calls: InvocationData,
     device: str,
-    training: bool = False,
+    **modes: bool,
 ) -> Iterator[list[tuple[Invocation, Callable[[], list[Any]]]]]:
     """Pair each invocation with a function that makes it through `torch.compile`."""
     traced = set[str]()
@@ -100,10 +109,9 @@ def _calls(
         return torch.compile(function, backend=recording_backend, fullgraph=True)
 
     def make_call(module: Flat) -> list[Any]:
-        inputs = [tensor.to(device) for tensor in module.inputs()]
-        for tensor, dims in zip(inputs, module.call.dynamic, strict=False):
-            for dim in dims:
-                torch._dynamo.mark_dynamic(tensor, dim)
+        inputs = module.inputs(device)
+        for (at, dim), unknown in dimensions.unknowns([module.call]).items():
+            torch._dynamo.mark_dynamic(inputs[at], dim, min=unknown.least, max=unknown.most)
         module.function = partial(compiled(module.call.entry, module.function.func))
         with _refusing_other_devices(device):
             outputs, changed = module.to(device).watched(inputs)
@@ -111,7 +119,7 @@ def _calls(
             raise Broken("torch.compile gave Inductor nothing to compile, so nothing was tested")
         return [*(value for _, value in outputs), *changed.values()]
 
-    modules = load_calls(program, entry, seed, Invocation.all_from(calls), training)
+    modules = load_calls(program, entry, seed, Invocation.all_from(calls), **modes)
     with everything_on(device):
         yield [(module.call, partial(make_call, module)) for module in modules]
 
@@ -144,9 +152,31 @@ def _refusing_other_devices(device: str) -> Iterator[None]:
         ) from error
 
 
+def _options(flags: list[str]) -> dict[str, Any]:
+    """Return Inductor's settings from flags such as `cpp.simdlen=0` or `mode=max-autotune`."""
+    options: dict[str, Any] = {}
+    for name, _, value in (flag.partition("=") for flag in flags):
+        if name == "mode" and value in torch._inductor.list_mode_options():
+            options |= torch._inductor.list_mode_options(value)
+        elif name in config._config:
+            options[name] = _value_of(value)
+        else:
+            raise Broken(f"this Inductor has no setting `{name}={value}`")
+    return options
+
+
+def _value_of(text: str) -> Any:
+    try:
+        return ast.literal_eval({"true": "True", "false": "False", "null": "None"}.get(text, text))
+    except (ValueError, SyntaxError):
+        return text
+
+
 @contextmanager
-def _settings(built: str, headers: str) -> Iterator[None]:
+def _settings(built: str, headers: str, flags: list[str], backward: bool) -> Iterator[None]:
     torch._dynamo.reset()
+    torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0]))
+    options = _options(flags)
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     # Otherwise each cache entry holds a script that sets every variable with TORCH in its name.
     after_aot.generate_env_vars_string = lambda **_: ""
@@ -157,7 +187,11 @@ def _settings(built: str, headers: str) -> Iterator[None]:
     with (
         temporary_cache_dir(str(Path(built).absolute())),
         # Trying out each vector extension that the CPU lists takes half a minute.
-        config.patch({"compile_threads": 1, "cpp.vec_isa_ok": True}),
+        config.patch({"compile_threads": 1, "cpp.vec_isa_ok": True} | options),
+        # Otherwise a backward pass is compiled only as it is first executed.
+        torch._functorch.config.patch(force_non_lazy_backward_lowering=backward),
+        # Inductor freezes no weight while gradients are recorded.
+        torch.set_grad_enabled(not config.freezing and not options.get("freezing")),
         torch._dynamo.config.patch(suppress_errors=False),
     ):
         yield

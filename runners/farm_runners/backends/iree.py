@@ -17,6 +17,7 @@ import numpy as np
 from iree._runtime.libs import _runtime as rt
 
 from farm_runners import tensors
+from farm_runners.backends import iree_parameters
 from farm_runners.backends.iree_checks import CheckRecorder
 from farm_runners.backends.iree_poison import Poisoner
 from farm_runners.backends.iree_tensors import host_buffer, read, upload
@@ -49,13 +50,13 @@ def load_library(name: str) -> None:
 
 
 def connect(device: str) -> None:
-    _open(device)
+    _open(device, None)
 
 
 @cache
-def _open(device: str) -> Any:
-    # Workgroups still run side by side, but each job does not claim every core.
-    rt.parse_flags("--task_topology_group_count=2")
+def _open(device: str, threads: int | None) -> Any:
+    # With two, workgroups still run side by side, but each job does not claim every core.
+    rt.parse_flags(f"--task_topology_group_count={threads or 2}")
     rt.parse_flags(*shlex.split(os.environ.get("IREE_PY_RUNTIME_FLAGS", "")))
     if device == "cpu":
         return rt.get_cached_hal_driver("local-task").create_default_device()
@@ -82,22 +83,30 @@ def execute(
     device: str,
     parameters: dict[str, str],
     calls: InvocationData,
+    threads: int | None,
     output: str,
 ) -> None:
-    hal = _open(device)
+    hal = _open(device, threads)
     is_software = device == "cuda-sim"
     with library.opened().reporting() if is_software else _naming_faults(hal, device):
         # The software device poisons its own memory, and would take a fill for a write.
-        module = _Loaded(hal, device, built, parameters, poisons=not is_software)
         program = Path(declared).read_text(errors="replace")
-        for call in Invocation.all_from(calls):
-            module.invoke(call, mlir_text.declared_types(program, call.entry), call.folder(output))
+        with iree_parameters.blaming_the_case(parameters):
+            module = _Loaded(hal, device, built, parameters, poisons=not is_software)
+            for call in Invocation.all_from(calls):
+                types = mlir_text.declared_types(program, call.entry)
+                module.invoke(call, types, call.folder(output))
 
 
 def time_runs(
-    built: str, declared: str, device: str, parameters: dict[str, str], calls: InvocationData
+    built: str,
+    declared: str,
+    device: str,
+    parameters: dict[str, str],
+    calls: InvocationData,
+    threads: int | None,
 ) -> float:
-    module = _Loaded(_open(device), device, built, parameters, poisons=False)
+    module = _Loaded(_open(device, threads), device, built, parameters, poisons=False)
     if module.has_checks:
         raise Skipped("its checks would be timed with it")
     program = Path(declared).read_text(errors="replace")
@@ -147,8 +156,7 @@ class _Loaded:
         self.has_checks = b"check.expect_" in compiled
         if self.has_checks:
             imports.append(self._recorder.module(compiled))
-        if parameters:
-            imports.append(_parameter_module(instance, parameters))
+        imports += iree_parameters.modules(instance, compiled, parameters)
         del compiled
         with under_test():
             self._context = rt.VmContext(instance, [*imports, self._module])
@@ -204,18 +212,6 @@ class _Loaded:
                 arguments.push_ref(upload(self._hal, array))
             del array  # unmapped before the outputs are made
         return function, arguments, gives
-
-
-def _parameter_module(instance: Any, files: dict[str, str]) -> Any:
-    providers = []
-    for scope, file in files.items():
-        index = rt.ParameterIndex()
-        try:
-            index.load(file)
-        except (RuntimeError, ValueError) as error:
-            raise Broken(f"IREE cannot read the parameters in {file}\n{error}") from error
-        providers.append(index.create_provider(scope=scope))
-    return rt.create_io_parameters_module(instance, *providers)
 
 
 def _result(hal: Any, device: str, results: Any, index: int, declared: str | None) -> Array:

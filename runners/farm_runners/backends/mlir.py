@@ -3,6 +3,8 @@
 import ctypes
 import json
 import math
+import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,11 @@ from torch_mlir.execution_engine import ExecutionEngine
 
 from farm_runners import tensors
 from farm_runners.backends.guarded_heap import ALIGNMENT, GuardedHeap
+from farm_runners.backends.mlir_runtime import Runtime, viewed
 from farm_runners.calls import fit
 from farm_runners.frameworks.mlir import parse, run_passes
 from farm_runners.protocol import mlir_text
+from farm_runners.protocol.actions import PRINTED
 from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
@@ -35,7 +39,9 @@ def compile_module(module: Any, entries: list[str], output: str) -> None:
     buffers = {entry: _expose(module, entry) for entry in dict.fromkeys(entries)}
     module.operation.walk(_without_padding)
     run_passes(module, _TO_LLVM)
-    _engine(module, GuardedHeap()).lookup(entries[0])  # so that code generation's faults show here
+    heap, runtime = GuardedHeap(), Runtime()
+    _require_defined(module, dict([*heap.symbols(), *runtime.symbols()]))
+    _engine(module, heap, runtime).lookup(entries[0])  # so that code generation's faults show here
     Path(output).mkdir(exist_ok=True)
     Path(output, "llvm.mlir").write_text(str(module))
     Path(output, "buffers.json").write_text(json.dumps(buffers))
@@ -98,9 +104,20 @@ def _without_padding(operation: Any) -> Any:
     return mlir.WalkResult.ADVANCE
 
 
-def _engine(module: Any, heap: GuardedHeap) -> Any:
+def _require_defined(module: Any, provided: Collection[str]) -> None:
+    """Refuse a call of a function that nothing defines, which the JIT would blame on the entry."""
+    process = ctypes.CDLL(None)
+    text = module.operation.get_asm(large_elements_limit=16)
+    for name in dict.fromkeys(re.findall(r"llvm\.call @([\w.$]+)", text)):
+        declaration = mlir.SymbolTable(module.operation)[name]
+        is_external = not declaration.regions[0].blocks and not name.startswith("llvm.")
+        if is_external and name not in provided and not hasattr(process, name):
+            raise Broken(f"the program calls `{name}`, which this target's runtime does not have")
+
+
+def _engine(module: Any, heap: GuardedHeap, runtime: Runtime) -> Any:
     engine = ExecutionEngine(module)
-    for name, address in heap.symbols():
+    for name, address in (*heap.symbols(), *runtime.symbols()):
         engine.raw_register_runtime(name, ctypes.c_void_p(address))
     return engine
 
@@ -131,14 +148,19 @@ def _check_layout(kind: Any) -> None:
 
 def execute(built: str, declared: str, calls: InvocationData, output: str) -> None:
     buffers = json.loads(Path(built, "buffers.json").read_text())
-    heap = GuardedHeap()
-    engine = _engine(parse(f"{built}/llvm.mlir"), heap)
+    heap, runtime = GuardedHeap(), Runtime()
+    engine = _engine(parse(f"{built}/llvm.mlir"), heap, runtime)
     program = Path(declared).read_text(errors="replace")
     for call in Invocation.all_from(calls):
         types = mlir_text.declared_types(program, call.entry)
         result_types = types[1] if types else []
         outputs = _invoke(engine, heap, call, buffers[call.entry], result_types)
         tensors.save_all(call.folder(output), outputs)
+        if runtime.printed:
+            text = "".join(runtime.printed)
+            runtime.printed.clear()
+            print(text, end="")
+            Path(call.folder(output), PRINTED).write_text(text)
 
 
 def _invoke(
@@ -185,7 +207,7 @@ def _read_results(
         descriptor, words = words[:length], words[length:]
         if declared_dtypes.get(index) == f"u{dtype}":  # lowering made it signless
             dtype = f"u{dtype}"
-        outputs.append(_read_buffer(descriptor, tensors.numpy_dtype(dtype)))
+        outputs.append(viewed(descriptor, tensors.numpy_dtype(dtype)).copy())
     return outputs
 
 
@@ -197,14 +219,3 @@ def _descriptor_words(shape: list[int]) -> int:
 def _descriptor(array: Array) -> Array:
     strides = [stride // array.itemsize for stride in array.strides]
     return np.array([array.ctypes.data, array.ctypes.data, 0, *array.shape, *strides], np.int64)
-
-
-def _read_buffer(descriptor: list[int], dtype: np.dtype[Any]) -> Array:
-    _, address, offset, *rest = descriptor
-    shape, strides = rest[: len(rest) // 2], rest[len(rest) // 2 :]
-    if 0 in shape:
-        return np.empty(shape, dtype)
-    first = (ctypes.c_char * dtype.itemsize).from_address(address + offset * dtype.itemsize)
-    raw = np.frombuffer(memoryview(first), f"V{dtype.itemsize}")
-    steps = [stride * dtype.itemsize for stride in strides]
-    return np.lib.stride_tricks.as_strided(raw, shape, steps).copy().view(dtype)

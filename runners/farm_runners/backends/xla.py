@@ -196,6 +196,7 @@ def _load(built: str, device: str) -> tuple[Any, list[Any], list[Any], dict[str,
 
 def _prepare(path: str, entry: str, device: str) -> Any:
     module = stablehlo.load_for_inputs(path, entry)
+    stablehlo.refuse_callbacks(module.operation.get_asm(large_elements_limit=16))
 
     def ask_for_true_f32(operation: Any) -> Any:
         attributes = operation.attributes

@@ -11,6 +11,8 @@ import numpy as np
 import numpy.random
 
 from farm_runners import tensors
+from farm_runners.calls import traits
+from farm_runners.calls.traits import Traits
 from farm_runners.protocol.actions import INPUT_TYPES
 from farm_runners.protocol.dtypes import EXTENDED, MAX_RANK, MAX_TENSOR_BYTES, PAST_THE_LIMIT
 from farm_runners.protocol.invocations import Invocation, InvocationData
@@ -22,7 +24,31 @@ _CHUNK = 1 << 20
 
 def write(specs: list[dict[str, Any]], key: str, output: str) -> None:
     """Write a tensor for each spec. Random values depend only on `key` and its position."""
-    tensors.save_all(output, (_make(spec, f"{key}/{at}") for at, spec in enumerate(specs)))
+    described = [_traits_of(spec, at) for at, spec in enumerate(specs)]
+    # Where strides make elements overlap, laying them out leaves them one value.
+    arrays = (
+        traits.laid_out([_make(spec, f"{key}/{at}")], [described[at]])[0]
+        for at, spec in enumerate(specs)
+    )
+    tensors.save_all(output, arrays)
+    traits.save(output, described)
+
+
+def _traits_of(spec: dict[str, Any], at: int) -> Traits:
+    if "layout" in spec:
+        _, channels, *space = spec["shape"]
+        inner = [channels * math.prod(space[dim + 1 :]) for dim in range(len(space))]
+        return Traits(at, [channels * math.prod(space), 1, *inner])
+    return Traits(at, spec["strides"]) if "strides" in spec else Traits()
+
+
+def add_cotangents(call: Invocation, like: list[Array], key: str) -> None:
+    """Add to a call's inputs a random cotangent for each of these outputs."""
+    described = traits.load(call.folder())
+    for at, output in enumerate(like, len(described)):
+        spec = {"shape": output.shape, "dtype": tensors.dtype_name(output)}
+        tensors.save(f"{call.folder()}/{at}.npy", _make(spec, f"{call.folder(key)}/{at}"))
+    traits.save(call.folder(), described + [Traits(is_cotangent=True)] * len(like))
 
 
 def write_inputs(
@@ -42,6 +68,10 @@ def write_inputs(
             from_function(inputs, call)
         else:
             write(inputs, call.folder(key), call.folder())
+    write_types()
+
+
+def write_types() -> None:
     types = map(tensors.mlir_type, tensors.load_inputs(mapped=True))
     Path(INPUT_TYPES).write_text("".join(f"{kind}\n" for kind in types))
 

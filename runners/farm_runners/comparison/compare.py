@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from farm_runners import tensors
 from farm_runners.calls import outputs
-from farm_runners.comparison import checks, derived, values
+from farm_runners.comparison import checks, derived, printed, values
 from farm_runners.comparison.criteria import Expectation, Origin, StatedTolerance
 from farm_runners.comparison.stored import Stored
 from farm_runners.comparison.values import ErrorTally
@@ -26,6 +26,7 @@ class _CallToCompare:
     tolerance: StatedTolerance | list[StatedTolerance]
     origin: Origin = "other"
     bounds: str | None = None  # None if no step derived any
+    prints: str | None = None  # what it must print, in place of any outputs
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,9 @@ def compare(
     baseline = {name: MeanError(**error) for name, error in (earlier or {}).items()}
     found = _Findings()
     for call in each_call:
+        if call.prints is not None:
+            printed.compare(call.actual, call.prints, mismatches.call_prefix(call.number))
+            continue
         for pair in _pairs_of_call(call, why_underived):
             _judge(pair, defaults, baseline.get(pair.place.name), found)
     remarks = [outputs.remarks_in(call.expected) for call in each_call if call.expected]

@@ -2,12 +2,15 @@
 
 import math
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import onnx
 from onnx import external_data_helper
 
 from farm_runners import tensors
+from farm_runners.protocol.actions import INPUTS
+from farm_runners.protocol.invocations import Invocation
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
@@ -16,15 +19,15 @@ _SMALL_ELEMENTS = 1024
 _MOST_BYTES_IN_ONE_FILE = (2 << 30) - (64 << 20)  # protobuf's limit, less room for the graph
 
 
-def load(program: str, dynamic: list[list[int]] | None = None, opset: int | None = None) -> Any:
+def load(program: str, opset: int | None = None) -> Any:
     """Load a model as `outline` does, with all its weights."""
-    return with_weights(outline(program, dynamic, opset), program)
+    return with_weights(outline(program, opset=opset), program)
 
 
-def outline(program: str, dynamic: list[list[int]] | None = None, opset: int | None = None) -> Any:
+def outline(program: str, calls: Sequence[Invocation] = (), opset: int | None = None) -> Any:
     """Load a model but for its large external weights, converted to `opset` if one is given.
 
-    `dynamic` has, for each input, the dimensions that are to be unknown. ONNX's passes serialise a
+    It is to serve `calls`, whose dynamic dimensions become unknown. ONNX's passes serialise a
     model, which fails past 2 GB, so they are given this.
     """
     try:
@@ -39,9 +42,11 @@ def outline(program: str, dynamic: list[list[int]] | None = None, opset: int | N
             model = onnx.version_converter.convert_version(model, opset)
         except Exception as error:
             raise Broken(f"ONNX cannot convert the model to opset {opset}: {error}") from error
-    for value, dims in zip(arguments(model), dynamic or [], strict=False):
-        for dim in dims:
-            value.type.tensor_type.shape.dim[dim].dim_param = f"{value.name}_{dim}"
+    # Each is checked before any dimension is freed, since the model may rely on its own sizes.
+    for call, taken in [(call, arguments(model, call.folder())) for call in calls]:
+        for value, dims in zip(taken, call.dynamic, strict=False):
+            for dim in dims:
+                value.type.tensor_type.shape.dim[dim].dim_param = f"{value.name}_{dim}"
     return model
 
 
@@ -71,15 +76,15 @@ def fits_in_one_file(model: Any) -> bool:
     return sum(len(tensor.raw_data) for tensor in every) <= _MOST_BYTES_IN_ONE_FILE
 
 
-def feeds(model: Any) -> dict[str, Array]:
-    names = (value.name for value in arguments(model))
-    return dict(zip(names, tensors.load_inputs(), strict=True))
+def feeds(model: Any, folder: str = INPUTS) -> dict[str, Array]:
+    names = (value.name for value in arguments(model, folder))
+    return dict(zip(names, tensors.load_inputs(folder=folder), strict=True))
 
 
-def arguments(model: Any) -> list[Any]:
+def arguments(model: Any, folder: str = INPUTS) -> list[Any]:
     constants = {initializer.name for initializer in model.graph.initializer}
     taken = [value for value in model.graph.input if value.name not in constants]
-    inputs = list(tensors.load_inputs(mapped=True))
+    inputs = list(tensors.load_inputs(True, folder))
     if len(taken) != len(inputs):
         raise Broken(f"the model takes {len(taken)} inputs, and the case has {len(inputs)}")
     for value, array in zip(taken, inputs, strict=True):

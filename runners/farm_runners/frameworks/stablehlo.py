@@ -17,6 +17,11 @@ from farm_runners.tensors import Array
 
 stablehlo.register_stablehlo_passes()
 
+CALLS_BACK = (
+    "the program calls back into Python, which a compiled module cannot do in another process\n"
+    "Take out `jax.debug.print` and any callback, and return the values that they show."
+)
+
 _spare_contexts: list[Any] = []
 
 
@@ -58,6 +63,26 @@ def load_for_inputs(path: str, entry: str, types: list[str] | None = None) -> An
         listed = ",".join(types)
         run_passes(module, f"stablehlo-refine-arguments{{types='{listed}'}}")
         return jax_mlir.refine_polymorphic_shapes(module)
+
+
+def joined(texts: dict[str, str]) -> str:
+    """Join modules into one, in which the `main` of each has the name that it is listed under."""
+    modules = []
+    for name, text in texts.items():
+        module = parse_text(text)
+        with module.context:
+            for operation in list(module.body.operations):
+                old = ir.SymbolTable.get_symbol_name(operation).value
+                rename(module, operation, name if old == "main" else f"{name}_{old}")
+        modules.append(module)
+    first, *others = modules
+    added = "".join(f"{each}\n" for module in others for each in module.body.operations)
+    return f"{str(first).rstrip().removesuffix('}')}{added}}}\n"
+
+
+def refuse_callbacks(text: str) -> None:
+    if re.search(r"custom_call @xla_(?:ffi_)?(?:partitioned_)?python_\w+_callback", text):
+        raise Broken(CALLS_BACK)
 
 
 def result_names(module: Any, entry: str) -> list[str]:

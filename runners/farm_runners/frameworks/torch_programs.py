@@ -1,4 +1,4 @@
-"""Wraps a suite's PyTorch program in modules of flat tensors, and converts those to NumPy."""
+"""Wraps a suite's PyTorch program in modules of flat tensors."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -6,13 +6,13 @@ from typing import Any
 
 import torch
 
-from farm_runners import tensors
-from farm_runners.calls import arguments, programs
+from farm_runners.calls import arguments, programs, traits
 from farm_runners.calls.nesting import Named, leaves
-from farm_runners.protocol.dtypes import DTYPE_NAMES, EXTENDED, FOUR_BIT
+from farm_runners.frameworks import torch_inputs
+from farm_runners.frameworks.torch_inputs import bytes_of
+from farm_runners.frameworks.torch_modes import noting_modules
 from farm_runners.protocol.invocations import Invocation
 from farm_runners.protocol.outcomes import Broken
-from farm_runners.tensors import Array
 
 torch.set_num_threads(1)  # safe to fork, and sums do not depend on the host's cores
 
@@ -24,26 +24,58 @@ Key = int | str  # an input by its place, or a buffer or parameter by its name
 class Flat(torch.nn.Module):  # type: ignore[misc]
     """One call of a program, from its tensors to its outputs in the farm's order."""
 
-    def __init__(self, parts: Any, function: Callable[..., Any], call: Invocation) -> None:
+    def __init__(
+        self, parts: Any, function: Callable[..., Any], call: Invocation, backward: bool = False
+    ) -> None:
         super().__init__()
         self.parts = parts  # the program's modules, which all its calls share
         self.call = call
         # Checked here, since Dynamo cannot trace a file system call.
         self._is_nested = call.layout.exists()
+        self.cotangents = 0  # how many of its inputs, the last ones, are for a backward pass
+        if backward:
+            self.cotangents = sum(each.is_cotangent for each in traits.load(call.folder()))
         self.function = partial(function)  # not a submodule, since `parts` has that already
+        self.differentiate = partial(torch.autograd.grad, materialize_grads=True)
 
     def forward(self, *inputs: Any) -> tuple[Any, ...]:
         return tuple(leaf for _, leaf in self.named_outputs(inputs))
 
     def named_outputs(self, inputs: Sequence[Any]) -> Named:
+        if not self.cotangents:
+            return self._forward_outputs(inputs)
+        given, cotangents = inputs[: -self.cotangents], inputs[-self.cotangents :]
+        with torch.enable_grad():
+            outputs = self._forward_outputs(given)
+            return outputs + self._gradients(given, outputs, cotangents)
+
+    def _forward_outputs(self, inputs: Sequence[Any]) -> Named:
         if self._is_nested:
             positional, keywords = arguments.around(inputs, self.call)
         else:
             positional, keywords = tuple(inputs), {}
         return leaves(self.function(*positional, **keywords), inside=_tensors_in)
 
-    def inputs(self) -> tuple[Any, ...]:
-        return tuple(map(to_torch, tensors.load_inputs(folder=self.call.folder())))
+    def _gradients(self, given: Sequence[Any], outputs: Named, cotangents: Sequence[Any]) -> Named:
+        floats = [x for _, x in outputs if is_differentiable(x)]
+        seeded = [(x, seed) for x, seed in zip(floats, cotangents, strict=True) if x.requires_grad]
+        held = [*enumerate(given), *self.named_parameters()]
+        leaves_of_graph = {key: x for key, x in held if x.requires_grad}
+        if not seeded or not leaves_of_graph:
+            raise Broken(
+                "`backward` has no effect, as no output depends on a float that has a gradient"
+            )
+        roots, seeds = zip(*seeded, strict=True)
+        gradients = self.differentiate(roots, list(leaves_of_graph.values()), seeds)
+        names = (f"the gradient of {label(key)}" for key in leaves_of_graph)
+        return list(zip(names, gradients, strict=True))
+
+    def inputs(self, device: str = "cpu") -> tuple[Any, ...]:
+        inputs = torch_inputs.load(self.call.folder(), device)
+        if self.cotangents:
+            for tensor in filter(is_differentiable, inputs[: -self.cotangents]):
+                tensor.requires_grad_()
+        return inputs
 
     def held(self, inputs: Sequence[Any] = ()) -> dict[Key, Any]:
         """Return every tensor that a call could change: its inputs, buffers and parameters."""
@@ -60,7 +92,7 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
             then, version = before[key]
             if now is not then or now._version != version:
                 return True
-            return key in buffers and not torch.equal(_bytes(now), _bytes(buffers[key]))
+            return key in buffers and not torch.equal(bytes_of(now), bytes_of(buffers[key]))
 
         held = self.held(inputs).items()
         return outputs, {key: x for key, x in held if key in before and is_changed(key, x)}
@@ -87,15 +119,23 @@ class Returning(torch.nn.Module):  # type: ignore[misc]
         return *outputs, *(state[k] if isinstance(k, str) else copies[k] for k in self.changed)
 
 
+def is_differentiable(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
+
+
 def load_calls(
-    program: str, entry: str, seed: int, calls: list[Invocation], training: bool = False
+    program: str,
+    entry: str,
+    seed: int,
+    calls: list[Invocation],
+    training: bool = False,
+    backward: bool = False,
 ) -> list[Flat]:
     """Load a program, and return a module for each call.
 
     A call's entry is a method of the case's own entry, or else a function or module of the program.
     """
     torch.manual_seed(seed)
-    namespace = programs.load(program, seed)
     parts = torch.nn.ModuleList()
 
     @cache
@@ -113,7 +153,17 @@ def load_calls(
             return getattr(made(entry), name)
         return made(name)
 
-    flats = [Flat(parts, function(call.entry), call) for call in calls]
+    with noting_modules(program) as modules:
+        namespace = programs.load(program, seed)
+        functions = [function(call.entry) for call in calls]
+    others = [each for each in modules() if each is not parts and each not in parts]
+    if training and not parts and not others:
+        raise Broken("`training` has no effect, as the program makes no module while it loads")
+    for module in others:
+        module.train(training)
+    if (training or backward) and not parts:  # their statistics and gradients are compared too
+        parts.extend(others)
+    flats = [Flat(parts, *each, backward) for each in zip(functions, calls, strict=True)]
     return [flat.train(training) for flat in flats]
 
 
@@ -135,26 +185,3 @@ def _tensors_in(value: Any, depth: int = 0) -> Named:
         named = leaves(item, f".{field}", lambda inner: _tensors_in(inner, depth + 1))
         found += [(name, leaf) for name, leaf in named if isinstance(leaf, torch.Tensor)]
     return found
-
-
-def _bytes(tensor: Any) -> Any:
-    return tensor.detach().contiguous().reshape(-1).view(torch.uint8)
-
-
-def to_torch(array: Array) -> Any:
-    name = tensors.dtype_name(array)
-    if name in FOUR_BIT:
-        raise Broken(f"torch has no tensors of {name}")
-    if name in EXTENDED:
-        return torch.from_numpy(tensors.bits(array)).view(getattr(torch, array.dtype.name))
-    return torch.from_numpy(array)
-
-
-def to_numpy(value: Any) -> Any:
-    if not isinstance(value, torch.Tensor):
-        return value
-    name = DTYPE_NAMES.get(str(value.dtype).removeprefix("torch."), "")
-    if name in EXTENDED:
-        raw = _bytes(value.cpu()).numpy()
-        return raw.view(tensors.numpy_dtype(name)).reshape(value.shape)
-    return value.numpy(force=True)

@@ -1,7 +1,7 @@
 """JAX programs, traced to StableHLO."""
 
-from collections.abc import Callable, Sequence
-from itertools import chain, repeat
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,11 +9,14 @@ import jax
 import jax.export
 import jax.numpy as jnp
 import numpy as np
+from jax._src.lax import lax as lax_internal
 
 from farm_runners import tensors
-from farm_runners.calls import arguments, inputs, programs
+from farm_runners.calls import arguments, dimensions, inputs, programs, traits
+from farm_runners.calls.dimensions import Unknown
 from farm_runners.calls.nesting import Named, leaves
 from farm_runners.calls.outputs import save_reference
+from farm_runners.calls.traits import Traits
 from farm_runners.frameworks import stablehlo
 from farm_runners.process import warmup
 from farm_runners.protocol import mlir_text
@@ -44,33 +47,59 @@ def write_inputs(
     programs.reseed(inputs.seed_for(key))
 
     def from_function(name: str, call: Invocation) -> None:
-        made = programs.function(namespace, name)()
-        arguments.save(made, name, call, (jax.Array, np.ndarray), jnp.asarray)
+        found = arguments.save(programs.function(namespace, name)(), name, call, _is_array)
+        arguments.save_tensors(call, map(_words_if_keys, found), list(map(_traits_of, found)))
 
     inputs.write_inputs(calls, given, key, from_function)
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, jax.Array | np.ndarray | np.generic)
+
+
+def _is_keys(value: Any) -> bool:
+    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+
+
+def _words_if_keys(value: Any) -> Any:
+    return jax.random.key_data(value) if _is_keys(value) else value
+
+
+def _traits_of(array: Any) -> Traits:
+    if _is_keys(array):
+        return Traits(key_impl=str(jax.random.key_impl(array)))
+    return Traits(is_weak=getattr(array, "weak_type", False))
+
+
+def _as_given(array: Any, each: Traits) -> Any:
+    """Give an input back what its file cannot hold."""
+    if each.key_impl:
+        return jax.random.wrap_key_data(array, impl=each.key_impl)
+    if each.is_weak:
+        return lax_internal._convert_element_type(array, array.dtype, weak_type=True)
+    return array
 
 
 def lower(
     program: str,
     entry: str,
     seed: int,
-    dynamic: list[list[int]],
+    calls: InvocationData,
+    keeps_state: bool,
     form: str,
     output: str,
     x64: bool | None = None,
     devices: int = 1,
 ) -> None:
     _configure(x64, devices)
-    written = programs.load_entry(program, entry, seed)
+    namespace = programs.load(program, seed)
     platform = "cuda" if form.endswith("cuda") else "cpu"
-    shapes = _input_shapes(dynamic)
-    function = _flat_jit(written, shapes)
-    if any(dynamic):
-        export = jax.export.export(function, platforms=[platform])
-        Path(output).write_text(export(*shapes).mlir_module())
-        text = str(stablehlo.parse(output))  # printed again without the locations, which hold paths
-    else:
-        text = function.trace(*shapes).lower(lowering_platforms=(platform,)).as_text()
+    texts = {
+        name: _lowered(programs.function(namespace, alike[0].entry), alike, platform)
+        for name, alike in dimensions.by_function(Invocation.all_from(calls)).items()
+    }
+    text = stablehlo.joined(texts) if keeps_state else texts["main"]
+    stablehlo.refuse_callbacks(text)
     if devices > 1:
         used = mlir_text.devices(text)
         if used != devices:
@@ -80,41 +109,97 @@ def lower(
     Path(output).write_text(text)
 
 
-def _input_shapes(dynamic: list[list[int]]) -> list[Any]:
+def _lowered(written: Callable[..., Any], calls: list[Invocation], platform: str) -> str:
+    """Return a module whose `main` serves all these calls."""
+    unknowns = dimensions.unknowns(calls)
+    shapes = _input_shapes(calls[0], unknowns)
+    _require_one_form(calls)
+    function = _flat_jit(written, calls[0], shapes)
+    if not unknowns:
+        return str(function.trace(*shapes).lower(lowering_platforms=(platform,)).as_text())
+    try:
+        exported = jax.export.export(function, platforms=[platform])(*shapes)
+    except NotImplementedError as error:
+        if "callback" in str(error):
+            raise Broken(stablehlo.CALLS_BACK) from error
+        raise
+    # It is printed again without its locations, which hold paths.
+    return str(stablehlo.parse_text(exported.mlir_module()))
+
+
+def _require_one_form(calls: list[Invocation]) -> None:
+    """Refuse calls whose one input function gave each other constants or types."""
+    forms = {
+        (call.layout.read_bytes(), *map(tensors.describe, tensors.load_inputs(True, call.folder())))
+        for call in calls
+        if call.layout.exists()
+    }
+    if len(forms) > 1:
+        raise Broken(
+            "calls differ in their constants or types, and are one compiled function\n"
+            "Give each its own function for its inputs."
+        )
+
+
+def _input_shapes(call: Invocation, unknowns: dict[tuple[int, int], Unknown]) -> list[Any]:
     """Return the shape and dtype of each input, with a symbol for each dynamic dimension."""
-    scope = jax.export.SymbolicScope() if any(dynamic) else None
-
-    def unknown(size: int) -> Any:
-        # Dimensions of one size share a symbol, or `x + y` could not be traced. A symbol is >= 1.
-        symbol = f"d{size}" if size else "d0 - 1"
-        return jax.export.symbolic_shape(symbol, scope=scope)[0]
-
+    constraints = []
+    for unknown in dict.fromkeys(unknowns.values()):
+        for relation, bound in ((">=", unknown.least), ("<=", unknown.most)):
+            if bound is not None:
+                constraints.append(f"{_expression(unknown)} {relation} {bound}")
+    scope = jax.export.SymbolicScope(constraints) if unknowns else None
     shapes = []
-    arrays = tensors.load_inputs(mapped=True)
-    for array, dims in zip(arrays, chain(dynamic, repeat([])), strict=False):
+    for at, array in enumerate(tensors.load_inputs(True, call.folder())):
+        if jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
+            raise Broken(f"with `x64: false`, JAX would narrow input {at}, of {array.dtype}")
         shape = list(array.shape)
-        for at, size in enumerate(array.shape):
-            if at in dims:
-                shape[at] = unknown(size)
+        for dim in range(array.ndim):
+            if (at, dim) in unknowns:
+                (shape[dim],) = jax.export.symbolic_shape(
+                    _expression(unknowns[at, dim]), scope=scope
+                )
         shapes.append(jax.ShapeDtypeStruct(shape, array.dtype))
     return shapes
 
 
-def traced(program: str, entry: str, seed: int, x64: bool | None = None, devices: int = 1) -> Any:
-    """Return the program as JAX lowers it for the CPU, and for the sizes of its inputs."""
+def _expression(unknown: Unknown) -> str:
+    may_be_zero = 0 in unknown.sizes or unknown.least == 0  # which a symbol may not
+    return f"{unknown.multiple_of} * {unknown.name} - {unknown.multiple_of * may_be_zero}"
+
+
+def traced(
+    program: str, seed: int, calls: list[Invocation], x64: bool | None = None, devices: int = 1
+) -> Iterator[Any]:
+    """Yield each call as JAX lowers it for the CPU, and for the sizes of its inputs."""
     _configure(x64, devices)
-    shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in tensors.load_inputs(mapped=True)]
-    return _flat_jit(programs.load_entry(program, entry, seed), shapes).trace(*shapes).lower()
+    namespace = programs.load(program, seed)
+    for call in calls:
+        shapes = _input_shapes(call, {})
+        written = programs.function(namespace, call.entry)
+        yield _flat_jit(written, call, shapes).trace(*shapes).lower()
 
 
 def eager(
-    program: str, entry: str, seed: int, output: str, x64: bool | None = None, devices: int = 1
+    program: str,
+    entry: str,
+    seed: int,
+    calls: InvocationData,
+    judged: list[int | None],
+    output: str,
+    x64: bool | None = None,
+    devices: int = 1,
 ) -> None:
     _configure(x64, devices)
     with jax.disable_jit():
-        written = programs.load_entry(program, entry, seed)
-        named = _named_outputs(written, list(map(jax.device_put, tensors.load_inputs())))
-    save_reference(output, [x for _, x in named], [name for name, _ in named])
+        namespace = programs.load(program, seed)
+        for call in Invocation.all_from(calls):
+            if call.number not in judged:
+                continue
+            _input_shapes(call, {})  # which refuses what JAX would narrow
+            given = list(map(jax.device_put, tensors.load_inputs(folder=call.folder())))
+            named = _named_outputs(programs.function(namespace, call.entry), call, given)
+            save_reference(call.folder(output), [x for _, x in named], [name for name, _ in named])
 
 
 def _configure(x64: bool | None, devices: int) -> None:
@@ -122,9 +207,6 @@ def _configure(x64: bool | None, devices: int) -> None:
         jax.config.update("jax_num_cpu_devices", devices)
     if x64 is not None:
         jax.config.update("jax_enable_x64", x64)
-        for at, x in enumerate(tensors.load_inputs(mapped=True)):
-            if jax.dtypes.canonicalize_dtype(x.dtype) != x.dtype:
-                raise Broken(f"with `x64: false`, JAX would narrow input {at}, of {x.dtype}")
 
 
 @jax.tree_util.register_pytree_with_keys_class
@@ -143,21 +225,25 @@ class _FlatOutputs:
         return cls(list(zip(names, values, strict=True)))
 
 
-def _flat_jit(function: Callable[..., Any], shapes: list[Any]) -> Any:
+def _flat_jit(function: Callable[..., Any], call: Invocation, shapes: list[Any]) -> Any:
     def main(*given: Any) -> _FlatOutputs:
-        return _FlatOutputs(_named_outputs(function, given))
+        return _FlatOutputs(_named_outputs(function, call, given))
 
-    return jax.jit(main, keep_unused=True, donate_argnums=_donated(function, shapes))
+    return jax.jit(main, keep_unused=True, donate_argnums=_donated(function, call, shapes))
 
 
-def _donated(function: Any, shapes: list[Any]) -> tuple[int, ...]:
+def _donated(function: Any, call: Invocation, shapes: list[Any]) -> tuple[int, ...]:
     """Return the indices of the inputs that the program's own `jit` donates.
 
     An inner `jit` donates nothing, so the outer one must do it instead.
     """
     if not hasattr(function, "trace"):
         return ()
-    positional, keywords = arguments.around(shapes, Invocation(""))
+    shapes = [
+        shape if each == Traits() else jax.eval_shape(partial(_as_given, each=each), shape)
+        for shape, each in zip(shapes, traits.load(call.folder()), strict=True)
+    ]
+    positional, keywords = arguments.around(shapes, call)
     infos = jax.tree.leaves(function.trace(*positional, **keywords).args_info)
     # The jit's own arguments leave the static ones out, and keep the order of the rest.
     given = [x for x in jax.tree.leaves((positional, keywords)) if any(x is y for y in shapes)]
@@ -169,10 +255,13 @@ def _donated(function: Any, shapes: list[Any]) -> tuple[int, ...]:
     return tuple(at for at, shape in enumerate(shapes) if any(shape is x for x in donated))
 
 
-def _named_outputs(function: Callable[..., Any], given: Sequence[Any]) -> Named:
+def _named_outputs(function: Callable[..., Any], call: Invocation, given: Sequence[Any]) -> Named:
     def inside(value: Any) -> Named:
         found = jax.tree_util.tree_flatten_with_path(value)[0]
-        return [(jax.tree_util.keystr(path), leaf) for path, leaf in found]
+        # A static leaf, such as a layer's activation, is no output.
+        values = [(path, x) for path, x in found if not callable(x) and not isinstance(x, str)]
+        return [(jax.tree_util.keystr(path), _words_if_keys(leaf)) for path, leaf in values]
 
-    positional, keywords = arguments.around(given, Invocation(""))
+    as_given = list(map(_as_given, given, traits.load(call.folder())))
+    positional, keywords = arguments.around(as_given, call)
     return leaves(function(*positional, **keywords), inside=inside)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch_mlir import fx, ir
 from torch_mlir.dialects import torch as torch_dialect
@@ -13,8 +14,20 @@ from torch_mlir.extras.fx_importer import FxImporter
 from farm_runners import tensors
 from farm_runners.calls import arguments, inputs, programs
 from farm_runners.calls.outputs import save_reference
-from farm_runners.frameworks.torch_export import export, export_alone, keeping_sizes_unknown
-from farm_runners.frameworks.torch_programs import Flat, Returning, label, load_calls, to_numpy
+from farm_runners.frameworks.torch_export import (
+    export,
+    export_alone,
+    keeping_sizes_unknown,
+    unknown_sizes,
+)
+from farm_runners.frameworks.torch_inputs import to_numpy, traits_of
+from farm_runners.frameworks.torch_programs import (
+    Flat,
+    Returning,
+    is_differentiable,
+    label,
+    load_calls,
+)
 from farm_runners.frontends.torch_state import with_globals
 from farm_runners.process import warmup
 from farm_runners.protocol.invocations import Invocation, InvocationData
@@ -38,7 +51,9 @@ def write_inputs(
     calls: InvocationData,
     given: list[Any],
     key: str,
+    entry: str = "main",
     training: bool = False,
+    backward: bool = False,
 ) -> None:
     torch.manual_seed(seed)
     namespace = programs.load(program, seed)
@@ -48,9 +63,27 @@ def write_inputs(
 
     def from_function(name: str, call: Invocation) -> None:
         made = programs.function(namespace, name)()
-        arguments.save(made, name, call, (torch.Tensor,), to_numpy)
+        found = arguments.save(made, name, call, _is_tensor)
+        arguments.save_tensors(call, map(to_numpy, found), traits_of(found))
 
     inputs.write_inputs(calls, given, key, from_function)
+    if backward:
+        for module in load_calls(program, entry, seed, Invocation.all_from(calls), training):
+            outputs = filter(is_differentiable, module(*module.inputs()))
+            like = list(map(to_numpy, outputs))
+            if not like:
+                raise Broken("`backward` has no effect, as the program returns no floats")
+            inputs.add_cotangents(module.call, like, key)
+        inputs.write_types()
+
+
+def _is_tensor(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        raise Broken(
+            "an input is a NumPy array, which torch would take for a constant\n"
+            "Give a torch tensor, or make the array in the program."
+        )
+    return isinstance(value, torch.Tensor)
 
 
 def lower(
@@ -61,12 +94,12 @@ def lower(
     keeps_state: bool,
     form: str,
     output: str,
-    training: bool = False,
+    **modes: bool,
 ) -> None:
     invocations = Invocation.all_from(calls)
 
     def load() -> list[Flat]:
-        return load_calls(program, entry, seed, invocations, training)
+        return load_calls(program, entry, seed, invocations, **modes)
 
     # torch-mlir makes nested lists of each weight, and searching those for cycles takes minutes.
     gc.disable()
@@ -75,7 +108,7 @@ def lower(
         if keeps_state:
             text = _import_with_state(load(), load(), kind)
         else:
-            text = str(_import(export_alone(lambda: load()[0], invocations[0].dynamic), kind))
+            text = str(_import(export_alone(lambda: load()[0]), kind, invocations[0]))
     if form == "stablehlo":
         text = _with_weights_inline(text)
     Path(output).write_text(text)
@@ -88,10 +121,10 @@ def eager(
     calls: InvocationData,
     judged: list[int | None],
     output: str,
-    training: bool = False,
+    **modes: bool,
 ) -> None:
     """Make every call, for its state, and write the outputs of those whose numbers are `judged`."""
-    for module in load_calls(program, entry, seed, Invocation.all_from(calls), training):
+    for module in load_calls(program, entry, seed, Invocation.all_from(calls), **modes):
         outputs, changed = module.watched(module.inputs())
         outputs += [(f"{label(key)}, as it is changed in place", x) for key, x in changed.items()]
         if module.call.number in judged:
@@ -100,7 +133,9 @@ def eager(
             save_reference(module.call.folder(output), values, names)
 
 
-def _import(exported: Any, kind: str, **options: Any) -> Any:
+def _import(exported: Any, kind: str, call: Invocation, **options: Any) -> Any:
+    if call.ranges:  # so that the compiler is told them too
+        options["import_symbolic_shape_expressions"] = True
     if kind == _OUTPUT_TYPES["linalg"]:
         # Linalg has a lowering for it, and its decomposition takes only some sizes.
         options["backend_legal_ops"] = ["aten.adaptive_max_pool2d"]
@@ -134,9 +169,11 @@ def _import_with_state(modules: list[Flat], trials: list[Flat], kind: str) -> st
         returning = Returning(modules[first], changes[first], list(state))
         # Only the last import lowers the module, so that all its functions are lowered together.
         output_type = kind if function == unique[-1] else "raw"
+        dynamic = unknown_sizes(modules[first], [modules[at].call for at in (first, *repeats)])
         imported = _import(
-            export(returning, taken, modules[first].call.dynamic),
+            export(returning, taken, dynamic, [modules[at] for at in repeats]),
             output_type,
+            modules[first].call,
             fx_importer=importer,
             func_name=function,
         )

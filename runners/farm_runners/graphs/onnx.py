@@ -10,10 +10,11 @@ from onnx.reference import ReferenceEvaluator
 from farm_runners.frameworks import onnx_models
 from farm_runners.graphs.steps import Steps, Trace, Values
 from farm_runners.protocol.graph import CUT, Graph, Operation
+from farm_runners.protocol.invocations import Invocation, InvocationData
 
 
 def _traced(
-    program: str, entry: str, seed: int, dynamic: list[list[int]], opset: int | None = None
+    program: str, entry: str, seed: int, calls: InvocationData, opset: int | None = None
 ) -> Trace:
     model = onnx_models.load(program, opset=opset)
     graph = model.graph
@@ -44,7 +45,7 @@ def _traced(
         functions=model.functions,
         ir_version=max(model.ir_version, 4),  # from which a weight need not be an input too
     )
-    unknown = dict(zip(inputs, dynamic, strict=True))
+    unknown = dict(zip(inputs, map(list, Invocation.all_from(calls)[-1].dynamic), strict=True))
     return Trace(Graph(inputs, operations, outputs, unknown), code, empty)
 
 

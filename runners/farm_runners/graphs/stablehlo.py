@@ -7,24 +7,30 @@ from typing import Any
 
 from jaxlib.mlir import ir
 
+from farm_runners import tensors
 from farm_runners.frameworks import stablehlo
+from farm_runners.frontends import hlo
 from farm_runners.frontends import jax as jax_frontend
 from farm_runners.graphs.steps import Steps, Trace, Values
 from farm_runners.protocol.actions import SOURCE
 from farm_runners.protocol.graph import CUT, Graph, Operation
+from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.references.evaluator import evaluation_of
 
 _VALUE = re.compile(r"%[\w.$-]+(?:#\d+)?")
 _PLACE = re.compile(r'"([^"]*)":(\d+):\d+')
 
 
-def _traced(program: str, entry: str, seed: int, dynamic: list[list[int]], **options: Any) -> Trace:
+def _traced(program: str, entry: str, seed: int, calls: InvocationData, **options: Any) -> Trace:
+    call = Invocation.all_from(calls)[-1]
     if program.endswith(".py"):
-        lowered = jax_frontend.traced(program, entry, seed, **options)
-        Path("traced.mlir").write_text(lowered.as_text(debug_info=True))
-        module = stablehlo.load_for_inputs("traced.mlir", "main")
+        (lowered,) = jax_frontend.traced(program, seed, [call], **options)
+        module = stablehlo.parse_text(lowered.as_text(debug_info=True))
+    elif program.endswith(".hlo"):
+        module = stablehlo.parse_text(hlo.lifted(program))
     else:
-        module = stablehlo.load_for_inputs(program, entry)
+        input_types = list(map(tensors.mlir_type, tensors.load_inputs(mapped=True)))
+        module = stablehlo.load_for_inputs(program, call.entry, input_types)
     main = ir.SymbolTable(module.operation)["main"]
     with module.context:
         _inline_calls(module, main.regions[0].blocks[0])

@@ -14,11 +14,12 @@ from torch.fx import Node
 from torch.fx.proxy import TracerBase
 
 from farm_runners.frameworks.torch_export import export_alone, keeping_sizes_unknown
-from farm_runners.frameworks.torch_programs import load_calls, to_numpy, to_torch
+from farm_runners.frameworks.torch_inputs import to_numpy, to_torch
+from farm_runners.frameworks.torch_programs import Flat, load_calls
 from farm_runners.graphs.steps import Steps, Trace, Values
 from farm_runners.protocol.actions import SOURCE
 from farm_runners.protocol.graph import CUT, Graph, Operation
-from farm_runners.protocol.invocations import Invocation
+from farm_runners.protocol.invocations import Invocation, InvocationData
 
 _WEIGHTS = "weights.pt"
 _IMPORTS = "import math\nimport operator\nfrom math import inf, nan\n\nimport torch\n"
@@ -28,16 +29,19 @@ _PLUMBING = tuple(
 )
 
 
-def _traced(
-    program: str, entry: str, seed: int, dynamic: list[list[int]], training: bool = False
-) -> Trace:
-    calls = [Invocation(entry)]
+def _traced(program: str, entry: str, seed: int, calls: InvocationData, **modes: bool) -> Trace:
+    invocations = Invocation.all_from(calls)
+
+    def load() -> Flat:
+        *earlier, last = load_calls(program, entry, seed, invocations, **modes)
+        for module in earlier:
+            module(*module.inputs())
+        return last
+
     # torch would keep only the frames of functions that are called `forward`.
     all_frames = patch.object(TracerBase, "_filter_traceback_frames", lambda _, frames: frames)
-    with keeping_sizes_unknown(any(dynamic)), all_frames:
-        exported = export_alone(
-            lambda: load_calls(program, entry, seed, calls, training)[0], dynamic
-        )
+    with keeping_sizes_unknown(any(invocations[-1].dynamic)), all_frames:
+        exported = export_alone(load)
         exported = exported.run_decompositions({})  # which only makes it change nothing in place
     held = exported.state_dict | exported.constants
     specs = exported.graph_signature.input_specs

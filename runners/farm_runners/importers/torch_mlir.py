@@ -23,7 +23,8 @@ from torch.torch_version import TorchVersion
 
 from farm_runners.calls.nesting import leaves
 from farm_runners.frameworks.torch_export import keeping_sizes_unknown
-from farm_runners.frameworks.torch_programs import Flat, to_numpy
+from farm_runners.frameworks.torch_inputs import to_numpy
+from farm_runners.frameworks.torch_programs import Flat
 from farm_runners.importers import cases
 from farm_runners.importers.cases import Entry, Refused
 from farm_runners.importers.slices import Slicer, name_of

@@ -19,6 +19,7 @@ INPUTS = "inputs"  # tensors, as 0.npy, 1.npy and so on
 EXPECTED = "expected"
 BOUNDS = "reference-bounds"  # begins the name of the step that derives them, and of its folder
 UNDERIVED = "underived.txt"  # in that folder, it says why there are none
+PRINTED = "printed.txt"  # among a call's outputs, what the program printed
 ERROR_MAP = ".errors.json"  # ends the name of the file beside an output that is wrong
 INPUT_TYPES = "input-types.txt"  # the MLIR type of each input, one a line
 MLIR_BYTECODE = b"ML\xefR"  # begins a file of it, whatever its suffix
@@ -87,6 +88,7 @@ class Step:
     refusal: Refusal | None = None
     memory: int | None = None  # its case's own limit, in bytes
     use: int = 1  # 2 if an earlier step of the job ran this tool at this stage, and so on
+    round: int = 1  # with `--repeat`, which execution of its job it belongs to
     device_count: int = 1  # how many of its kind of device it needs at once
     device_archs: tuple[str, ...] = ()  # if any, it is leased only a device of one of these
 

@@ -20,10 +20,18 @@ class Invocation:
     number: int | None = None
     dynamic: tuple[tuple[int, ...], ...] = ()  # for each input, the dimensions that are unknown
     imported_as: str = "main"  # the function's name in the IR that a front end writes
+    # The ranges stated for unknown dimensions, each as input, dimension, min, max and multiple_of.
+    ranges: tuple[tuple[Any, ...], ...] = ()
 
     @classmethod
     def all_from(cls, data: InvocationData) -> list[Self]:
-        return [replace(cls(**call), dynamic=tuple(map(tuple, call["dynamic"]))) for call in data]
+        calls = [cls(**call) for call in data]
+        return [
+            replace(
+                call, dynamic=tuple(map(tuple, call.dynamic)), ranges=tuple(map(tuple, call.ranges))
+            )
+            for call in calls
+        ]
 
     def folder(self, of_all: str = INPUTS) -> str:
         """Return this call's folder of tensors, within the folder for all the job's calls."""

@@ -1,7 +1,7 @@
 """The reference that a suite writes as a NumPy function."""
 
 from farm_runners import tensors
-from farm_runners.calls import arguments, programs
+from farm_runners.calls import arguments, programs, traits
 from farm_runners.calls.outputs import save_result
 from farm_runners.protocol.invocations import Invocation, InvocationData
 
@@ -12,6 +12,11 @@ def evaluate(program: str, seed: int, calls: InvocationData, output: str) -> Non
     for call in Invocation.all_from(calls):
         name = call.entry if hasattr(module, call.entry) else "main"
         function = programs.function(module, name)
-        inputs = list(tensors.load_inputs(folder=call.folder()))
+        described = traits.load(call.folder())
+        inputs = traits.laid_out(list(tensors.load_inputs(folder=call.folder())), described)
         positional, keywords = arguments.around(inputs, call)
+        if call.layout.exists():  # which has no place for cotangents
+            positional += tuple(
+                x for x, each in zip(inputs, described, strict=True) if each.is_cotangent
+            )
         save_result(call.folder(output), function(*positional, **keywords))

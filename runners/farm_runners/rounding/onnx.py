@@ -14,7 +14,7 @@ from farm_runners import tensors
 from farm_runners.frameworks import onnx_models
 from farm_runners.numbers import carrier, widen
 from farm_runners.protocol.accuracy import ALLOWANCES
-from farm_runners.protocol.invocations import InvocationData
+from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.rounding import bounds, floats
 from farm_runners.rounding.choices import Comparing, Ordering, Threshold
 from farm_runners.rounding.ensemble import Ensemble, Underivable
@@ -84,11 +84,11 @@ def derive(
 ) -> None:
     def each_call() -> Iterator[tuple[str, bounds.Outputs]]:
         model = onnx_models.outline(program, opset=opset)
-        shaker = Shaker(accuracy)
-        feeds = {name: _given(shaker, x) for name, x in onnx_models.feeds(model).items()}
-        expanded = onnx_models.with_weights(_expanded(model), program)
-        values = _run(shaker, ReferenceEvaluator(expanded), feeds)
-        yield output, [(value.runs, value.plain.dtype) for value in values]
+        graph = ReferenceEvaluator(onnx_models.with_weights(_expanded(model), program))
+        for call in Invocation.all_from(calls):
+            shaker, arrays = Shaker(accuracy), onnx_models.feeds(model, call.folder())
+            values = _run(shaker, graph, {name: _given(shaker, x) for name, x in arrays.items()})
+            yield call.folder(output), [(value.runs, value.plain.dtype) for value in values]
 
     bounds.save_all(output, each_call)
 

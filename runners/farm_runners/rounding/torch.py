@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from farm_runners.frameworks.torch_programs import load_calls, to_numpy
+from farm_runners.frameworks.torch_inputs import to_numpy
+from farm_runners.frameworks.torch_programs import load_calls
 from farm_runners.numbers import DType, carrier
 from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.rounding import bounds, floats
@@ -39,12 +40,13 @@ def derive(
     calls: InvocationData,
     accuracy: Accuracy,
     output: str,
-    training: bool = False,
+    **modes: bool,
 ) -> None:
     def each_call(records_gradients: bool) -> Iterator[tuple[str, bounds.Outputs]]:
         shadowing = Shadowing(Shaker(accuracy))
-        for module in load_calls(program, entry, seed, Invocation.all_from(calls), training):
+        for module in load_calls(program, entry, seed, Invocation.all_from(calls), **modes):
             module.function = partial(shadowing.call, module.function)
+            module.differentiate = partial(shadowing.call, module.differentiate)
             with torch.set_grad_enabled(records_gradients):
                 named, changed = module.watched(module.inputs())
             outputs = [*(value for _, value in named), *changed.values()]

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from farm_runners import tensors
-from farm_runners.frameworks.torch_programs import to_numpy
+from farm_runners.frameworks.torch_inputs import to_numpy
 from farm_runners.numbers import DType, carrier
 from farm_runners.protocol.dtypes import DTYPE_NAMES
 from farm_runners.rounding.ensemble import Ensemble, Underivable
