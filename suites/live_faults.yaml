@@ -1,6 +1,6 @@
 description: >
-  Faults of jax 0.10.2, IREE 3.14.0 and torch-mlir 20261001 on x86-64. Each is a known failure
-  from the oldest release seen to have it. When a release fixes one, end its entry's range there.
+  Faults of jax 0.10.2, IREE 3.14.0, torch 2.13.0 and torch-mlir 20261001 on x86-64. Each is a known
+  failure from the oldest release seen to have it. When a release fixes one, end its range there.
 cases:
   - name: shift_rows_down
     link: https://github.com/openxla/xla/issues/49176
@@ -80,7 +80,78 @@ cases:
           return x.reshape(x.shape[0] * x.shape[1], 6)
     inputs:
       - {shape: [5, 4, 2, 3], dtype: f32, start: 0, dynamic: [0, 1]}
+  - name: place_of_a_maximum_by_columns
+    link: https://github.com/pytorch/pytorch/issues/197434
+    frontend: torch
+    targets: [inductor-cpu]
+    source: |
+      import torch
+      def main(image):
+          return torch.nn.functional.max_pool2d(image, 6, return_indices=True)[1]
+    inputs:
+      - shape: [1, 1, 6, 6]
+        dtype: f32
+        strides: [36, 36, 1, 6]
+        values: [0, 0, 9, 0, 0, 0, 1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2,
+                 3, 3, 3, 3, 3, 3, 4, 4, 4, 4, 4, 4, 5, 5, 5, 5, 5, 5]
+    reference: {outputs: [1x1x1x1xi64=2]}
+
+  - name: patches_folded_by_two_threads
+    link: https://github.com/pytorch/pytorch/issues/191837
+    frontend: torch
+    targets: [inductor-cpu]
+    threads: 2
+    source: |
+      import torch
+      def main(patches):
+          columns = patches.permute(2, 1, 0).flatten(0, 1)
+          return torch.nn.functional.fold(columns, (8, 8), (2, 2), stride=2)
+    inputs: [{shape: [16, 4, 3], dtype: f32, start: 1}]
+
+  - name: vectorised_past_the_last_trip
+    link: https://github.com/llvm/llvm-project/issues/218120
+    frontend: mlir
+    targets: [mlir-cpu]
+    source: |
+      memref.global "private" @row : memref<4xi32> = dense<[1, 2, 3, 4]>
+      func.func @main() {
+        %row = memref.get_global @row : memref<4xi32>
+        affine.for %i = 0 to 3 {
+          %x = affine.load %row[%i] : memref<4xi32>
+          %square = arith.muli %x, %x : i32
+          affine.store %square, %row[%i] : memref<4xi32>
+        }
+        %untouched = affine.load %row[3] : memref<4xi32>
+        vector.print %untouched : i32
+        return
+      }
+    passes:
+      - {tool: mlir, pipeline: "func.func(affine-super-vectorize{virtual-vector-size=2})"}
+    reference: {prints: "4"}
+
 known:
+  - case: place_of_a_maximum_by_columns
+    versions: {torch: ">=2.13"}
+    status: mismatch
+    stage: compare
+    match: "^output 0: wrong value"
+    within: {elements: 1, max_abs: 10}
+    reason: the index counts the elements in the order of memory, and not by rows
+  - &folded
+    case: patches_folded_by_two_threads
+    versions: {torch: ">=2.13"}
+    strict: false  # it depends on the width of the CPU's vectors
+    status: mismatch
+    stage: compare
+    match: "^output 0: wrong value"
+    reason: with threads, an atomic add is given its offset twice, and may land outside the output
+  - {<<: *folded, status: crash, stage: execute, match: "SIGSEGV|SIGABRT|free|malloc|corrupt"}
+  - case: vectorised_past_the_last_trip
+    versions: {torch-mlir: ">=20261001"}
+    status: mismatch
+    stage: compare
+    match: ^printed the wrong text$
+    reason: the last vector is not masked, so it squares an element that the loop never reaches
   - case: shift_rows_down
     versions: {jaxlib: ">=0.9.2"}
     strict: false  # seen on x86-64 only
