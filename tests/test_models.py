@@ -79,6 +79,7 @@ def test_small_models_of_the_same_shapes_pass(project):
     assert [(r["status"], r["weak"]) for r in run.results.values()] == [("pass", [])] * 6, run.out
 
 
+@pytest.mark.slow
 def test_with_no_network_and_no_copy_they_are_skipped(project):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(project.path / "empty")}
     run = project.run(ROOT / "models", "-k", "minilm", env=offline)

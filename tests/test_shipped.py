@@ -7,11 +7,12 @@ import pytest
 from harness import ROOT, require_vulkan
 
 REPORTS = {"fori_loop", "traced_add", "replication_pad", "affine_lowering", "while_condition"}
+ON_THE_SOFTWARE_DEVICE_TOO = ("--also", "iree-cuda-sim", "--also", "xla-cuda-sim")
 
 
 @pytest.fixture(scope="module")
 def run(module_project):
-    return module_project.run("--also", "iree-cuda-sim", "--also", "xla-cuda-sim")
+    return module_project.run(*ON_THE_SOFTWARE_DEVICE_TOO, "-k", "not training::")
 
 
 def suites_with(run, target, status):
@@ -58,8 +59,18 @@ def test_the_live_faults_are_caught(run):
     assert faults["bias_returned_unchanged"] == ("mismatch", "compare")
     assert faults["while_drops_a_carry"] == ("crash", "compile")
     assert faults["merge_two_dynamic_dims"] == ("error", "execute")
+    assert faults["place_of_a_maximum_by_columns"] == ("mismatch", "compare")
+    assert faults["vectorised_past_the_last_trip"] == ("mismatch", "compare")
 
 
+@pytest.mark.slow
+def test_the_training_steps_pass_within_their_derived_bounds(project):
+    run = project.run(ROOT / "suites/training.yaml", *ON_THE_SOFTWARE_DEVICE_TOO)
+    assert run.code == 0 and suites_with(run, "iree-cpu", "skipped") == set(), run.out
+    assert sum(result["status"] == "pass" for result in run.results.values()) >= 10
+
+
+@pytest.mark.slow
 def test_their_cuda_bundle_is_small(run, module_project):
     done = module_project.farm(
         "pack", "--target", "iree-cuda", "--arch", "sm_80", "-o", "cuda.farm"

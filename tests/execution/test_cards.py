@@ -161,6 +161,7 @@ def test_an_exclusive_card_is_never_kept_from_the_next_worker(project, gpus):
     assert [step["status"] for step in steps] == ["done"] * 6
 
 
+@pytest.mark.slow
 def test_a_worker_that_idles_or_keeps_much_memory_retires(project, gpus):
     gpus(A)
     keeps = {"on": [A], "write": {"process": f"{{pid}} {2 << 30}"}}

@@ -19,6 +19,7 @@ def install(project, text, name="helper", folder="site"):
     return {"PYTHONPATH": str(project.path / folder), "PYTHONDONTWRITEBYTECODE": "1"}
 
 
+@pytest.mark.slow
 def test_a_release_by_path_or_url_runs_as_it_is_now(project):
     project.suite(adding("c", "helper.N", "import helper"))
     env = install(project, "N = 5") | OFFLINE

@@ -74,6 +74,7 @@ def test_a_fallback_is_named(run):
     assert "1 job had a reference that fell back" in run.out
 
 
+@pytest.mark.slow
 def test_triage_judges_as_the_run_does(module_project, run):
     folder = run.folder / run["planted"]["dir"]
     assert module_project.call(folder / "repro.sh").code == 1

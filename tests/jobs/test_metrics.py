@@ -12,6 +12,7 @@ CASE = {"name": "c", "frontend": "jax", "source": FUSED, "inputs": ["64xf32=rand
 TARGETS = ["xla-cpu", "iree-cpu", "iree-cuda"]
 
 
+@pytest.mark.slow
 def test_they_are_the_same_from_the_cache_and_from_a_bundle(project):
     project.suite(CASE | {"targets": TARGETS})
     cold, warm = (project.run("--cache-dir", "cache") for _ in range(2))

@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from farm_runners import tensors
 from farm_runners.comparison.compare import compare
-from farm_runners.frameworks.torch_programs import to_numpy
+from farm_runners.frameworks.torch_inputs import to_numpy
+from farm_runners.protocol.invocations import Invocation, as_data
 from farm_runners.protocol.outcomes import Stop
 from farm_runners.rounding import onnx as onnx_rounding
 from farm_runners.rounding.shaker import Shaker
@@ -103,7 +104,7 @@ def test_an_onnx_model(tmp_path, monkeypatch):
     tensors.save_all("inputs", [x, w])
     y, best = ReferenceEvaluator(model).run(None, {"x": x, "w": w})
     tensors.save_all("expected", [y, best])
-    onnx_rounding.derive("model.onnx", "main", 0, [], {}, "bounds")
+    onnx_rounding.derive("model.onnx", "main", 0, as_data([Invocation("main")]), {}, "bounds")
     call = {name: name for name in ("actual", "expected", "bounds")}
     call |= {"number": None, "tolerance": {}, "origin": "own"}
     tensors.save_all("actual", [y, best])

@@ -15,6 +15,7 @@ from farm.runs.folder import read_run
 from farm.runs.identity import INSTALLED
 from farm.runs.migrations import cases_as_first_digested
 from farm.suite.loader import load_suite
+from farm.targets.packages import JAX_CUDA_PLUGINS
 from farm.workflows.run.recorder import suite_digests
 from farm.workflows.triage.stored_failure import read_failure
 from harness import DOUBLE, FIXTURES
@@ -30,7 +31,8 @@ def stored(project, request):
         file.write_text(file.read_text().replace("/project/", f"{project.path}/"))
     whole = project.path / "results/whole"
     info, here = json.loads((whole / "run.json").read_text()), open_toolchain(load_config())
-    info["versions"] = {name: here.version(name) for name in info["versions"]}
+    plugins = [plugin.name for plugin in JAX_CUDA_PLUGINS if here.has(plugin.name)]
+    info["versions"] = {name: here.version(name) for name in [*info["versions"], *plugins]}
     for name in [name for name in info.get("builds", ()) if name.startswith(INSTALLED)]:
         del info["builds"][name]  # each Python has other wheels
     (whole / "run.json").write_text(json.dumps(info))

@@ -107,6 +107,7 @@ def test_a_host_with_a_card_and_only_libcuda_so_1_passes(project, kit, stand_in_
     ],
     ids=["a wrong value", "no JAX", "nothing executed"],
 )
+@pytest.mark.slow
 def test_a_host_with_a_card_can_still_fail(project, kit, stand_in_card, case, code, said):
     written = DOUBLE | {"name": "case", "targets": ["iree-cuda"]} | case
     project.suite({key: value for key, value in written.items() if value})
@@ -126,6 +127,7 @@ def test_the_wheels_are_pinned_and_leave_numpy_to_the_host(kit):
     assert wheels == {name: distribution(name).version for name in wheels}
 
 
+@pytest.mark.slow
 def test_the_hosts_jax_keeps_its_own_ml_dtypes(project, kit):
     python = host_python(project, "numpy")
     site_packages = project.path / f"host/lib/python{PYTHON}/site-packages"

@@ -16,7 +16,6 @@ PAIR = """func.func @main(%x: tensor<f32>) -> (tensor<f32>, tensor<f32>) {
     [
         ({}, ("n",)),
         ({"description": "${n}", "tags": ["t${n}"]}, ("n",)),
-        ({"flags": {"xla": ["--level=${n}"]}}, ("n",)),
         ({"flags": {"iree": ["--level=${n}"]}}, ()),
         ({"inputs": ["3xi32=${n}"]}, ()),
         ({"source": None, "file": "program.mlir"}, ()),

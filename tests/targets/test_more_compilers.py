@@ -71,6 +71,7 @@ def test_torch_runs_without_iree_and_a_failure_says_where_it_passed(project):
     assert "which passed on `linalg-cpu`" in (run.folder / "summary.md").read_text()
 
 
+@pytest.mark.slow
 def test_inductor_says_what_it_lacks(project, gpus):
     gpus("GPU-aaaaaaaa-0000-0000-0000-000000000000")
     project.suite(TORCH | {"name": "c", "targets": ["inductor-cpu", "inductor-cuda"]})

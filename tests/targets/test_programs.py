@@ -203,7 +203,7 @@ def test_a_case_has_its_own_memory_limit(project):
         ({"inputs": [], "calls": []}, "must not be empty"),
         ({"inputs": [], "calls": [{"input": []}]}, "did you mean `inputs`"),
         ({"inputs": [], "calls": [{}], "targets": ["xla-cpu"]}, "cannot make several `calls`"),
-        ({"inputs": [], "calls": [{}], "frontend": "jax"}, "no module whose state lasts"),
+        ({"inputs": [], "calls": [{}], "frontend": "hlo"}, "no module to make several calls on"),
         ({"inputs": ["1xf8E4M3FN=500"]}, "out of the range"),
         ({"inputs": ["1xf8E4M3FN=inf"]}, "out of the range"),
         ({"inputs": ["1xi4=8"]}, "out of the range"),

@@ -44,6 +44,7 @@ def test_the_next_value_is_a_mismatch(project, dtype, near):
     assert (result["status"], result["difference"]["elements"]) == ("mismatch", 1)
 
 
+@pytest.mark.slow
 def test_torch_and_onnx_take_them(project):
     takes, gives = (
         helper.make_tensor_value_info(name, kind, [3])

@@ -105,6 +105,7 @@ def wrong(name, **keys):
     return DOUBLE | {"name": name, "reference": {"outputs": ["3xi32=0"]}} | keys
 
 
+@pytest.mark.slow
 def test_known_failures_live_in_a_file_of_their_own(project):
     project.tool("my-opt", aborting("x"))
     crashes = DOUBLE | {"name": "crashes", "passes": [{"tool": "my-opt"}]}

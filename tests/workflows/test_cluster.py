@@ -5,6 +5,7 @@ import os
 import socket
 
 import numpy as np
+import pytest
 
 from harness import COPY, DOUBLE, require_vulkan, wait_until
 
@@ -40,6 +41,7 @@ def test_losing_a_worker_in_mid_run_changes_no_result(project, cluster):
     assert project.call(repro, env={"ABORTS": "suites/aborts"}).code == 1
 
 
+@pytest.mark.slow
 def test_only_a_worker_with_the_device_executes_and_other_versions_are_refused(project, cluster):
     require_vulkan()
     project.write("site/jaxlib-0.0.1.dist-info/METADATA", "Name: jaxlib\nVersion: 0.0.1")
@@ -58,6 +60,7 @@ def test_only_a_worker_with_the_device_executes_and_other_versions_are_refused(p
     assert required.code == 3 and "no worker has a usable GPU" in required.err
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_is_not_there_is_no_answer(project):
     project.suite(DOUBLE | {"name": "c"})
     with socket.socket() as silent:
@@ -66,6 +69,7 @@ def test_a_scheduler_that_is_not_there_is_no_answer(project):
     assert run.code == 3 and "cannot reach the scheduler" in run.err
 
 
+@pytest.mark.slow
 def test_a_worker_keeps_its_quarantine_and_its_jobs_go_to_another(project, cluster, gpus):
     uuids = [f"GPU-{letter * 8}-0000-0000-0000-000000000000" for letter in "ab"]
     # The first card reports a fatal Xid under every job, and each job notes where it ran.

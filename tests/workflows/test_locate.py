@@ -101,6 +101,7 @@ def test_an_onnx_node_is_named(project):
     assert "is Add, in /block/Add" in said and "suites/m.onnx, node 1" in said
 
 
+@pytest.mark.slow
 def test_rounding_that_builds_up_is_not_laid_on_an_operation(project):
     source = """import jax.numpy as jnp
 def main(x):
@@ -115,6 +116,7 @@ def main(x):
     assert float(rows[-1].split()[1]) > 20 * float(rows[2].split()[1])
 
 
+@pytest.mark.slow
 def test_a_fault_of_fusion_has_its_span(project):
     # It strikes only while no value between the sum and the sine is an output.
     project.tool(
@@ -148,3 +150,25 @@ def test_what_cannot_be_located_is_refused(project):
     assert unseen.code == 3 and "the case's reference is wrong" in unseen.err
     late = project.farm("locate", mistaken, "--out", "c", "--budget", "0")
     assert late.code == 3 and "budget" in late.err
+
+
+@pytest.mark.slow
+def test_a_fault_in_a_backward_pass_is_located(project):
+    source = "import torch\ndef main(x): return (x * 3).sin().tanh()"
+    case = planted(project, "aten.cos", "aten.sin") | {"frontend": "torch", "source": source}
+    case |= {"targets": ["iree-cpu"], "inputs": ["4xf32=random"], "options": {"backward": True}}
+    said, _ = locate(project, case)
+    assert "cos" in said
+
+
+@pytest.mark.parametrize("frontend", ["jax", pytest.param("torch", marks=pytest.mark.slow)])
+def test_the_first_wrong_call_is_located(project, frontend):
+    library = {"jax": "jax.numpy", "torch": "torch"}[frontend]
+    source = (
+        f"import {library} as m\ndef main(x): return x + 1\ndef other(x): return m.sin(x * 2) + x"
+    )
+    calls = [{"inputs": ["3xf32=random"]}, {"entry": "other", "inputs": ["5xf32=random"]}]
+    old, new = {"jax": ("hlo.sine", "hlo.cosine"), "torch": ("aten.sin", "aten.cos")}[frontend]
+    case = planted(project, old, new) | {"frontend": frontend, "source": source, "calls": calls}
+    said, _ = locate(project, case | {"targets": ["iree-cpu"]})
+    assert "The first wrong call is call 1" in said and "sin" in said

@@ -54,6 +54,7 @@ def test_idle_passes_are_reduced_away(project):
     assert left and not set(left) & set(idle)
 
 
+@pytest.mark.slow
 def test_unrelated_operations_are_reduced_away(project):
     case = shipped("live_faults", "while_drops_a_carry")
     one = "tensor<1xi32>"
@@ -80,6 +81,7 @@ def test_unrelated_operations_are_reduced_away(project):
     assert "flags" not in small
 
 
+@pytest.mark.slow
 def test_a_wrong_result_is_reduced_only_while_it_is_still_wrong(project):
     tool = project.tool("my-opt", 'sed s/stablehlo.subtract/stablehlo.add/ "$1" > "$3"')
     inputs = ["4xi32=random", "4xi32=random"]

@@ -3,10 +3,13 @@
 import random
 import time
 
+import pytest
+
 from harness import COPY, DOUBLE, FARM, require, wait_until
 from made_suites import ending_after, mixed, verdicts
 
 
+@pytest.mark.slow
 def test_a_run_killed_again_and_again_ends_as_an_unbroken_one(project):
     mixed(project, count=40)
     unbroken, moments = project.run(), random.Random(0)
