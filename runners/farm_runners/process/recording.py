@@ -37,6 +37,7 @@ _ASKS_ABOUT_THE_HOST = (
 )
 # What the frameworks import only when they need it.
 _LATE_IMPORTS = {"farm_runners", "numpy", "ml_dtypes", "scipy", "sympy", "mpmath", "opt_einsum"}
+_LATE_IMPORTS |= {"charset_normalizer"}  # NumPy loads it for SciPy, if it happens to be installed
 _PACKAGES = tuple({sysconfig.get_path(name) + "/" for name in ("purelib", "platlib")})
 _WRITES = os.O_WRONLY | os.O_RDWR
 
