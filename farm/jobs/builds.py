@@ -56,7 +56,9 @@ class Uses:
         for name in {name for target in targets for name in catalog[target].lineage}:
             words.update(config.flags.get(name, ()))
             if spec := config.targets.get(name):
-                words.update(spec.compile[1:], spec.run[1:], spec.flags, spec.env.values())
+                words.update(spec.compile[1:], spec.flags, spec.env.values())
+                # A runtime may write the other files that it names, such as its log.
+                words.update(filter(_is_code, files_named_by(spec.run[1:])))
                 words.update(word for step in spec.passes for word in step.args)
         toolchains = {catalog[target].toolchain for target in targets}
         return cls(
@@ -65,6 +67,11 @@ class Uses:
             frozenset(files_named_by(words)),
             frozenset(libraries),
         )
+
+
+def _is_code(file: str) -> bool:
+    is_script_or_library = bool({".py", ".sh", ".so"} & set(Path(file).suffixes))
+    return is_script_or_library or os.access(file, os.X_OK)
 
 
 def _tools_of(case: Case, config: Config, catalog: Catalog) -> Iterator[ToolUse]:

@@ -248,12 +248,22 @@ def test_every_repeat_is_compared(project):
         "x = numpy.load(inputs + '/0.npy')\n"
         "numpy.save(outputs + '/0.npy', x * (3 if log.tell() == 3 else 2))"
     )
+    project.write("count", "")
     config = commands_config(project, wrong_the_third_time)
     project.suite(DOUBLE | {"name": "c", "targets": ["sums"]})
     run = project.run("--config", config, "--repeat", 4)
     assert run.code == 1 and "This was execution 3" in run.only["message"]
     assert "--repeat 4" in run.out
     assert project.run("--config", config, "--repeat", 4).only["status"] == "pass"
+
+
+def test_a_runtimes_script_may_not_change_during_a_run(project):
+    script = project.write("runtime.py", "")
+    doubles = "numpy.save(outputs + '/0.npy', numpy.load(inputs + '/0.npy') * 2)"
+    config = commands_config(project, f"open('{script}', 'a').write('#')\n{doubles}")
+    project.suite(DOUBLE | {"name": "c", "targets": ["sums"]})
+    run = project.run("--config", config)
+    assert run.code == 3 and "`runtime.py` changed during the run" in run.text
 
 
 def test_a_command_is_run_for_each_call(project):
