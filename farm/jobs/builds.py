@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -57,8 +58,7 @@ class Uses:
             words.update(config.flags.get(name, ()))
             if spec := config.targets.get(name):
                 words.update(spec.compile[1:], spec.flags, spec.env.values())
-                # A runtime may write the other files that it names, such as its log.
-                words.update(filter(_is_code, files_named_by(spec.run[1:])))
+                words.update(filterfalse(_may_be_a_log, files_named_by(spec.run[1:])))
                 words.update(word for step in spec.passes for word in step.args)
         toolchains = {catalog[target].toolchain for target in targets}
         return cls(
@@ -69,9 +69,9 @@ class Uses:
         )
 
 
-def _is_code(file: str) -> bool:
-    is_script_or_library = bool({".py", ".sh", ".so"} & set(Path(file).suffixes))
-    return is_script_or_library or os.access(file, os.X_OK)
+def _may_be_a_log(file: str) -> bool:
+    """Whether a runtime that names this file may write to it, so that it is no part of a build."""
+    return Path(file).suffix in ("", ".log") and not os.access(file, os.X_OK)
 
 
 def _tools_of(case: Case, config: Config, catalog: Catalog) -> Iterator[ToolUse]:

@@ -35,6 +35,8 @@ def finding_of(
     is_on_cpu = catalog[target].backend.device is CPU
     weak = tuple(dict.fromkeys(reason for result in results for reason in result.outcome.weak))
     weak += tuple(f"the parameter `{name}` changes nothing" for name in case.idle_params)
+    if not catalog[target].backend.reads_program:
+        weak += ("its target's command is not given the program",)
     result = replace(
         _blank_result(case, target, catalog),
         status=outcome.status,  # type: ignore[arg-type]  # no job ends as `done`

@@ -257,13 +257,23 @@ def test_every_repeat_is_compared(project):
     assert project.run("--config", config, "--repeat", 4).only["status"] == "pass"
 
 
-def test_a_runtimes_script_may_not_change_during_a_run(project):
-    script = project.write("runtime.py", "")
+def test_a_command_that_is_not_given_the_program_is_a_weak_test(project):
+    doubles = "import sys, numpy as n; _, i, o = sys.argv; n.save(o + '/0', n.load(i + '/0.npy')*2)"
+    run = [sys.executable, "-c", doubles, "{inputs}", "{outputs}"]
+    targets = {"built": {"accepts": "stablehlo", "run": run}}
+    config = project.write("c.yaml", json.dumps({"targets": targets}))
+    project.suite(DOUBLE | {"name": "c", "targets": ["built"]})
+    assert "is not given the program" in project.run("--config", config).out
+
+
+@pytest.mark.parametrize("name", ["runtime.py", "module.bin"])
+def test_a_runtimes_files_may_not_change_during_a_run(project, name):
+    script = project.write(name, "")
     doubles = "numpy.save(outputs + '/0.npy', numpy.load(inputs + '/0.npy') * 2)"
     config = commands_config(project, f"open('{script}', 'a').write('#')\n{doubles}")
     project.suite(DOUBLE | {"name": "c", "targets": ["sums"]})
     run = project.run("--config", config)
-    assert run.code == 3 and "`runtime.py` changed during the run" in run.text
+    assert run.code == 3 and f"`{name}` changed during the run" in run.text
 
 
 def test_a_command_is_run_for_each_call(project):

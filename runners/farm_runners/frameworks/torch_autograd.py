@@ -43,7 +43,8 @@ def replace_by_graph(module: Flat, others: Sequence[Flat]) -> None:
                 f"the backward pass that is traced for call {module.call.number} does not hold"
                 f" for the sizes of call {other.call.number}"
             )
-    for name, tensor in held.items():  # Tracing makes an update that needs no input for real.
+    # Tracing really performs an in-place update whose operands are all weights, so undo that.
+    for name, tensor in held.items():
         tensor.requires_grad_(False).copy_(before[name])
     names = {id(tensor): name for name, tensor in held.items()}
 
