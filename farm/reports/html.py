@@ -1,4 +1,4 @@
-"""Renders report.html, a self-contained page whose security policy lets it fetch nothing."""
+"""Renders report.html, a self-contained page that can reach no other site."""
 
 import hashlib
 import shlex
@@ -9,7 +9,8 @@ from pathlib import Path
 
 from farm.reports import wording
 from farm.reports.page import data, plots
-from farm.reports.page.markup import Markup, duration, tag, tone
+from farm.reports.page.labels import LABELS, count_labels, tone
+from farm.reports.page.markup import Markup, duration, tag
 from farm.runs.diff import Diff
 from farm.runs.folder import Run
 from farm.runs.history import PastRun
@@ -17,7 +18,7 @@ from farm.support.exits import Exit
 from farm.support.text import counted
 
 _PARTS = Path(__file__).with_name("page")
-_SCRIPTS = ("data", "address", "widgets", "job", "lists")
+_SCRIPTS = ("data", "address", "widgets", "files", "pictures", "job", "lists", "table", "main")
 _VERDICTS = {
     "new": "failed unexpectedly",
     "changed": "failed in another way than is known",
@@ -38,7 +39,7 @@ def render(
     script = "\n".join((_PARTS / f"scripts/{name}.js").read_text("utf-8") for name in _SCRIPTS)
     return template.format(
         policy=f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
-        "base-uri 'none'; form-action 'none'",
+        "connect-src 'self'; base-uri 'none'; form-action 'none'",
         title=tag("title", f"{wording.conclusion(run)} · {run.name}"),
         style=style,
         header=_header(run),
@@ -60,7 +61,7 @@ def _hash(text: str) -> str:
 def _header(run: Run) -> Markup:
     """Return the header as static HTML, so that it can be read where scripts are blocked."""
     info = run.info
-    counts = run.counts
+    counts = count_labels(run)
     about = ["compiler-farm", run.name, info.profile, counted(len(run.results), "job")]
     if info.ended:
         about.append(duration((info.ended - info.started).total_seconds()))
@@ -69,8 +70,8 @@ def _header(run: Run) -> Markup:
         style = "pass" if counts["PASS"] else "compiled"
     executed = wording.executed(run) + wording.on_no_gpu(run)
     badges = (
-        tag("li", f"{counts[label]:,} {label}", class_=f"badge {tone(label)} {label}")
-        for label in wording.LABELS
+        tag("li", f"{counts[label]:,} {label}", class_=f"badge {tone(label)}", data_label=label)
+        for label in LABELS
         if counts[label]
     )
     parts = [tag("p", " · ".join(about), class_="muted"), tag("h1", wording.conclusion(run))]
@@ -78,7 +79,9 @@ def _header(run: Run) -> Markup:
         parts.append(tag("p", why, id="why"))
     parts.append(tag("ul", *(tag("li", line) for line in executed), id="executed"))
     parts.append(tag("ul", *badges, id="tally"))
-    return tag("header", *parts, class_=style)
+    if caveats := wording.caveats(run):
+        parts.append(tag("ul", *(tag("li", line) for line in caveats), id="caveats"))
+    return tag("header", *parts, class_=style, data_part="top")
 
 
 def _describe_blocking_jobs(run: Run) -> str:

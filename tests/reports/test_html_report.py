@@ -1,98 +1,25 @@
-"""report.html, in headless Chromium."""
+"""What report.html says, in headless Chromium."""
 
+import json
 import os
 import re
-import shutil
-from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from string import ascii_lowercase
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from farm.reports import html
 from farm.reports.page import evidence
-from farm.runs.diff import diff_runs
 from farm.runs.history import PastRun
 from farm.runs.results import GpuUse, Result, Timing
 from farm_runners.protocol.actions import ERROR_MAP
 from farm_runners.protocol.outcomes import FAILURES
-from harness import DOUBLE, require
-from made_runs import STARTED, compiled, crash, job, keep_log, make_run, many_jobs, skipped
+from harness import DOUBLE
+from made_runs import STARTED, compiled, crash, job, keep_log, make_run, many_jobs
+from report_pages import MIXED, cells, open_job, painted
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 HOSTILE = "</script></title></svg><!--<script><img src=x onerror=document.title='ran'>\"'&lt;{data}"
-
-
-@pytest.fixture(scope="module")
-def context():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    require(chromium, "chromium on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        yield browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
-        browser.close()
-
-
-@pytest.fixture(scope="module")
-def tab(context):
-    return context.new_page()
-
-
-@pytest.fixture
-def visit(tab):
-    """Opens a report. Any other request, script error or breach of its policy fails the test."""
-    opened, requests, errors = [], [], []
-    listeners = {
-        "request": lambda request: requests.append(request.url),
-        "pageerror": lambda error: errors.append(error),
-        "console": lambda message: errors.append(message.text),
-    }
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-
-    def visit(folder):
-        opened.append((folder / "report.html").as_uri())
-        tab.goto(opened[-1])
-        return tab
-
-    yield visit
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert (requests, errors) == (opened, [])
-
-
-@pytest.fixture
-def show(visit, tmp_path):
-    def show(*results, old=None, recent=(), **info):
-        run = make_run(tmp_path, results, **info)
-        page = html.render(run, old and diff_runs(old, run), [*recent])
-        (tmp_path / "report.html").write_bytes(page.encode())
-        return visit(tmp_path)
-
-    return show
-
-
-MIXED = (
-    job("add"),
-    job("add", "xla-cpu"),
-    compiled("add"),
-    skipped("add"),
-    crash("old", verdict="known", signature="an old fault", reason="see https://example.org/7."),
-    crash("loop"),
-    crash("scan"),
-    crash("scan", "xla-cpu", status="mismatch", signature="wrong value", message="3, expected 18"),
-)
-
-
-def cells(page):
-    return page.locator("#grid td button").all_text_contents()
-
-
-def open_job(page, id):
-    page.locator("#grid").get_by_role("button", name=id).click()
-    return page.get_by_role("dialog")
 
 
 def test_opens_with_the_conclusion_and_what_executed(show):
@@ -102,6 +29,11 @@ def test_opens_with_the_conclusion_and_what_executed(show):
         ["2 jobs executed on cpu: Test", "0 jobs executed on CUDA (2 planned, 1 only compiled)"]
     )
     expect(page.locator("#changes")).to_be_hidden()
+
+
+def test_a_job_that_the_earlier_run_did_not_reach_was_not_broken(show, tmp_path):
+    old = make_run(tmp_path / "main", [Result.missing("s::a@iree-cpu")], finished=False)
+    expect(show(crash("a"), old=old).locator(".change")).to_contain_text("(was not run)")
 
 
 def test_a_red_run_says_why_and_that_no_gpu_was_used(show, tmp_path):
@@ -137,7 +69,9 @@ def test_only_a_pass_looks_like_one(show):
 def test_an_unfinished_run_and_an_empty_shard(show):
     page = show(job("a"), Result.missing("s::b@iree-cpu"), finished=False, ended=None)
     expect(page.locator("h1")).to_have_text("No answer: the run did not finish")
-    expect(page.locator(".cause")).to_contain_text(["no result"])
+    assert cells(page) == ["PASS", "NOT RUN"]
+    # In a run that finished, a job without a result has been lost.
+    expect(show(Result.missing("s::b@iree-cpu")).locator(".cause")).to_contain_text(["BROKEN"])
     expect(show().locator("#matches")).to_have_text("0 of 0 jobs")
 
 
@@ -166,7 +100,7 @@ def test_failures_are_grouped_and_known_ones_folded(show):
     expect(page.locator("#expected")).not_to_contain_text("an old fault")
     page.get_by_text("Known failures").click()
     page.get_by_text("an old fault").click()
-    expect(page.locator("#expected a")).to_have_attribute("href", "https://example.org/7")
+    expect(page.locator("#expected dd a")).to_have_attribute("href", "https://example.org/7")
 
 
 def test_one_cause_is_one_group_with_a_short_command(show):
@@ -180,56 +114,6 @@ def test_one_cause_is_one_group_with_a_short_command(show):
     command = page.evaluate("navigator.clipboard.readText()")
     assert re.fullmatch(r"farm run --failed \S+ --cause \w{8}", command)
     expect(page.get_by_role("button", name="Copy", exact=True)).to_be_visible()
-
-
-@contextmanager
-def colleagues_tab(page):
-    with page.context.new_page() as other:
-        other.goto(page.url)
-        yield other
-
-
-def test_a_job_has_an_address(show):
-    page = show(*MIXED, crash("odd[a=1,b=#&+ %]"))
-    expect(open_job(page, "s::odd")).to_be_visible()
-    with colleagues_tab(page) as other:
-        expect(other.get_by_role("dialog")).to_contain_text("s::odd[a=1,b=#&+ %]@iree-cpu")
-        other.reload()
-        other.get_by_role("link", name="2 other jobs of this cause").click()
-        expect(other.get_by_role("dialog")).to_be_hidden()
-        expect(other.locator(".cause[open]")).to_contain_text("s::loop@iree-cpu")
-    page.go_back()
-    expect(page.get_by_role("dialog")).to_be_hidden()
-    page.go_forward()
-    page.get_by_role("button", name="Close").click()
-    expect(page).not_to_have_url(re.compile("job="))
-
-
-def test_a_cause_has_an_address_even_on_a_later_page_of_a_closed_shelf(show):
-    page = show(*(crash(word, signature=word, verdict="known") for word in ascii_lowercase))
-    page.get_by_text("Known failures").click()
-    page.locator("#expected").get_by_role("button", name="Next").click()
-    page.locator(".cause summary", has_text="s::m@").click()
-    with colleagues_tab(page) as other:
-        expect(other.locator(".cause[open]")).to_contain_text("s::m@iree-cpu")
-        expect(other.locator(".cause[open] summary")).to_be_in_viewport()
-    page.go_back()
-    expect(page.locator(".cause[open]")).to_have_count(0)
-
-
-def test_the_controls_and_the_list_follow_the_address(show):
-    page = show(*MIXED)
-    page.locator("#search").press_sequentially("scan")
-    page.select_option("#target", "xla-cpu")
-    with colleagues_tab(page) as other:
-        other.reload()
-        assert cells(other) == ["MISMATCH"]
-        expect(other.locator("#search")).to_have_value("scan")
-    for search, count in (("scan", 2), ("", 8)):
-        page.go_back()
-        expect(page.locator("#search")).to_have_value(search)
-        expect(page.locator("#target")).to_have_value("")
-        assert len(cells(page)) == count
 
 
 def test_outcomes_stages_and_targets_are_searchable(show):
@@ -256,9 +140,70 @@ def test_a_wrong_output_is_drawn(project, visit):
     assert page.locator(".errors .shade4").evaluate_all(places) == quarter
 
 
+def keep_picture(run, dir):
+    keep_log(run, dir, b"")
+    picture = {"name": "output 0", "shape": [6], "wrong": 5, "largest": 3.0, "rows": [".1234!"]}
+    (run / dir / f"0{ERROR_MAP}").write_text(json.dumps(picture))
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_a_pictures_key_shows_the_shades_that_are_drawn(show, tmp_path, scheme):
+    keep_picture(tmp_path, "failures/a")
+    page = show(crash("a", dir="failures/a"))
+    page.emulate_media(color_scheme=scheme)
+    dialog = open_job(page, "s::a")
+    sizes = ["up to 0.003", "0.003 to 0.03", "0.03 to 0.3", "0.3 to 3"]
+    expect(dialog.locator(".legend li")).to_have_text(
+        ["right", *(f"off by {size}" for size in sizes), "NaN or infinity"]
+    )
+    drawn = painted(dialog.locator(".errors rect"))
+    assert painted(dialog.locator(".legend rect")) == drawn
+    assert len(set(drawn)) == 5
+    expect(dialog).not_to_contain_text("darker")
+
+
+def test_a_known_failure_gives_its_reason_wherever_it_is_listed(show, tmp_path):
+    old = make_run(tmp_path / "main", [job("a")])
+    a = crash("a", verdict="known", reason="tiling, https://example.org/7")
+    b = crash("b", verdict="known", reason="padding")
+    page = show(a, b, old=old)
+    page.get_by_text("Known failures").click()
+    page.get_by_text("1 newly failing").click()
+    reasons = ["Known: tiling", "Known: padding"]
+    for place in ("tbody", ".cause summary"):
+        expect(page.locator(f"{place} .note")).to_contain_text(reasons)
+    expect(page.locator(".change .note")).to_contain_text(reasons[:1])
+    expect(page.locator("tbody a")).to_have_attribute("href", "https://example.org/7")
+
+
+def test_a_weak_pass_is_marked(show):
+    page = show(job("sound"), job("zeros", weak=("zeros would pass for output 0",)))
+    assert cells(page) == ["PASS", "PASS weak"]
+    expect(page.locator("tbody tr").last).to_contain_text("Weak: zeros would pass for output 0")
+    expect(page.locator("header")).to_contain_text("1 job passed a weak test")
+    page.select_option("#outcome", "weak pass")
+    assert cells(page) == ["PASS weak"]
+    page.select_option("#outcome", "all")
+    page.fill("#search", "weak")
+    assert cells(page) == ["PASS weak"]
+
+
+def test_jobs_that_a_stopped_run_did_not_reach_are_not_broken(project, visit):
+    project.tool("bad", "kill -ABRT $$")
+    project.suite(*({"name": name, **DOUBLE, "passes": [{"tool": "bad"}]} for name in "abc"))
+    page = visit(project.run("-x", "-j", "1").folder)
+    assert sorted(cells(page)) == ["CRASH", "NOT RUN", "NOT RUN"]
+    expect(page.locator("#tally li")).to_have_text(["1 CRASH", "2 NOT RUN"])
+    expect(page.locator("#causes h2")).to_have_text("Needs action: 1 job, 1 cause")
+    expect(page.locator("#unreached pre")).to_have_text("farm run --resume run1")
+    expect(page.locator("#outcomes title")).to_contain_text("1 unexpected, 2 not run")
+    page.fill("#search", "broken")
+    assert cells(page) == []
+
+
 def test_filter_and_search(show):
     page = show(*MIXED)
-    expect(page.locator("tbody th")).to_have_text(["s::loop", "s::scan", "s::add", "s::old"])
+    expect(page.locator("tbody th")).to_contain_text(["s::loop", "s::scan", "s::add", "s::old"])
     page.select_option("#outcome", "needs action")
     assert cells(page) == ["CRASH", "CRASH", "MISMATCH"]
     page.select_option("#target", "xla-cpu")
@@ -373,6 +318,15 @@ def test_hostile_text_is_shown_as_text(show, tmp_path):
     assert page.title().startswith("1 job to act on")
 
 
+def test_markup_in_a_signature_or_a_note_stays_text(show):
+    text = "expected <b>f32</b> &amp; got <<path>>"
+    page = show(crash("a", signature=text, reason=text), job("b", weak=(text,)))
+    for place in (".cause summary", "#caveats", "tbody tr:first-child", "tbody tr:last-child"):
+        expect(page.locator(place)).to_contain_text(text)
+    expect(open_job(page, "s::a").locator(".top")).to_contain_text(f"at compile: {text}")
+    assert page.locator("b").count() == 0
+
+
 @pytest.mark.quick
 def test_the_policy_stops_a_script_that_got_in(context, tmp_path):
     report = html.render(make_run(tmp_path, [job("a")]), None, [])
@@ -423,7 +377,6 @@ def test_fits_a_phone_and_tells_outcomes_apart_without_colour(show, tab):
     clipped = page.evaluate(CLIPPED)
     page = show(*(crash(status, status=status) for status in FAILURES), *VERDICTS, *MIXED[:5])
     looks = page.locator("#grid button").evaluate_all(LOOKS)
-    tab.set_viewport_size({"width": 1280, "height": 720})
     assert (width, clipped) == (360, [])
     assert len({symbol for _, symbol, _ in looks}) == len({label for label, *_ in looks}) == 13
     assert min(size for *_, size in looks) > 11

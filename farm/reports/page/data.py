@@ -5,20 +5,22 @@
 """
 
 import json
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
 
 from farm.reports import wording
 from farm.reports.page.evidence import Collector, Evidence
-from farm.reports.page.markup import duration, tone
+from farm.reports.page.labels import LABELS, NOT_RUN, label_of, tone
+from farm.reports.page.markup import duration
 from farm.runs.causes import by_cause, cause_of
 from farm.runs.diff import Diff
 from farm.runs.folder import Run
 from farm.runs.history import series_of
 from farm.runs.movements import has_moved
 from farm.runs.results import Result
-from farm.support.files import digest
+from farm.support.files import digest, shown
 from farm.support.text import printable, size
 
 Groups = list[list[Result]]
@@ -45,7 +47,7 @@ def encode(run: Run, diff: Diff | None, measured: dict[str, list[str]]) -> str:
         fields = job.keys()  # the same for every job
         jobs[place[result.id]] = [values.setdefault(value, len(values)) for value in job.values()]
     page = {
-        "labels": wording.LABELS,
+        "labels": LABELS,
         "fields": list(fields),
         "values": list(map(_printable_or_none, values)),
         "jobs": [jobs[place[result.id]] for result in run.results],
@@ -53,6 +55,7 @@ def encode(run: Run, diff: Diff | None, measured: dict[str, list[str]]) -> str:
             kind: [_cause(run, group, place) for group in groups] for kind, groups in causes.items()
         },
         "diff": _changes(diff, place) if diff else None,
+        "resume": printable(f"{wording.run_command()} --resume {shlex.quote(shown(run.path))}"),
     }
     # With no "<", nothing in it can end the script element or open a comment.
     return json.dumps(page, separators=(",", ":")).replace("<", "\\u003c")
@@ -63,7 +66,8 @@ def _printable_or_none(text: str | None) -> str | None:
 
 
 def _causes(run: Run) -> dict[str, Groups]:
-    attention = [result for result in run.results if result.needs_attention]
+    reached = [result for result in run.results if label_of(run, result) != NOT_RUN]
+    attention = [result for result in reached if result.needs_attention]
     allowed = {r.id for r in attention if r.verdict == "flaky" and run.allow_flaky}
     unrun = defaultdict(list)
     for result in run.results:
@@ -95,17 +99,18 @@ def _headline(result: Result) -> str:
 
 
 def _job(run: Run, result: Result, evidence: Evidence) -> dict[str, str | None]:
+    label = label_of(run, result)
     gpu = result.gpu
     memory = xids = None
     if gpu and gpu.peak_bytes:
         memory = f"{size(gpu.peak_bytes)} ({gpu.scope})"
     if gpu and gpu.xids:
         xids = ", ".join(map(str, gpu.xids))
-    return {
+    job = {
         "key": result.key,
         "target": result.target,
-        "label": result.label,
-        "tone": tone(result.label),
+        "label": label,
+        "tone": tone(label),
         "headline": _headline(result),
         "message": evidence.message,
         "reason": result.reason,
@@ -130,6 +135,10 @@ def _job(run: Run, result: Result, evidence: Evidence) -> dict[str, str | None]:
         "status": result.status,
         "stage": result.stage,
     }
+    if label == NOT_RUN:
+        headline = "the run stopped before this job had a result"
+        job |= {"headline": headline, "message": None, "status": None, "time": None}
+    return job
 
 
 def _metrics(result: Result, earlier: list[str], plot_all: bool) -> str | None:
@@ -154,7 +163,7 @@ def _changes(diff: Diff, place: dict[str, int]) -> dict[str, object]:
     for heading, pairs in diff.sections.items():
         if pairs:
             urgent_first = sorted(pairs, key=_needs_no_attention)
-            sections[heading] = [_change(old, new, place) for old, new in urgent_first]
+            sections[heading] = [_change(diff.old, old, new, place) for old, new in urgent_first]
     return {
         "since": printable(diff.old.name),
         "versions": [
@@ -169,11 +178,13 @@ def _changes(diff: Diff, place: dict[str, int]) -> dict[str, object]:
 
 
 def _change(
-    old: Result | None, new: Result | None, place: dict[str, int]
+    earlier: Run, old: Result | None, new: Result | None, place: dict[str, int]
 ) -> tuple[int | str, str | None]:
     """Return a changed job's index, or its id if it is gone, and its earlier outcome."""
     was = None
-    if old:
+    if old and label_of(earlier, old) == NOT_RUN:
+        was = "not run"
+    elif old:
         was = printable(wording.headline(old) if old.failed else old.status)
     if new:
         return place[new.id], was

@@ -4,15 +4,6 @@ from html import escape
 
 from farm.support.text import printable
 
-# Each tone has a colour, a symbol and a texture of its own, in page.css.
-_TONES = {
-    "PASS": "pass",
-    "COMPILED": "compiled",
-    "SKIPPED": "skipped",
-    "XFAIL": "known",
-    "BROKEN": "broken",
-}
-
 
 class Markup(str):
     """HTML or SVG that is already escaped."""
@@ -29,11 +20,6 @@ def tag(name: str, *children: str, **attributes: object) -> Markup:
     )
     inside = "".join(map(_as_markup, children))
     return Markup(f"<{name}{listed}>{inside}</{name}>")
-
-
-def tone(label: str) -> str:
-    """Return the CSS class for a result's label."""
-    return _TONES.get(label, "act")
 
 
 def duration(seconds: float) -> str:

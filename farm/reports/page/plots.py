@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from datetime import UTC
 
-from farm.reports.page.markup import Markup, duration, tag, tone
+from farm.reports.page.labels import count_labels, tone
+from farm.reports.page.markup import Markup, duration, tag
 from farm.runs.folder import Run
 from farm.runs.history import PastRun
 from farm.support.text import size
@@ -20,6 +21,7 @@ _LEGEND = {
     "compiled": "only compiled",
     "skipped": "skipped",
     "pass": "pass",
+    "unreached": "not run",
 }
 _MOST_BARS = 6
 _LONGEST_NAME = 38
@@ -30,7 +32,7 @@ _ROW = 38  # pixels for a bar and its name
 
 def outcomes(run: Run, recent: list[PastRun]) -> Markup:
     """Plot jobs by outcome, as a stacked column for this run and for each recent one."""
-    runs = [*recent, PastRun(run.path, run.info.started, run.counts)]
+    runs = [*recent, PastRun(run.path, run.info.started, count_labels(run))]
     step, top = _axis(max(4, *(sum(past.counts.values()) for past in runs)))
     scale = (_BOTTOM - _TOP) / top
     width = (100 - _LEFT) / max(len(runs), 6)
@@ -49,14 +51,16 @@ def outcomes(run: Run, recent: list[PastRun]) -> Markup:
     return tag(
         "div",
         _svg(marks, _BOTTOM + 22, "Jobs by outcome in each run, oldest first"),
-        _legend(),
+        _legend(run),
         tag("p", f"A number above a run counts its unexpected results.{note}", class_="muted"),
     )
 
 
-def _legend() -> Markup:
+def _legend(run: Run) -> Markup:
     items = []
     for name, word in _LEGEND.items():
+        if name == "unreached" and run.info.finished:
+            continue
         swatch = tag("svg", tag("rect", width=12, height=12, class_=name), width=12, height=12)
         items.append(tag("li", swatch, word))
     return tag("ul", *items, class_="legend")
