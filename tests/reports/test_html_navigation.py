@@ -52,14 +52,18 @@ def test_every_step_comes_back_by_link_reload_back_and_forward(show, tmp_path):
         lambda: page.locator("#grid td button").first.click(),
     ]
     views = [settled_view(page)]
+    links = {}
+    for step in steps:
+        step()
+        views.append(settled_view(page))
+        assert views[-1][:2] != views[-2][:2]
+        links[page.url] = views[-1]
+    assert len(links) == len(steps)
     with page.context.new_page() as other:
-        for step in steps:
-            step()
-            views.append(settled_view(page))
-            assert views[-1][:2] != views[-2][:2]
-            other.goto("about:blank")
-            other.goto(page.url)
-            assert other.evaluate(VIEW) == views[-1]
+        for link, view in links.items():
+            other.goto("about:blank")  # or else only the part after the # would change
+            other.goto(link)
+            assert other.evaluate(VIEW) == view
     page.reload()
     assert page.evaluate(VIEW) == views[-1]
     # Each step scrolled to its control first, so the earlier positions are not those in `views`.

@@ -27,7 +27,8 @@ function choose(changes, { part, isNewStep = true } = {}) {
 }
 
 // The position is kept beside a part, and not from the page's top, as windows differ in width.
-const parts = () => [...document.querySelectorAll("[data-part]")].filter((part) => part.checkVisibility());
+const isShown = (part) => !part.parentElement.closest("details:not([open])") && !part.closest("[hidden]");
+const parts = () => [...document.querySelectorAll("[data-part]")].filter(isShown);
 const partNamed = (name) => parts().find((part) => part.dataset.part === name);
 
 function isInView(part) {
@@ -39,7 +40,9 @@ function notePosition(used = partNamed(chosen("at"))) {
   const part = used && isInView(used) ? used : parts().find(isInView);
   if (!part) return;
   const y = Math.round(part.getBoundingClientRect().top);
-  history.replaceState(null, "", addressWith({ at: part.dataset.part, y: String(y) }));
+  const address = addressWith({ at: part.dataset.part, y: String(y) });
+  // Browsers limit how often the address may change, and each key of a search comes here.
+  if (address !== location.hash) history.replaceState(null, "", address);
 }
 
 function restorePosition() {
