@@ -3,6 +3,7 @@
 import io
 import logging
 import tarfile
+import threading
 import time
 import uuid
 from collections import defaultdict, deque
@@ -61,6 +62,7 @@ class ClusterEngine:
             )
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise NoAnswer(f"cannot reach the scheduler at {address}: {error}") from None
+        self._refreshing = threading.Lock()  # a hunt asks for findings from several threads
         self._config = config
         self._toolchain = toolchain
         self._token = uuid.uuid4().hex
@@ -82,6 +84,10 @@ class ClusterEngine:
             config = config.overridden(devices={"cuda_arch": f"sm_{min(archs)}"})
         self._run = tasks.ClusterRun(self._token, config.as_data())
 
+    @property
+    def slots(self) -> int:
+        return max(self._roster.threads, 1)
+
     def warm_up(self, cases: list[Case]) -> None:
         """Do nothing, since each worker starts its templates with its first case."""
 
@@ -100,8 +106,9 @@ class ClusterEngine:
         )
 
     def findings(
-        self, cases: list[Case], out: Path, seconds: Mapping[str, float]
+        self, cases: list[Case], out: Path | None, seconds: Mapping[str, float]
     ) -> Generator[Finding, None, None]:
+        run = replace(self._run, keeps_folders=bool(out))
         longest_first = sorted(
             cases, key=lambda case: -sum(seconds.get(id, 0) for id in case.job_ids)
         )
@@ -115,7 +122,7 @@ class ClusterEngine:
                 if not workers:
                     break
                 work = waiting.popleft()
-                in_flight[self._submit(work, workers)] = work, workers
+                in_flight[self._submit(run, work, workers)] = work, workers
             for future in self._completed(list(in_flight)):
                 work, _ = in_flight.pop(future)
                 yield from self._receive(future, work, waiting, out)
@@ -142,15 +149,15 @@ class ClusterEngine:
     def _workers_for(self, work: Work) -> list[str]:
         return self._roster.having(work.device) if work.bundle else self._roster.builders()
 
-    def _submit(self, work: Work, workers: list[str]) -> Any:
+    def _submit(self, run: tasks.ClusterRun, work: Work, workers: list[str]) -> Any:
         # Arguments are bound in, or Dask would search a case's fields for tasks of its own.
         task: Callable[[], object]
         if work.bundle:
-            task = partial(tasks.run_bundle, self._run, work.bundle)
+            task = partial(tasks.run_bundle, run, work.bundle)
         else:
             parcel = tasks.Parcel.of(work.case, self._toolchain)
             function = tasks.build_parcel if work.device else tasks.run_parcel
-            task = partial(function, self._run, parcel)
+            task = partial(function, run, parcel)
         return self._client.submit(task, workers=workers, pure=False)
 
     @staticmethod
@@ -160,7 +167,7 @@ class ClusterEngine:
         return [future for future in futures if future.done()]
 
     def _receive(
-        self, future: Any, work: Work, waiting: deque[Work], out: Path
+        self, future: Any, work: Work, waiting: deque[Work], out: Path | None
     ) -> Iterator[Finding]:
         """Yield a completed task's findings, or requeue its work if there is more to do."""
         case = work.case
@@ -180,10 +187,11 @@ class ClusterEngine:
         if work.device in answer.lost and self._roster.give_up(answer.worker, work.device):
             waiting.appendleft(work)
             return
-        with tarfile.open(fileobj=io.BytesIO(answer.failures)) as archive:
-            archive.extractall(out, filter="data")
+        if out:
+            with tarfile.open(fileobj=io.BytesIO(answer.failures)) as archive:
+                archive.extractall(out, filter="data")
         for finding in answer.findings:
-            if finding.result.dir:
+            if out and finding.result.dir:
                 share_files(out / finding.result.dir)
             yield _with_suite_path(finding, case.path)
 
@@ -197,7 +205,8 @@ class ClusterEngine:
         try:
             if self._client.status != "running":
                 raise OSError
-            self._roster.refresh()
+            with self._refreshing:
+                self._roster.refresh()
         except Exception:
             raise NoAnswer("the scheduler is lost; --resume finishes the run") from None
         for future, (work, workers) in list(in_flight.items()):

@@ -84,10 +84,11 @@ class Roster:
         for name, build in own_builds.items():
             if self._builds.get(name, build) != build:
                 differing.append(f"a difference in {name}")
-        self.members[address] = survey
         if differing:
             self._refuse(address, f"it has {'; '.join(differing)}")
         else:
+            # A new dict, since another thread may be going through the old one.
+            self.members = self.members | {address: survey}
             self._builds = own_builds | self._builds
         return not differing
 

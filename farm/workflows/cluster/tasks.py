@@ -39,6 +39,7 @@ class ClusterRun:
     targets: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()  # whose versions matter, beyond the standard ones
     uses: Uses = field(default_factory=Uses)
+    keeps_folders: bool = True
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ def survey(run: ClusterRun) -> Survey:
 
 def run_parcel(run: ClusterRun, parcel: Parcel) -> Answer:
     with _hosts.use(run) as host, parcel.opened(host.scratch) as case:
-        return _answer(case, host)
+        return _answer(run, case, host)
 
 
 def build_parcel(run: ClusterRun, parcel: Parcel) -> bytes:
@@ -148,7 +149,7 @@ def run_bundle(run: ClusterRun, content: bytes) -> Answer:
     bundle = Bundle(Path("the cluster's bundle"), io.BytesIO(content))
     (case,) = bundle.cases
     with _hosts.use(run) as host, bundle.unpacked(case, host.scratch) as built:
-        return _answer(case, host, built)
+        return _answer(run, case, host, built)
 
 
 def finish(token: str) -> None:
@@ -156,9 +157,9 @@ def finish(token: str) -> None:
     _hosts.close(f"{token}-survey")
 
 
-def _answer(case: Case, host: LocalHost, built: Prebuilt | None = None) -> Answer:
+def _answer(run: ClusterRun, case: Case, host: LocalHost, built: Prebuilt | None = None) -> Answer:
     with tempfile.TemporaryDirectory(dir=host.scratch) as out:
-        findings = list(host.runner.run_case(case, Path(out), built))
+        findings = list(host.runner.run_case(case, Path(out) if run.keeps_folders else None, built))
         failures = io.BytesIO()
         with tarfile.open(fileobj=failures, mode="w") as archive:
             attempts = [attempt for finding in findings for attempt in (finding, *finding.others)]

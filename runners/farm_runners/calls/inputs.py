@@ -27,7 +27,7 @@ def write(specs: list[dict[str, Any]], key: str, output: str) -> None:
     described = [_traits_of(spec, at) for at, spec in enumerate(specs)]
     # Where strides make elements overlap, laying them out leaves them one value.
     arrays = (
-        traits.laid_out([_make(spec, f"{key}/{at}")], [described[at]])[0]
+        traits.laid_out([make(spec, f"{key}/{at}")], [described[at]])[0]
         for at, spec in enumerate(specs)
     )
     tensors.save_all(output, arrays)
@@ -47,7 +47,7 @@ def add_cotangents(call: Invocation, like: list[Array], key: str) -> None:
     described = traits.load(call.folder())
     for at, output in enumerate(like, len(described)):
         spec = {"shape": output.shape, "dtype": tensors.dtype_name(output)}
-        tensors.save(f"{call.folder()}/{at}.npy", _make(spec, f"{call.folder(key)}/{at}"))
+        tensors.save(f"{call.folder()}/{at}.npy", make(spec, f"{call.folder(key)}/{at}"))
     traits.save(call.folder(), described + [Traits(is_cotangent=True)] * len(like))
 
 
@@ -84,7 +84,8 @@ def seed_for(key: str) -> int:
     return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4], "little")
 
 
-def _make(spec: dict[str, Any], key: str) -> Array:
+def make(spec: dict[str, Any], key: str) -> Array:
+    """Make the tensor that a spec describes. `key` seeds its random values."""
     if "file" in spec:
         return _read(spec)
     shape = spec["shape"]

@@ -105,13 +105,22 @@ def rename(module: Any, function: Any, name: str) -> None:
 
 
 def to_attribute(array: Array) -> Any:
+    return ir.Attribute.parse(_dense(array))
+
+
+def to_constant(array: Array) -> Any:
+    """Make a detached `stablehlo.constant`. Unlike an attribute, it can be of complex numbers."""
+    return ir.Operation.parse(f"stablehlo.constant {_dense(array)}").operation
+
+
+def _dense(array: Array) -> str:
     if not array.size:
         literal = ""
     elif array.dtype == np.bool_:  # how MLIR packs the bytes of i1 differs between releases
         literal = str(array.tolist()).lower()
     else:
         literal = f'"0x{array.tobytes().hex()}"'
-    return ir.Attribute.parse(f"dense<{literal}> : {tensors.mlir_type(array)}")
+    return f"dense<{literal}> : {tensors.mlir_type(array)}"
 
 
 def from_attribute(attribute: Any) -> Array:

@@ -29,6 +29,7 @@ _SLOW_AND_SAFE_TO_FORK = (
     "scipy.linalg",
     "scipy.special",
     "farm_runners.references.evaluator",
+    *(f"farm_runners.generation.{name}" for name in ("stablehlo", "torch")),
     *(f"farm_runners.rounding.{name}" for name in ("noise", "stablehlo", "jax", "torch", "onnx")),
 )
 

@@ -28,7 +28,7 @@ class Combiner:
     body: IrBody
 
     def __call__(self, lhs: Sequence[Array], rhs: Sequence[Array]) -> list[Array]:
-        accumulate = _ACCUMULATIONS.get(self._only_operation())
+        accumulate = _ACCUMULATIONS.get(self.only_operation())
         if accumulate:
             return [np.asarray(accumulate(lhs[0], rhs[0]))]
         return self.site.map(self.body, [*lhs, *rhs])
@@ -53,7 +53,7 @@ class Combiner:
 
     def update(self, targets: list[Array], places: Array, updates: list[Array]) -> None:
         """Combine each update into the element at its place. All the arrays are flat."""
-        name = self._only_operation()
+        name = self.only_operation()
         if name in _ACCUMULATIONS:
             _ACCUMULATIONS[name].at(targets[0], places, updates[0])
             return
@@ -72,7 +72,7 @@ class Combiner:
             for target, values in zip(targets, combined, strict=True):
                 target[at] = values
 
-    def _only_operation(self) -> str:
+    def only_operation(self) -> str:
         """Name the operation, if the body only applies one to its two arguments."""
         if len(self.body.nodes) != 1:
             return ""

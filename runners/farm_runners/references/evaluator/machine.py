@@ -37,6 +37,8 @@ class Trial:
     shard: Shard | None = None
     rounds_floats: bool = True  # if not, every float keeps the precision of f64
     fallbacks: dict[str, None] = field(default_factory=dict)  # the operations that XLA has run
+    # Is shown each operation at any depth, with its operands and its results before rounding.
+    watch: Callable[["Site", list[Any], list[Any]], None] | None = None
 
     def call(self, name: str, arguments: Sequence[Any]) -> list[Any]:
         return Activation(self, {}).run(self.functions.body(name), arguments)
@@ -66,9 +68,12 @@ class Activation:
             return Site(node, self).fall_back(operands)
         if rule.is_elementwise and node.is_dynamic:
             _check_same_shapes(node, operands)
-        results = rule.function(Site(node, self), *operands)
+        site = Site(node, self)
+        results = rule.function(site, *operands)
         if not isinstance(results, list):
             results = [results]
+        if self.trial.watch:
+            self.trial.watch(site, operands, results)
         return self._finish(node, rule, results)
 
     def _finish(self, node: IrNode, rule: Semantics, results: list[Any]) -> list[Any]:

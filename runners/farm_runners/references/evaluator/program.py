@@ -1,5 +1,6 @@
 """Reads MLIR's functions into plain objects, once, so that a loop does not pay for the bindings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -124,7 +125,7 @@ class Functions:
 
     def body(self, name: str) -> IrBody:
         if name not in self._bodies:
-            self._bodies[name] = _BodyReader().read(self._find(name).regions[0], f"@{name}")
+            self._bodies[name] = BodyReader().read(self._find(name).regions[0], f"@{name}")
         return self._bodies[name]
 
     def _find(self, name: str) -> Any:
@@ -133,20 +134,24 @@ class Functions:
         return self.symbols[name]
 
 
-class _BodyReader:
-    """Reads one function, and numbers its values."""
+class BodyReader:
+    """Reads one function or one operation, and numbers its values.
 
-    def __init__(self) -> None:
+    `outer` are the values that it uses and does not define. They take the first numbers.
+    """
+
+    def __init__(self, outer: Sequence[Any] = ()) -> None:
         self._numbers: dict[Any, int] = {}
         self._types: list[ValueType] = []
         self._known_types: dict[Any, ValueType] = {}
+        self._define(outer, "an operand")
 
     def read(self, region: Any, owner: str) -> IrBody:
         if len(region.blocks) != 1:
             raise refusal(f"the evaluator needs `{owner}` to have a body of one block")
         block = region.blocks[0]
         arguments = self._define(block.arguments, owner)
-        nodes = [self._node(operation.operation) for operation in block.operations]
+        nodes = [self.node(operation.operation) for operation in block.operations]
         if not nodes or nodes[-1].name not in _RETURNS:
             raise refusal(f"the evaluator lacks `{owner}`")
         end = nodes.pop()
@@ -160,7 +165,7 @@ class _BodyReader:
         takes = self._types_of(arguments)
         return IrBody(arguments, takes, nodes, end.operands, end.operand_types, needed - defined)
 
-    def _node(self, operation: Any) -> IrNode:
+    def node(self, operation: Any) -> IrNode:
         name = operation.name
         operands = [self._numbers[value] for value in operation.operands]
         if name == "stablehlo.custom_call":

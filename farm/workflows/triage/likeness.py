@@ -1,0 +1,30 @@
+"""When two failures of different programs count as failing in the same way."""
+
+import re
+from typing import NamedTuple
+
+from farm.runs.causes import _without_numbers as without_numbers
+from farm.runs.results import Result
+from farm_runners.protocol.outcomes import Stage, Status
+
+_DTYPE = re.compile(
+    r"(?<![a-zA-Z\d])(?:complex<f\d+>|(?:[su]?i|bf|[fsuc])\d+(?:[Ee]\w+)?|pred\b"
+    r"|(?:u?int|b?float|complex)\d+|bool\b)(?![a-zA-Z\d])"
+)
+_LISTED = re.compile(r"(tensor<T>|T\[\])(?:, ?\1)+")
+
+
+class FailureKind(NamedTuple):
+    """How a job failed, without the sizes, dtypes and output numbers that shrinking changes."""
+
+    status: Status
+    stage: Stage | None
+    words: str
+
+
+def kind_of(result: Result) -> FailureKind:
+    if result.wrong_outputs:
+        kinds = sorted({wrong.kind for wrong in result.wrong_outputs})
+        return FailureKind(result.status, result.stage, f"wrong {' and '.join(kinds)}")
+    words = _DTYPE.sub("T", without_numbers(result.signature or ""))
+    return FailureKind(result.status, result.stage, _LISTED.sub(r"\1", words))
