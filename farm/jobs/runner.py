@@ -13,7 +13,7 @@ from farm.jobs.failures.folder import keep_folder
 from farm.jobs.findings import broken, conclusion, finding_of, metrics_of
 from farm.jobs.plan import Planner
 from farm.jobs.verdicts import Finding, matching_known_failure
-from farm.jobs.workspace import Echo, Prebuilt, StepResults, Workspace
+from farm.jobs.workspace import Announce, Echo, Prebuilt, StepResults, Workspace
 from farm.runs.results import Timing
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog
@@ -39,6 +39,7 @@ class CaseRunner:
         out: Path | None,
         prebuilt: Prebuilt | None = None,
         echo: Echo | None = None,
+        announce: Announce | None = None,
     ) -> Iterator[Finding]:
         """Run the case on each of its targets, and yield a finding for each.
 
@@ -46,7 +47,7 @@ class CaseRunner:
         """
         afresh = bool(echo)  # a step that comes from the cache prints nothing
         with Workspace(
-            self._executor, case, prebuilt, afresh, triage=bool(out), echo=echo
+            self._executor, case, prebuilt, afresh, triage=bool(out), echo=echo, announce=announce
         ) as workspace:
             for target in case.targets:
                 yield self.run_job(workspace, target, out)

@@ -20,6 +20,7 @@ from farm_runners.protocol.outcomes import Outcome, Stop
 
 StepResults = tuple[StepResult, ...]  # a job's so far; only the last can be other than `done`
 Echo = Callable[[str, str], None]  # is given a step's name, and a line that it has printed
+Announce = Callable[[str], None]  # is given a step's name as it starts
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,11 @@ class Workspace:
         afresh: bool = False,
         triage: bool = True,
         echo: Echo | None = None,
+        announce: Announce | None = None,
     ) -> None:
         case.learn_secrets()
         self.echo = echo
+        self._announce = announce
         self.case, self.prebuilt = case, prebuilt
         self._executor, self._afresh, self._triage = executor, afresh, triage
         self.folder = Path(tempfile.mkdtemp(dir=executor.scratch))
@@ -105,6 +108,8 @@ class Workspace:
                 return (*results, StepResult(step, outcome))
         for step in steps:
             if step.name not in self._results:
+                if self._announce:
+                    self._announce(f"{self.case.key} {step.name}")
                 self._results[step.name] = self._perform(step, afresh)
                 self.unreported.append(self._results[step.name])
             results = (*results, self._results[step.name])
