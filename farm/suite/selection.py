@@ -25,6 +25,10 @@ class Selection(Model):
     ids: tuple[str, ...] = ()
     shard: tuple[int, int] | None = None
     also: tuple[str, ...] = ()
+    # How to call a program that is named without a suite.
+    entry: str | None = None
+    inputs: tuple[str, ...] = ()
+    expected: tuple[str, ...] = ()
 
     def filter(self, cases: list[Case], catalog: Catalog | None = None) -> list[Case]:
         """Return the cases with only their selected jobs, for all shards.
