@@ -15,6 +15,8 @@ _PLACE = re.compile(
 _PATH = re.compile(
     r"(?<![\w)\]>/])(?:\.{0,2}/|[\w.+-]+/(?=\S*\.\w))[\w.+@~-]+(?:/[\w.+@~-]+)*(?::\d+)*"
 )
+# A closing tag, as in `</b>`, and a quotient, as in `x/2.0`, only look like paths.
+_NO_PATH = re.compile(r"(?<=<)/[\w.-]+(?=>)|[\w.+-]*/\d+(?:\.\d+)?(?:e[-+]?\d+)?\.?(?![\w./+@~-])")
 _LOCATION = re.compile(
     r'\s*\bloc\((?:[^()]|\([^()]*\))*\)|(?:"[^"\s]*"|<\w+>|\S+\.mlir)(?::\d+)+:?'
 )
@@ -33,7 +35,16 @@ def lines_of(log: str) -> list[str]:
 
 
 def without_places(line: str) -> str:
-    return _PATH.sub("<path>", _LOCATION.sub("", _GLOG.sub("", line))).strip()
+    return _PATH.sub(_unless_no_path, _LOCATION.sub("", _GLOG.sub("", line))).strip()
+
+
+def _unless_no_path(found: re.Match[str]) -> str:
+    return found[0] if _NO_PATH.match(found.string, found.start()) else "<path>"
+
+
+def without_lookalikes(text: str) -> str:
+    """Take out what only looks like a path too, as the signatures of earlier releases did."""
+    return _PATH.sub("<path>", text)
 
 
 def glog_level(line: str) -> str | None:
