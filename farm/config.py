@@ -1,6 +1,7 @@
 """Settings: the defaults, then a profile, then the user's files, then the command line."""
 
 import difflib
+import math
 import os
 import re
 import shutil
@@ -33,6 +34,7 @@ from farm.targets.registry import FRONTENDS, known_tools
 from farm_runners.protocol import redaction
 
 PROFILES = ("local", "gate", "nightly")
+USUAL_FILE = "farm.yaml"
 
 # The folders in the cache's root.
 STEPS = "steps"
@@ -134,6 +136,9 @@ class Config(Model):
     allow_untested: bool = False
     keep: bool = False
     repeat: Annotated[int, Field(ge=1, le=10_000)] = 1
+    # What `--timeout` and `--flag` said. The settings above have it too, and a rerun repeats it.
+    typed_timeout: float | None = None
+    typed_flags: tuple[str, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -175,6 +180,9 @@ class Config(Model):
             flags.append(("--profile", self.profile))
         if self.file:
             flags.append(("--config", shown(self.file)))
+        if self.typed_timeout:
+            flags.append(("--timeout", f"{self.typed_timeout:.12g}"))
+        flags += [("--flag", pair) for pair in self.typed_flags]
         flags += [("--known", shown(path)) for path in self.known]
         flags += [("--seed", self.seed), ("--toolchain", self.toolchain)]
         if self.repeat > 1:
@@ -184,6 +192,8 @@ class Config(Model):
             if name in tools:
                 flags.append(("--tool", f"{name}={path}"))
         words = []
+        if not self.file and config_file_in(Path()):
+            words.append("--no-config")
         for flag, value in flags:
             if value and value != _UNNAMED:
                 words += [flag, str(value)]
@@ -199,6 +209,13 @@ class Config(Model):
             raise _as_mistake(problems)
         return config
 
+    def with_timeout(self, seconds: float | None) -> "Config":
+        if seconds is None:
+            return self
+        if not 0 < seconds < math.inf:
+            raise Mistake(f"--timeout {seconds:g}: must be a number of seconds above 0")
+        return self.overridden(limits={"timeout": seconds}, typed_timeout=seconds)
+
     def with_known(self, files: Iterable[Path]) -> "Config":
         more = (Path(os.path.abspath(file)) for file in files)
         return self.model_copy(update={"known": tuple(dict.fromkeys([*self.known, *more]))})
@@ -212,6 +229,16 @@ class Config(Model):
         releases = [_anchored_release(release, Path.cwd()) for release in releases]
         overrides = {"with": list(dict.fromkeys([*chosen.releases, *releases])), "tools": tools}
         return self.overridden(toolchain=name, toolchains={name: overrides})
+
+
+def config_file_in(folder: Path, given: Path | None = None) -> Path | None:
+    """Return the config for a command that is run in `folder`: the one given, or else farm.yaml.
+
+    `--no-config` gives the null device.
+    """
+    if given:
+        return None if given == Path(os.devnull) else given
+    return folder / USUAL_FILE if os.path.lexists(folder / USUAL_FILE) else None
 
 
 def load_config(profile: str | None = None, file: Path | None = None) -> Config:
@@ -231,6 +258,8 @@ def load_config(profile: str | None = None, file: Path | None = None) -> Config:
         data = _merge(data, _anchored(own, document.path.absolute().parent))
         for key in own.keys() & {"profile", "file"}:
             document.complain([key], "unknown key; did you mean `extends`?")
+        for key in own.keys() & {"typed_timeout", "typed_flags"}:
+            document.complain([key], "unknown key; write `limits` or `flags`")
         config = document.validate(Config, data)
         if config:
             for keys, problem in _wrong_names(config):

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from farm.config import Config, load_config, parse_tools
+from farm.config import Config, config_file_in, load_config, parse_tools
 from farm.execution.toolchains.toolchain import open_toolchain
 from farm.jobs.builds import Uses
 from farm.jobs.host import LocalHost
@@ -23,6 +23,7 @@ from farm.suite.selection import Selection, with_targets
 from farm.support.exits import Exit, Mistake, NoAnswer
 from farm.support.files import locked, shown
 from farm.support.text import for_log
+from farm.workflows.run.commits import commits_of
 from farm.workflows.run.recorder import (
     RunRecorder,
     describe_run,
@@ -33,6 +34,7 @@ from farm.workflows.run.recorder import (
     vanished_jobs,
 )
 from farm.workflows.tool_use import check_tool_use
+from farm.workflows.typed_flags import mention_unused_flags, overruled, with_flags
 
 _SUITES = pytest.StashKey[dict[str, list[Case]]]()
 _SETTINGS = pytest.StashKey[Config]()
@@ -46,7 +48,8 @@ def _settings(pytest_config: pytest.Config) -> Config:
         option = pytest_config.option
         here = pytest_config.invocation_params.dir
         config_file = here / option.farm_config if option.farm_config else None
-        config = load_config(option.farm_profile, config_file)
+        config = load_config(option.farm_profile, config_file_in(here, config_file))
+        config = with_flags(config.with_timeout(option.farm_timeout), option.farm_flag or [])
         config = config.with_known(here / file for file in option.farm_known or ())
         pytest_config.stash[_SETTINGS] = config.overridden(
             seed=option.farm_seed,
@@ -104,7 +107,7 @@ class Suite(pytest.Collector):
     def collect(self) -> Iterator[pytest.Item]:
         config = _settings(self.config)
         cases = self.config.stash[_SUITES][self.name]
-        for case in with_targets(cases, config.also, config.catalog()):
+        for case in overruled(with_targets(cases, config.also, config.catalog()), config):
             for target in case.targets:
                 name = case.job_id(target).removeprefix(f"{self.name}::")
                 yield JobItem.from_parent(self, name=name, case=case, target=target)
@@ -188,11 +191,22 @@ class Farm:
             [case for case in cases if case.key in keys], config.also, config.catalog()
         )
         vanished = vanished_jobs(earlier, whole, selection)
+        mention_unused_flags(chosen, config)
         self.out.mkdir(parents=True, exist_ok=True)
         with locked(self.out, wait=True):
             if not (self.out / "run.json").exists():
+                commits = commits_of(chosen, self._uses, config, self.host.toolchain)
                 info = describe_run(
-                    config, selection, cases, chosen, versions, devices, baseline, builds, vanished
+                    config,
+                    selection,
+                    cases,
+                    chosen,
+                    versions,
+                    devices,
+                    baseline,
+                    builds,
+                    vanished,
+                    commits,
                 )
                 folder.write_info(self.out, info)
 
@@ -215,7 +229,8 @@ def complete(out: Path) -> tuple[Exit, list[str]]:
     info = folder.read_info(out)
     finished = set(info.planned) <= folder.read_results(out).keys()
     run = finish(out, Config.model_validate(info.config), finished)
-    lines = wording.executed(run) + wording.caveats(run)
+    lines = [f"Config: {shown(info.config['file'])}"] if info.config.get("file") else []
+    lines += wording.executed(run) + wording.caveats(run)
     lines.append(f"{wording.conclusion(run)}: {wording.tally(run)}")
     lines.append(f"Report: {shown(out / 'report.html')}")
     return run.exit_status, [for_log(line) for line in lines]

@@ -7,12 +7,20 @@ from typing import Annotated
 import typer
 
 from farm import __version__
-from farm.cli import bench, corpora, host, running, runs, suites, triage
+from farm.cli import bench, corpora, host, options, running, runs, suites, triage
+from farm.cli.help import PlainCommand, PlainGroup
 from farm.support import signals
 from farm.support.exits import Exit, Interrupted, Mistake, NoAnswer
 from farm.support.text import for_log
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=PlainGroup,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Run": [running.run, running.pack, bench.bench],
@@ -23,7 +31,10 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+        register = app.command(
+            command.__name__.rstrip("_"), cls=PlainCommand, rich_help_panel=panel
+        )
+        register(options.with_no_config(command))
 
 
 @app.callback(invoke_without_command=True)

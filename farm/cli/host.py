@@ -29,7 +29,7 @@ def doctor(
 
 
 def cache(
-    action: Annotated[str, Argument(metavar="[show|clear]")] = "show",
+    action: Annotated[str, Argument(metavar="[show|clear]", help="Default: show.")] = "show",
     clear: Annotated[bool, Option("--clear", help="The same as `clear`.")] = False,
     config_file: options.ConfigFile = None,
     cache_dir: options.CacheDir = None,

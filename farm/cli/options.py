@@ -1,10 +1,15 @@
 """The options that several commands share, and the selection and config made from them."""
 
+import functools
+import inspect
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+from farm.support.exits import Mistake
 
 if TYPE_CHECKING:
     from farm.config import Config
@@ -60,13 +65,26 @@ MaxFail = Annotated[
     int | None, _debugging("--maxfail", metavar="N", min=1, help="Stop after N failures.")
 ]
 ShowOutput = Annotated[bool, _debugging("-s", help="Show what each step prints, as it does.")]
+Quiet = Annotated[bool, _debugging("-q", "--quiet", help="Show only the summary.")]
+Verbose = Annotated[
+    bool, _debugging("-v", "--verbose", help="Show each step as it starts, and every job's result.")
+]
 Keep = Annotated[bool, _debugging("--keep", help="Keep a folder for passing jobs too.")]
 
 Profile = Annotated[
     str | None, _setting("--profile", metavar="NAME", help="local, gate or nightly.")
 ]
 ConfigFile = Annotated[
-    Path | None, _setting("--config", metavar="FILE", help="Laid over the profile.")
+    Path | None, _setting("--config", metavar="FILE", help="The config. Default: ./farm.yaml.")
+]
+NoConfig = Annotated[bool, _setting("--no-config", help="Do not read ./farm.yaml.")]
+Timeout = Annotated[
+    float | None,
+    _setting("--timeout", metavar="SECONDS", help="For each step, unless its case has its own."),
+]
+TypedFlags = Annotated[
+    list[str] | None,
+    _setting("--flag", metavar="TARGET=FLAG", help="Give a target's compiler a flag."),
 ]
 KnownFiles = Annotated[
     list[Path] | None, _setting("--known", metavar="FILE", help="A file of known failures.")
@@ -89,6 +107,27 @@ CacheDir = Annotated[
     Path | None, _setting("--cache-dir", metavar="DIR", help="Where the cache is.")
 ]
 NoCache = Annotated[bool, _setting("--no-cache", help="Compile everything afresh.")]
+
+
+def with_no_config(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command `--no-config` beside its `--config`, if it has that."""
+    signature = inspect.signature(command)
+    if "config_file" not in signature.parameters:
+        return command
+
+    @functools.wraps(command)
+    def wrapper(no_config: bool, config_file: Path | None, **others: Any) -> None:
+        if no_config and config_file:
+            raise Mistake("--no-config takes no --config")
+        command(config_file=Path(os.devnull) if no_config else config_file, **others)
+
+    parameters = list(signature.parameters.values())
+    beside = signature.parameters["config_file"]
+    added = beside.replace(name="no_config", annotation=NoConfig, default=False)
+    parameters.insert(parameters.index(beside) + 1, added)
+    wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = command.__annotations__ | {"no_config": NoConfig}
+    return wrapper
 
 
 def select(
@@ -123,15 +162,21 @@ def configure(
     no_cache: bool = False,
     base: "Config | None" = None,
     known: list[Path] | None = None,
+    timeout: float | None = None,
+    flags: list[str] | None = None,
     **settings: Any,
 ) -> "Config":
     """Load the config, or start from `base`, and apply the command line's settings to it."""
-    from farm.config import load_config, parse_tools
+    from farm.config import config_file_in, load_config, parse_tools
+    from farm.workflows.typed_flags import with_flags
 
     cache: dict[str, Any] = {}
     if cache_dir:
         cache["dir"] = os.path.abspath(cache_dir)
     if no_cache:
         cache |= {"enabled": False, "audit": False}
-    config = (base or load_config(profile, file)).overridden(cache=cache, **settings)
+    config = base or load_config(profile, config_file_in(Path(), file))
+    config = with_flags(
+        config.overridden(cache=cache, **settings).with_timeout(timeout), flags or []
+    )
     return config.with_known(known or []).with_toolchain(releases or [], parse_tools(tools or []))

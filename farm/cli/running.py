@@ -32,6 +32,8 @@ def run(
     maxfail: options.MaxFail = None,
     shows_output: options.ShowOutput = False,
     keep: options.Keep = False,
+    quiet: options.Quiet = False,
+    verbose: options.Verbose = False,
     baseline: Annotated[
         Path | None, Option(metavar="DIR", help="A run whose failures are known.")
     ] = None,
@@ -64,6 +66,8 @@ def run(
     cache_dir: options.CacheDir = None,
     no_cache: options.NoCache = False,
     known: options.KnownFiles = None,
+    timeout: options.Timeout = None,
+    flags: options.TypedFlags = None,
 ) -> None:
     """Run suites, or a bundle, and compare every output with its reference."""
     from farm.config import parse_tools
@@ -75,6 +79,8 @@ def run(
         raise Mistake("--resume writes to its own folder, so it takes no --out")
     if resume and failed:
         raise Mistake("--failed starts a new run, so it takes no --resume")
+    if quiet and (verbose or shows_output):
+        raise Mistake("-q shows only the summary, so it takes no -v or -s")
     if cause and not failed:
         raise Mistake("--cause needs --failed DIR, the run that has it")
     # A run that was killed before it wrote anything starts afresh, if its paths are given again.
@@ -97,6 +103,8 @@ def run(
         no_cache,
         base=start.config,
         known=known,
+        timeout=timeout,
+        flags=flags,
         workers=workers,
         seed=start.seed if seed is None else seed,
         retries=retries,
@@ -118,6 +126,8 @@ def run(
         typed_tools=tuple(parse_tools(tools or [])),
         most_failures=1 if first else maxfail,
         shows_output=shows_output,
+        is_quiet=quiet,
+        is_verbose=verbose,
     )
     raise typer.Exit(session.conduct(request))
 
@@ -141,6 +151,8 @@ def pack(
     cache_dir: options.CacheDir = None,
     no_cache: options.NoCache = False,
     known: options.KnownFiles = None,
+    timeout: options.Timeout = None,
+    flags: options.TypedFlags = None,
 ) -> None:
     """Compile here, for `farm run FILE` on a host that has the device and no compiler."""
     from farm.config import parse_tools
@@ -159,6 +171,8 @@ def pack(
         cache_dir,
         no_cache,
         known=known,
+        timeout=timeout,
+        flags=flags,
         workers=workers,
         seed=seed,
         toolchain=toolchain,

@@ -90,7 +90,9 @@ def accept(
         list[Path] | None,
         Argument(metavar="[PATH]...", help="Only these suites, which may have moved."),
     ] = None,
-    reason: Annotated[str | None, Option(help="A link or a sentence, for the new entries.")] = None,
+    reason: Annotated[
+        str | None, Option(metavar="TEXT", help="A link or a sentence, for the new entries.")
+    ] = None,
     into: Annotated[
         Path | None, Option(metavar="FILE", help="Write new entries to a file for --known.")
     ] = None,

@@ -13,8 +13,8 @@ from farm.runs.sizes import is_within
 from farm.suite.case import Case
 from farm.suite.matrix import spell
 from farm.suite.schema import Known
-from farm_runners.protocol.kernel_faults import as_a_card_gives
 from farm_runners.protocol.outcomes import STAGES
+from farm_runners.protocol.signatures import as_once_written
 
 # Ends the message of a job that failed in an expected way on one attempt, and not on another.
 ALSO_FAILED_AS_KNOWN = "another attempt failed as it is known to"
@@ -73,7 +73,7 @@ def _is_in_range(version: str | None, allowed: str) -> bool:
 def matching_known_failure(finding: Finding) -> Known | None:
     result = finding.result
     signature = result.signature or ""
-    texts = (signature, as_a_card_gives(signature), finding.diagnostic)
+    texts = (signature, *as_once_written(signature), finding.diagnostic)
     for entry in finding.entries:
         if (entry.status, entry.stage) != (result.status, result.stage):
             continue

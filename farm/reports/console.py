@@ -1,15 +1,14 @@
-"""Terminal output: a progress bar (or plain lines, without a terminal), then the summary."""
+"""Terminal output: a line for each job, and the summary of a run."""
 
 import os
 import shlex
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from farm.reports import github, wording
-from farm.runs.causes import by_cause, cause_of
+from farm.runs.causes import by_cause
 from farm.runs.diff import Diff, diff_runs
 from farm.runs.folder import Run, read_run
 from farm.runs.movements import Movement
@@ -52,42 +51,6 @@ def line(result: Result) -> str:
 
 def step_output(step: str, line: str) -> None:
     say(f"[{step}] {line}")
-
-
-@contextmanager
-def progress(total: int, done: int = 0, plain: bool = False) -> Iterator[Callable[[Result], None]]:
-    """Show a run's progress. Yields the function to call with each result."""
-    if plain or not sys.stdout.isatty():
-        yield lambda result: say(line(result))
-        return
-    from rich import progress as rich
-
-    columns = (
-        rich.BarColumn(),
-        rich.MofNCompleteColumn(),
-        rich.TimeElapsedColumn(),
-        "{task.description}",
-    )
-    counts = Counter[str]()
-    causes_shown: set[str] = set()
-    with rich.Progress(*columns, transient=True, refresh_per_second=4) as bar:
-        task = bar.add_task("starting", total=total, completed=done)
-
-        def show(result: Result) -> None:
-            counts[result.label.lower()] += 1
-            if result.needs_attention:
-                cause = cause_of(result)
-                if cause not in causes_shown:
-                    causes_shown.add(cause)
-                    text = for_log(line(result))
-                    bar.console.print(text, style="red", markup=False, highlight=False, emoji=False)
-            bar.update(
-                task,
-                advance=1,
-                description=", ".join(f"{n} {label}" for label, n in counts.items()),
-            )
-
-        yield show
 
 
 def show_movements(movements: list[Movement], most: int | None = None) -> None:
@@ -197,6 +160,8 @@ def _cause_details(run: Run, group: list[Result]) -> list[str]:
         if result.failed:
             # Use `sh`, since a folder that went through a CI artifact has lost its execute bits.
             details["reproduce"] = shlex.join(["sh", shown(folder / "repro.sh")])
+        if result.failed and not result.lost_precision:
+            details["reduce"] = shlex.join(["farm", "reduce", shown(folder), "--out", "reduced"])
         details["locate"] = wording.locate(folder, result)
     others = [other.id for other in rest[:_JOBS_NAMED]]
     if len(rest) > _JOBS_NAMED:

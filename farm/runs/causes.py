@@ -3,9 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 
 from farm.runs.results import Result
 from farm.support.files import digest
+from farm_runners.protocol.mismatches import WrongOutput
+from farm_runners.protocol.signatures import without_later_lines
 
 _SIZES = re.compile(
     r"(?<!\w)(?!0x[\da-f]+\b)(?:(?:\d+|\?)x)+(?=[a-z?\d])|(?<=_)(?:(?:\d+|D)x)*(?:\d+|D)(?=_|\b)"
@@ -15,6 +18,9 @@ _LIST = re.compile(r"[_?](?:,\s*[_?])*")
 _TRUNCATED = re.compile(r"\.\.\. #\w{6}$")
 _KEPT_WHEN_TRUNCATED = 120
 _KINDS_AS_NAMED = {"count": "output"}  # users keep the names of causes, so those must not change
+# An error is small up to this share of the values, or up to this multiple of its bound.
+_SMALL_SHARE = 0.01
+_SMALL_MARGIN = 10
 
 
 def cause_of(result: Result) -> str:
@@ -26,9 +32,32 @@ def cause_of(result: Result) -> str:
             {_KINDS_AS_NAMED.get(wrong.kind, wrong.kind) for wrong in result.wrong_outputs}
         )
         words = f"{result.suite}::{result.case}: {kinds}"
+        if _has_only_small_errors(result):
+            words += ", small"
     else:
-        words = _without_numbers(signature or "")
+        first_line = without_later_lines(signature or "")
+        words = _without_numbers(first_line) + (signature or "").removeprefix(first_line)
     return digest([result.verdict, status, stage, words])[:8]
+
+
+def _has_only_small_errors(result: Result) -> bool:
+    """Whether a job's wrong values are near the right ones, as when it has too little precision."""
+    wrong = [output for output in result.wrong_outputs if output.kind == "value"]
+    return bool(wrong) and all(_is_small(output, result) for output in wrong)
+
+
+def _is_small(output: WrongOutput, result: Result) -> bool:
+    if not output.values or output.values.nonfinite or output.is_all_zero:
+        return False
+    # The margin times the bound's width is the largest error as a share of a typical value.
+    margin, width = result.margin, result.bound_width
+    if margin and width and (margin <= _SMALL_MARGIN or margin * width <= _SMALL_SHARE):
+        return True
+    sizes = [0.0]
+    for element in filter(None, (output.first, output.last)):
+        with suppress(ValueError):  # a boolean has no size
+            sizes.append(abs(complex(element.expected)))
+    return output.values.max_abs <= _SMALL_SHARE * max(sizes)
 
 
 def _without_numbers(signature: str) -> str:

@@ -52,8 +52,11 @@ class Diff:
 
     @property
     def versions(self) -> dict[str, tuple[str | None, str | None]]:
-        """The old and new version of each package whose version changed."""
+        """The old and new version of each package that changed, and likewise each commit."""
         old, new = _versions_in(self.old), _versions_in(self.new)
+        for name in self.old.info.commits.keys() & self.new.info.commits.keys():
+            old[f"the commit of {name}"] = self.old.info.commits[name]
+            new[f"the commit of {name}"] = self.new.info.commits[name]
         return {
             name: (old.get(name), new.get(name))
             for name in sorted(old | new)

@@ -46,6 +46,7 @@ class RunInfo(BaseModel):
     versions: dict[str, str]
     tools: dict[str, str] = {}
     builds: dict[str, str] = {}  # a digest of each tool, package and file that its jobs use
+    commits: dict[str, str] = {}  # in git, of its suites and of each local build
     changed: list[str] = []  # those of them that changed while it ran
     awaited_tools: list[str] = []  # the toolchain's tools that the planned jobs should run
     devices: list[str]

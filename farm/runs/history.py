@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from farm.runs.folder import JOB_FOLDERS, Run, now, read_run
+from farm.runs.results import is_same_fault
 from farm.support.exits import Mistake, NoAnswer
 from farm.support.files import shown
 from farm_runners.protocol.metrics import Metrics
@@ -247,7 +248,7 @@ def onset(outcomes: list[PastResult]) -> tuple[PastResult, PastResult | None] | 
         return None
     faults = [(outcome.status, outcome.stage, outcome.signature) for outcome in answers]
     first = len(answers) - 1
-    while first and faults[first - 1] == faults[-1]:
+    while first and is_same_fault(faults[first - 1], faults[-1]):
         first -= 1
     before = answers[first - 1] if first else None
     return answers[first], before

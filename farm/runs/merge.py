@@ -45,6 +45,7 @@ def _merge_infos(infos: list[RunInfo]) -> RunInfo:
             "versions": {name: v for info in infos for name, v in info.versions.items()},
             "suites": {name: v for info in infos for name, v in info.suites.items()},
             "builds": {name: v for info in infos for name, v in info.builds.items()},
+            "commits": {name: v for info in infos for name, v in info.commits.items()},
             "changed": sorted({name for info in infos for name in info.changed}),
             "awaited_tools": sorted({name for info in infos for name in info.awaited_tools}),
             "config": infos[0].config | allowances,

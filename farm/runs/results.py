@@ -7,13 +7,21 @@ from typing import Any, Literal, Self
 from farm.runs import migrations
 from farm.runs.sizes import bounds_for, is_within
 from farm_runners.protocol.closeness import BoundKind, MeanError
-from farm_runners.protocol.kernel_faults import as_a_card_gives
 from farm_runners.protocol.messages import as_fields
 from farm_runners.protocol.metrics import Metrics
 from farm_runners.protocol.mismatches import WrongOutput
 from farm_runners.protocol.outcomes import FAILURES, Difference, Stage, Status
+from farm_runners.protocol.signatures import as_once_written
 
 Verdict = Literal["ok", "known", "none", "new", "changed", "fixed", "flaky"]
+Fault = tuple[str, str | None, str | None]  # a status, a stage and a signature
+
+
+def is_same_fault(earlier: Fault, later: Fault) -> bool:
+    """Whether two faults are one. The earlier may have a signature of a less exact kind."""
+    status, stage, signature = later
+    forms = (signature, *as_once_written(signature or ""))
+    return any(earlier == (status, stage, form) for form in forms)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,15 +126,13 @@ class Result:
         return any(wrong.kind == "precision" for wrong in self.wrong_outputs)
 
     @property
-    def fault(self) -> tuple[Status, Stage | None, str | None]:
+    def fault(self) -> Fault:
         """The status, stage and signature, which are equal for jobs that failed the same way."""
         return self.status, self.stage, self.signature
 
     def fails_as(self, earlier: Self) -> bool:
         """Whether this is the same fault as the earlier one, and not much larger."""
-        # An earlier result may name a kernel's fault by the driver's status alone.
-        less_exact = (self.status, self.stage, as_a_card_gives(self.signature or ""))
-        if earlier.fault not in (self.fault, less_exact):
+        if not is_same_fault(earlier.fault, self.fault):
             return False
         if not self.difference or not earlier.difference:
             return True

@@ -10,6 +10,7 @@ from farm.suite.known import with_known_files
 from farm.suite.selection import Selection
 from farm.support.exits import Mistake
 from farm.support.files import shown
+from farm.workflows.typed_flags import mention_unused_flags, overruled
 
 if TYPE_CHECKING:
     from farm.workflows.bundles.bundle import Bundle
@@ -31,7 +32,8 @@ def load_jobs(selection: Selection, config: Config, digests: bool = True) -> Loa
         config = bundle.settle(config)
     also = tuple(dict.fromkeys([*config.also, *selection.also]))
     chosen = selection.model_copy(update={"also": also}).filter(cases, config.catalog())
-    return Loaded(config, cases, chosen, bundle)
+    mention_unused_flags(chosen, config)
+    return Loaded(config, cases, overruled(chosen, config), bundle)
 
 
 def load_cases(

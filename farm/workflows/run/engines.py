@@ -10,7 +10,7 @@ from farm.jobs.backlog import Part
 from farm.jobs.builds import Uses
 from farm.jobs.host import LocalHost
 from farm.jobs.verdicts import Finding
-from farm.jobs.workspace import Echo
+from farm.jobs.workspace import Announce, Echo
 from farm.suite.case import Case
 
 if TYPE_CHECKING:
@@ -50,9 +50,11 @@ class LocalEngine:
         packages: Sequence[str] = (),
         uses: Uses | None = None,
         echo: Echo | None = None,
+        announce: Announce | None = None,
     ) -> None:
         self._uses = uses or Uses()
         self._echo = echo
+        self._announce = announce
         self._bundle = bundle
         self._part: Part | None = "running" if bundle else None
         self.host = LocalHost(config, toolchain, scratch)
@@ -83,9 +85,9 @@ class LocalEngine:
         def work(case: Case) -> Iterator[Finding]:
             if bundle:
                 with bundle.unpacked(case, host.scratch) as prebuilt:
-                    yield from host.runner.run_case(case, out, prebuilt, self._echo)
+                    yield from host.runner.run_case(case, out, prebuilt, self._echo, self._announce)
             else:
-                yield from host.runner.run_case(case, out, None, self._echo)
+                yield from host.runner.run_case(case, out, None, self._echo, self._announce)
 
         return host.map(work, cases, seconds, self._part)
 

@@ -39,6 +39,7 @@ def describe_run(
     baseline: Path | None,
     builds: dict[str, str],
     vanished: list[str],
+    commits: dict[str, str],
 ) -> RunInfo:
     ids = [id for case in chosen for id in case.job_ids]
     planned = selection.in_shard(list(chosen))
@@ -57,6 +58,7 @@ def describe_run(
         devices=devices,
         suites=suite_digests(cases),
         builds=builds,
+        commits=commits,
         vanished=vanished,
         awaited_tools=sorted(awaited_tools),
         planned=[id for case in planned for id in case.job_ids],

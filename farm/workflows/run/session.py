@@ -10,14 +10,16 @@ from farm.config import Config
 from farm.execution.toolchains.toolchain import Toolchain, open_toolchain
 from farm.jobs.builds import Uses
 from farm.reports import console
+from farm.reports.progress import Progress
 from farm.runs import folder
 from farm.runs.history import History
 from farm.suite.case import Case, packages_of
 from farm.suite.selection import Selection, with_targets
 from farm.support import signals
 from farm.support.exits import Exit, Mistake, NoAnswer
-from farm.support.files import is_draft, locked
+from farm.support.files import is_draft, locked, shown
 from farm.workflows.loading import Loaded, load_jobs
+from farm.workflows.run.commits import commits_of
 from farm.workflows.run.engines import Engine, LocalEngine
 from farm.workflows.run.recorder import (
     RunRecorder,
@@ -45,12 +47,16 @@ class RunRequest:
     typed_tools: tuple[str, ...] = ()
     most_failures: int | None = None
     shows_output: bool = False
+    is_quiet: bool = False
+    is_verbose: bool = False
 
 
 def conduct(request: RunRequest) -> Exit:
     """Run the requested jobs, and return the exit status."""
     selection = request.selection
     out = request.out
+    if request.config.file:
+        console.say(f"Config: {shown(request.config.file)}")
     loaded = load_jobs(selection, request.config)
     config = loaded.config
     cases = loaded.cases
@@ -60,10 +66,14 @@ def conduct(request: RunRequest) -> Exit:
     mention_unused_devices(chosen, config)
     baseline = read_baseline(request.baseline)
     toolchain = open_toolchain(config)
+    packages = packages_of(chosen, config.catalog())
+    uses = Uses.of(chosen, config, packages)
+    progress = Progress(request.is_quiet, request.is_verbose, request.shows_output)
 
     with ExitStack() as stack:
         stack.enter_context(_claim(out, request.resume))
-        engine = stack.enter_context(closing(_engine(request, loaded, toolchain)))
+        engine = _engine(request, loaded, toolchain, packages, uses, progress)
+        stack.enter_context(closing(engine))
         devices = engine.devices(chosen)
         if not request.resume:
             engine.warm_up(selection.in_shard(chosen))
@@ -78,6 +88,7 @@ def conduct(request: RunRequest) -> Exit:
             request.baseline,
             engine.builds(),
             vanished_jobs(baseline, with_targets(cases, also, config.catalog()), selection),
+            {} if bundle else commits_of(chosen, uses, config, toolchain),
         )
         if (out / "run.json").exists():
             info = continued(folder.read_info(out), info, cases, out)
@@ -92,13 +103,12 @@ def conduct(request: RunRequest) -> Exit:
         del loaded, cases, chosen, remaining  # a large run's reports need their memory
         finished = False
         try:
-            progress = console.progress(len(info.planned), len(done), request.shows_output)
-            with closing(findings), progress as show:
+            with closing(findings), progress.of(len(info.planned), len(done)):
                 failures = 0
                 left = len(set(info.planned) - done)
                 for finding in findings:
                     result = recorder.record(finding)
-                    show(result)
+                    progress.job_ended(result)
                     left -= 1
                     if result.is_red(config.allow_flaky):
                         failures += 1
@@ -117,13 +127,27 @@ def conduct(request: RunRequest) -> Exit:
     return run.exit_status
 
 
-def _engine(request: RunRequest, loaded: Loaded, toolchain: Toolchain) -> Engine:
+def _engine(
+    request: RunRequest,
+    loaded: Loaded,
+    toolchain: Toolchain,
+    packages: list[str],
+    uses: Uses,
+    progress: Progress,
+) -> Engine:
     config = loaded.config
-    packages = packages_of(loaded.chosen, config.catalog())
-    uses = Uses.of(loaded.chosen, config, packages)
     if not request.scheduler:
         echo = console.step_output if request.shows_output else None
-        return LocalEngine(config, toolchain, request.out, loaded.bundle, packages, uses, echo)
+        return LocalEngine(
+            config,
+            toolchain,
+            request.out,
+            loaded.bundle,
+            packages,
+            uses,
+            echo,
+            progress.step_started,
+        )
     if request.shows_output:
         raise Mistake("-s shows the steps of this host, so it takes no --scheduler")
     if loaded.bundle:

@@ -14,12 +14,19 @@ from farm_runners import tensors
 from farm_runners.calls import traits
 from farm_runners.calls.traits import Traits
 from farm_runners.protocol.actions import INPUT_TYPES
-from farm_runners.protocol.dtypes import EXTENDED, MAX_RANK, MAX_TENSOR_BYTES, PAST_THE_LIMIT
+from farm_runners.protocol.dtypes import (
+    EXTENDED,
+    FOUR_BIT,
+    MAX_RANK,
+    MAX_TENSOR_BYTES,
+    PAST_THE_LIMIT,
+)
 from farm_runners.protocol.invocations import Invocation, InvocationData
 from farm_runners.protocol.outcomes import Broken
 from farm_runners.tensors import Array
 
 _CHUNK = 1 << 20
+_NPY_MAGIC = b"\x93NUMPY"
 
 
 def write(specs: list[dict[str, Any]], key: str, output: str) -> None:
@@ -108,7 +115,30 @@ def _number_type(dtype: np.dtype[Any]) -> Callable[[Any], complex]:
     return float
 
 
+def _is_raw(spec: dict[str, Any]) -> bool:
+    """Whether a tensor's file has only its elements' bytes, as `iree-run-module` reads them."""
+    if "shape" not in spec or "dtype" not in spec or spec["file"].lower().endswith(".npy"):
+        return False
+    with open(spec["file"], "rb") as file:
+        return file.read(len(_NPY_MAGIC)) != _NPY_MAGIC
+
+
+def _read_raw(file: str, shape: list[int], name: str) -> Array:
+    count, dtype = math.prod(shape), tensors.numpy_dtype(name)
+    size = (count + 1) // 2 if name in FOUR_BIT else count * dtype.itemsize
+    actual = Path(file).stat().st_size
+    if actual != size:
+        kind = "x".join([*map(str, shape), name])
+        raise Broken(f"{file} has {actual:,} bytes, and a {kind} has {size:,}")
+    raw = np.fromfile(file, np.uint8)
+    if name in FOUR_BIT:
+        return tensors.unpacked(raw, dtype, shape)
+    return (raw.astype(bool) if name == "i1" else raw.view(dtype)).reshape(shape)
+
+
 def _read(spec: dict[str, Any]) -> Array:
+    if _is_raw(spec):
+        return _read_raw(spec["file"], spec["shape"], spec["dtype"])
     try:
         array = tensors.load(spec["file"], mapped=True)
     except (ValueError, EOFError) as error:

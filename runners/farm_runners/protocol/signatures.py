@@ -2,11 +2,18 @@
 
 import hashlib
 import re
+from itertools import islice, takewhile
 
 from farm_runners.protocol import frames, kernel_faults
-from farm_runners.protocol.diagnostics import from_first_error, lines_of, own_lines, without_places
+from farm_runners.protocol.diagnostics import (
+    from_first_error,
+    lines_of,
+    own_lines,
+    without_lookalikes,
+    without_places,
+)
 
-LONGEST = 240
+LONGEST = 240  # characters, before the mark of any later lines
 
 _ASSERTION = re.compile(
     r"(?::\d+: (?P<function>.*?): )?Assertion [`'](?P<condition>.*)'(?: failed\.?)?$"
@@ -27,6 +34,18 @@ _SOUNDS_WRONG = re.compile(
     re.IGNORECASE,
 )
 _FIGURE = re.compile(r"\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\d+(?:[.:-]\d+)*")
+_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)\b")
+_LATER_LINES = re.compile(r" \+#[0-9a-f]{6}$")
+_MOST_LATER_LINES = 20
+# From such a line on, an exception says where in the program it arose, or quotes the program.
+_CONTEXT = re.compile(
+    r"While executing|Original traceback|from user code|GraphModule:|graph\(|module\b.*\{$"
+    r"|HloModule |The error occurred while tracing|This \w+ was created on|File \"|%\S+ = "
+)
+_INCIDENTAL = re.compile(
+    r"\b(?=[a-z]*\d)[a-z0-9]{12,}\b|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\btmp\w{6,}"  # made-up names
+    r"|(?<![a-zA-Z\d])[\d?]+(?:(?:[.:x-]|, ?)[\d?]+)*"  # numbers and sizes, but not those of `f32`
+)
 _VARYING = [
     (re.compile(r'(?:: |, )?(?:%[\w#:, %]+ = )?"[\w.]+"\(.*?name = "([^"]+)".*'), r": \1"),
     (re.compile(r': (?:%[\w#:, %]+ = )?"([\w.]+)"\((?:%|\)|\.\.\.).*'), r": \1"),
@@ -52,19 +71,51 @@ def normalise(text: str) -> str:
 
 
 def of_error(text: str, fallback: str) -> str:
-    """Name a clean failure by its first diagnostic, or else by its first words."""
+    """Name an exception by its first diagnostic, or else by its first line and its later ones."""
+    headline = _headline(text)
+    lines = from_first_error(own_lines(text))
+    if not headline or headline != normalise(_sentence(lines)) or lines[0].startswith("error: "):
+        return headline or fallback
+    return headline + _mark_of_later_lines(lines)
+
+
+def _mark_of_later_lines(lines: list[str]) -> str:
+    """Return a digest of what an exception says after its first sentence, if it says more."""
+    start = 2 if lines[0].endswith(":") else 1
+    said = takewhile(lambda line: not _CONTEXT.match(line), lines[start:])
+    later = {_INCIDENTAL.sub("_", normalise(line)) for line in islice(said, _MOST_LATER_LINES)}
+    later.discard("")
+    return f" +#{_digest(repr(sorted(later)))}" if later else ""
+
+
+def without_later_lines(signature: str) -> str:
+    return _LATER_LINES.sub("", signature)
+
+
+def as_once_written(signature: str) -> list[str]:
+    """List the less exact signatures by which stored runs and known entries may name a fault."""
+    first_line = without_later_lines(signature)
+    scrubbed = without_lookalikes(first_line)
+    forms = [first_line, kernel_faults.as_a_card_gives(signature)]
+    return forms if scrubbed == first_line else [*forms, normalise(scrubbed)]
+
+
+def _headline(text: str) -> str:
     if of_kernel := kernel_faults.signature_in(text):
         return normalise(of_kernel)
     if cuda := _CUDA_ERROR.search(text):
         return normalise(cuda[0])
-    return normalise(_sentence(from_first_error(own_lines(text)))) or fallback
+    return normalise(_sentence(from_first_error(own_lines(text))))
 
 
 def of_log(log: str, fallback: str) -> str:
     """Name a command's clean failure. Its first words may be a banner, which names no fault."""
     lines = from_first_error(own_lines(log))
     if len(lines) < 2 or _CUDA_ERROR.search(log) or _SOUNDS_WRONG.search(lines[0]):
-        return of_error(log, fallback)
+        is_exception = "Traceback (most recent call last)" in log and _EXCEPTION.match(
+            _sentence(lines)
+        )
+        return of_error(log, fallback) if is_exception else _headline(log) or fallback
     marked = [at for at, line in enumerate(lines) if _MARKED.match(line)]
     if marked:
         return normalise(_sentence(lines[marked[0] :]))
