@@ -170,8 +170,8 @@ class Farm:
         default = config.results_dir / session.config.option.farm_run
         self.out = Path(os.path.abspath(here / (option.farm_out or default)))
         earlier = read_baseline(baseline)
-        also = option.farm_also or ()
-        self._recorder = RunRecorder(self.out, earlier, config, None, also, baseline)
+        typed = Selection(also=tuple(option.farm_also or ()))
+        self._recorder = RunRecorder(self.out, earlier, config, None, typed, baseline)
         self._baseline = earlier
         self._case: Case | None = None  # that of the workspace, as it was collected
         self._workspace: Workspace | None = None

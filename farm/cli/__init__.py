@@ -24,7 +24,7 @@ app = typer.Typer(
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Run": [running.run, running.pack, bench.bench],
-    "Suites": [suites.list_, suites.check, suites.schema, corpora.import_],
+    "Suites": [suites.init, suites.list_, suites.check, suites.schema, corpora.import_],
     "After a run": [runs.diff, runs.merge, runs.report, runs.history, runs.accept],
     "Triage": [triage.sweep, triage.reduce, triage.locate],
     "This host": [host.doctor, host.cache],

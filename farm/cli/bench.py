@@ -31,6 +31,9 @@ def bench(
     targets: options.Targets = None,
     ids: options.Ids = None,
     also: options.Also = None,
+    inputs: options.Inputs = None,
+    expected: options.Expected = None,
+    entry: options.Entry = None,
     profile: options.Profile = None,
     config_file: options.ConfigFile = None,
     seed: options.Seed = None,
@@ -57,7 +60,10 @@ def bench(
     )
     ours = options.configure(releases=releases, tools=tools, base=config, toolchain=toolchain)
     theirs = command.other_side(config, against)
-    cases = load_suites(options.select(paths, keyword, tags, targets, ids, also=also), ours)
+    selection = options.select(
+        paths, keyword, tags, targets, ids, None, also, entry, inputs, expected
+    )
+    cases = load_suites(selection, ours)
     check_tool_use(cases, ours, parse_tools(tools or []))
     chosen_metrics = tuple(dict.fromkeys(metrics or command.METRICS))
     request = command.BenchRequest(chosen_metrics, time_all, file)

@@ -20,6 +20,10 @@ def _choosing(*names: str, **settings: Any) -> Any:
     return Option(*names, rich_help_panel="Choosing jobs", show_default=False, **settings)
 
 
+def _calling(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="For a program's file", show_default=False, **settings)
+
+
 def _setting(*names: str, **settings: Any) -> Any:
     return Option(*names, rich_help_panel="Settings", show_default=False, **settings)
 
@@ -32,7 +36,8 @@ Paths = Annotated[
     list[Path] | None,
     Argument(
         metavar="[PATH]...",
-        help="Suite files or folders. Default: ./suites, else the shipped suites.",
+        help="Suites, folders of them, or programs: .mlir, .mlirbc, .hlo, .onnx, .pt2, .py."
+        " Default: ./suites, else the shipped suites.",
     ),
 ]
 RunFolder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
@@ -58,6 +63,21 @@ Cause = Annotated[
 ]
 Shard = Annotated[
     str | None, _choosing("--shard", metavar="I/N", help="One part in N, from 1, by case.")
+]
+
+Inputs = Annotated[
+    list[str] | None,
+    _calling(
+        "--input",
+        metavar="TENSOR",
+        help="Each in turn: '2xf32=1 2', @x.npy or 2xf32=@x.bin. Default: random.",
+    ),
+]
+Expected = Annotated[
+    list[str] | None, _calling("--expected", metavar="TENSOR", help="Each output in turn.")
+]
+Entry = Annotated[
+    str | None, _calling("--entry", metavar="NAME", help="The function to call. Default: main.")
 ]
 
 ExitFirst = Annotated[bool, _debugging("-x", "--exitfirst", help="Stop at the first failure.")]
@@ -138,6 +158,9 @@ def select(
     ids: list[str] | None = None,
     shard: str | None = None,
     also: list[str] | None = None,
+    entry: str | None = None,
+    inputs: list[str] | None = None,
+    expected: list[str] | None = None,
 ) -> "Selection":
     from farm.suite.loader import default_paths
     from farm.suite.selection import Selection, parse_shard
@@ -150,7 +173,15 @@ def select(
         ids=tuple(ids or ()),
         shard=None if shard is None else parse_shard(shard),
         also=tuple(also or ()),
+        entry=entry.removeprefix("@") if entry else None,
+        inputs=tuple(map(_with_absolute_file, inputs or ())),
+        expected=tuple(map(_with_absolute_file, expected or ())),
     )
+
+
+def _with_absolute_file(tensor: str) -> str:
+    kind, at, file = tensor.partition("@")
+    return f"{kind}@{os.path.abspath(os.path.expanduser(file))}" if at else tensor
 
 
 def configure(

@@ -20,6 +20,9 @@ def run(
     ids: options.Ids = None,
     shard: options.Shard = None,
     also: options.Also = None,
+    inputs: options.Inputs = None,
+    expected: options.Expected = None,
+    entry: options.Entry = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="A new or empty folder for the run.")
     ] = None,
@@ -69,11 +72,13 @@ def run(
     timeout: options.Timeout = None,
     flags: options.TypedFlags = None,
 ) -> None:
-    """Run suites, or a bundle, and compare every output with its reference."""
+    """Run suites, a program's file or a bundle, and compare every output with its reference."""
     from farm.config import parse_tools
     from farm.workflows.run import rerunning, session
 
-    selection = options.select(paths, keyword, tags, targets, ids, shard, also)
+    selection = options.select(
+        paths, keyword, tags, targets, ids, shard, also, entry, inputs, expected
+    )
     typed = selection if paths else selection.model_copy(update={"paths": ()})
     if resume and out and os.path.abspath(resume) != os.path.abspath(out):
         raise Mistake("--resume writes to its own folder, so it takes no --out")
@@ -141,6 +146,9 @@ def pack(
     targets: options.Targets = None,
     ids: options.Ids = None,
     also: options.Also = None,
+    inputs: options.Inputs = None,
+    expected: options.Expected = None,
+    entry: options.Entry = None,
     profile: options.Profile = None,
     config_file: options.ConfigFile = None,
     workers: options.Workers = None,
@@ -157,11 +165,12 @@ def pack(
     """Compile here, for `farm run FILE` on a host that has the device and no compiler."""
     from farm.config import parse_tools
     from farm.suite.loader import SUFFIXES
+    from farm.targets import program_files
     from farm.workflows.bundles.packing import pack_cases
     from farm.workflows.loading import load_suites
     from farm.workflows.tool_use import check_tool_use
 
-    if output.suffix.lower() in SUFFIXES or output.is_dir():
+    if output.suffix.lower() in (*SUFFIXES, *program_files.SUFFIXES) or output.is_dir():
         raise Mistake(f"-o {output}: name a file for the bundle, such as suites.farm")
     config = options.configure(
         profile,
@@ -178,7 +187,9 @@ def pack(
         toolchain=toolchain,
         devices={"cuda_arch": arch},
     )
-    selection = options.select(paths, keyword, tags, targets, ids, also=also)
+    selection = options.select(
+        paths, keyword, tags, targets, ids, None, also, entry, inputs, expected
+    )
     cases = load_suites(selection, config)
     check_tool_use(cases, config, parse_tools(tools or []))
     raise typer.Exit(pack_cases(cases, config, output))

@@ -1,10 +1,40 @@
-"""farm list, farm check and farm schema. None of them starts a process."""
+"""farm init, list, check and schema."""
 
 import json
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
 
 from farm.cli import options
 from farm.support.files import shown
 from farm.support.text import counted, for_log
+
+
+def init(
+    program: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="A program to write the suite for.")
+    ] = None,
+    targets: options.Targets = None,
+    inputs: options.Inputs = None,
+    expected: options.Expected = None,
+    entry: options.Entry = None,
+    config_file: options.ConfigFile = None,
+    tools: options.Tools = None,
+) -> None:
+    """Write a first suite under suites/, and a farm.yaml. Nothing is overwritten."""
+    from farm.support.exits import Mistake, suggest
+    from farm.workflows.programs.starting import initialise
+
+    if not program and (targets or inputs or expected or entry):
+        raise Mistake("--target, --input, --expected and --entry need a FILE")
+    config = options.configure(file=config_file, tools=tools)
+    for name in targets or ():
+        if name not in config.catalog():
+            raise Mistake(f"--target {name}: unknown; {suggest(name, config.catalog())}")
+    asked = options.select(None, targets=targets, entry=entry, inputs=inputs, expected=expected)
+    initialise(Path(os.path.abspath(program)) if program else None, asked, config)
 
 
 def list_(
@@ -32,9 +62,10 @@ def check(
     config_file: options.ConfigFile = None,
     known: options.KnownFiles = None,
 ) -> None:
-    """Name every mistake in the suites and the config."""
+    """Name every mistake in the suites, their programs' syntax and the config."""
     from farm.support.exits import Mistake
     from farm.workflows.loading import load_cases
+    from farm.workflows.syntax import syntax_errors
 
     mistakes: list[str] = []
     config = None
@@ -44,6 +75,7 @@ def check(
         mistakes += found.args
     try:
         cases = load_cases(options.select(paths), config, digests=False)[0]
+        mistakes += syntax_errors(cases, config)
     except Mistake as found:
         mistakes += found.args
     if mistakes:

@@ -10,6 +10,7 @@ from farm import SHIPPED
 from farm.suite import matrix
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog
+from farm.suite.checks import check_reproducer
 from farm.suite.known import KnownList
 from farm.suite.limits import MAX_CASES, PastLimit, Tally
 from farm.suite.matrix import MAX_EXPANDED_BYTES
@@ -18,10 +19,13 @@ from farm.suite.schema import CaseSpec, KnownFileSpec, SuiteSpec
 from farm.support.documents import Document, Keys
 from farm.support.exits import Mistake, suggest
 from farm.support.files import files_under, shown
+from farm.targets import program_files
 
 SUFFIXES = (".yaml", ".yml")
 KNOWN_SUFFIX = ".known.yaml"
 
+# The options that give a program with no suite these keys of its case.
+_OPTIONS = {"inputs": "--input", "reference": "--expected", "targets": "--target"}
 _TOO_LARGE = (
     f"the suite expands past the limit of {MAX_CASES:,} cases"
     f" or {MAX_EXPANDED_BYTES >> 30} GiB of text"
@@ -109,7 +113,7 @@ def _find_suites(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
         elif not path.exists():
             beside = os.listdir(path.parent) if path.parent.is_dir() else []
             mistakes.append(f"{shown(path)}: no such file or folder; {suggest(path.name, beside)}")
-        elif path.suffix.lower() in SUFFIXES:
+        elif path.suffix.lower() in SUFFIXES or program_files.is_program(path):
             files.append(path)
         else:
             mistakes.append(f"{shown(path)}: a suite is a .yaml or .yml file")
@@ -117,6 +121,8 @@ def _find_suites(paths: Iterable[Path], mistakes: list[str]) -> list[Path]:
 
 
 def load_suite(path: Path, catalog: Catalog | None = None, digests: bool = True) -> list[Case]:
+    if program_files.is_program(path):
+        raise Mistake(f"{shown(path)}: this needs a suite; `farm init {shown(path)}` writes one")
     document = Document(path)
     catalog = catalog or Catalog()
     data = document.data
@@ -142,6 +148,20 @@ def load_suite(path: Path, catalog: Catalog | None = None, digests: bool = True)
         cases += _expand(document, at, case, line, catalog, budget, digests)
     document.raise_mistakes()
     return known.attach(cases)
+
+
+def case_of_file(written: dict[str, Any], program: Path, catalog: Catalog) -> Case:
+    """Resolve a case that was written for a program with no suite. The program stands for one."""
+    mistakes = []
+
+    def complain(keys: Keys, problem: str) -> None:
+        option = _OPTIONS.get(str(keys[0])) if keys else None
+        mistakes.append(": ".join(filter(None, [shown(program), option, problem])))
+
+    case = resolve(written, {}, program, 1, complain, catalog, digests=True)
+    if mistakes or not case:
+        raise Mistake(*mistakes)
+    return case
 
 
 def _params(case: dict[str, Any]) -> Iterable[str]:
@@ -238,6 +258,7 @@ def _expand(
                 case, params, document.path, line, complain, catalog, budget, digests, own
             )
             if resolved:
+                check_reproducer(resolved, complain)
                 yield resolved
             if len(document.mistakes) > before + 20:
                 return

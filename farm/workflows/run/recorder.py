@@ -18,6 +18,7 @@ from farm.suite.case import Case
 from farm.suite.selection import Selection
 from farm.support.exits import Mistake, NoAnswer
 from farm.support.files import digest, shown
+from farm.targets import program_files
 
 
 def suite_digests(cases: Sequence[Case]) -> dict[str, str]:
@@ -113,14 +114,14 @@ class RunRecorder:
         baseline: Mapping[str, Result],
         config: Config,
         bundle: Path | None = None,
-        also: Sequence[str] = (),
+        selection: Selection | None = None,
         baseline_path: Path | None = None,
     ) -> None:
         self._path = path
         self._baseline = baseline
         self._bundle = bundle
         self._config = config
-        self._also = also
+        self._selection = selection or Selection()
         self._baseline_path = baseline_path
 
     def record(self, finding: Finding) -> Result:
@@ -137,16 +138,28 @@ class RunRecorder:
         tools = () if self._bundle else finding.tools
         words = [path, "--id", result.id, *self._config.as_flags(tools)]
         words += self._also_flags(result.target)
+        if program_files.is_program(Path(result.file or ".")):
+            words += self._call_flags()
         if result.lost_precision and self._baseline_path:
             words += ["--baseline", shown(self._baseline_path)]
         return f"{run_command()} {shlex.join(words)}"
+
+    def _call_flags(self) -> list[str]:
+        """Return the command line's options that say how a program's file is called."""
+        selection = self._selection
+        flags = ["--entry", selection.entry] if selection.entry else []
+        for option, tensors in (("--input", selection.inputs), ("--expected", selection.expected)):
+            for tensor in tensors:
+                kind, at, file = tensor.partition("@")
+                flags += [option, f"{kind}@{shown(file)}" if at else tensor]
+        return flags
 
     def _also_flags(self, target: str) -> list[str]:
         """Return the command line's `--also` flags for a target and for any that it is `like`."""
         flags = []
         if like := self._config.catalog()[target].like:
             flags = self._also_flags(like)
-        if target in self._also:
+        if target in self._selection.also:
             flags += ["--also", target]
         return flags
 

@@ -47,7 +47,11 @@ def failures_of(
         raise Mistake(f"--failed: the other options leave none of the failures of {shown(path)}")
     paths = typed.paths or info.selection.paths
     also = tuple(dict.fromkeys([*info.selection.also, *typed.also]))
-    selection = typed.model_copy(update={"paths": paths, "ids": ids, "also": also})
+    call = {
+        key: getattr(typed, key) or getattr(info.selection, key)
+        for key in ("entry", "inputs", "expected")
+    }
+    selection = typed.model_copy(update={"paths": paths, "ids": ids, "also": also, **call})
     if config_file or profile not in (None, info.profile):
         return Start(selection, seed=info.seed)
     return Start(selection, Config.model_validate(info.config | {"keep": False}), info.baseline)

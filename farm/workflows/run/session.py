@@ -97,7 +97,7 @@ def conduct(request: RunRequest) -> Exit:
         folder.drop_broken(out)
         done = set(folder.read_results(out))
         bundle_path = bundle.path if bundle else None
-        recorder = RunRecorder(out, baseline, config, bundle_path, selection.also, request.baseline)
+        recorder = RunRecorder(out, baseline, config, bundle_path, selection, request.baseline)
         remaining = [held_to(baseline, c) for c in _remaining(selection.in_shard(chosen), done)]
         findings = engine.findings(remaining, out, _past_durations(config))
         del loaded, cases, chosen, remaining  # a large run's reports need their memory

@@ -10,10 +10,14 @@ from torch_mlir.passmanager import PassManager
 
 
 def parse(path: str) -> Any:
+    return parse_text(Path(path).read_bytes())
+
+
+def parse_text(content: str | bytes) -> Any:
     context = Context()
     torch_dialect.register_dialect(context)
     _stablehlo.register_dialect(context)
-    text = Path(path).read_bytes()
+    text = content.encode() if isinstance(content, str) else content
     if b"torch_c." in text or b"tm_tensor." in text:  # only a pass that needs them can load these
         run_passes(Module.parse("", context), "func.func(convert-torch-to-tmtensor)")
     return Module.parse(text, context)

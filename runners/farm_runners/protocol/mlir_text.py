@@ -12,6 +12,10 @@ Types = tuple[list[str], list[str]]
 _TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|->|>=|<=|[\s\S]')
 _ELEMENT = re.compile(r"(?<![a-wyz])(?:complex<f\d+>|(?:bf16|f\d+(?:E\w+)?|[su]?i\d+|index)\b)")
 _TORCH_SCALARS = {"!torch.bool": "i1", "!torch.int": "i64", "!torch.float": "f64"}
+_REPRODUCER = re.compile(r'\bmlir_reproducer\s*:\s*\{((?:"(?:\\.|[^"\\])*"|[^"{}])*)\}\s*,?')
+# Before MLIR 15, a reproducer began with its tool's arguments in a comment.
+_OLD_REPRODUCER = re.compile(r"\A// configuration: -+pass-pipeline='(.*)'(.*)\n")
+_ESCAPE = re.compile(rb'\\(?:([0-9A-Fa-f]{2})|([\\"]))')
 
 
 def scan(text: str, start: int = 0) -> Iterator[tuple[int, str, int]]:
@@ -69,6 +73,10 @@ def header(text: str, name: str) -> Header | None:
     return Header(arguments, results, start, end)
 
 
+def function_names(text: str) -> list[str]:
+    return re.findall(r'(?m)^[^/\n]*?\.func\s+(?:\w+\s+)?@"?([\w$.-]+)"?\s*\(', text)
+
+
 def declared_types(text: str, name: str) -> Types | None:
     """Return a function's argument types and result types, with aliases such as `!t` expanded."""
     aliases: dict[str, str] = {}
@@ -97,6 +105,45 @@ def dtype_of(declaration: str) -> str | None:
     if not element:
         return None
     return DTYPE_NAMES.get(element[0].replace("index", "i64"))
+
+
+def reproducer_arguments(text: str) -> list[str]:
+    """Return the arguments that run a crash reproducer's pipeline, or none for any other text."""
+    if old := _OLD_REPRODUCER.match(text):
+        anchored = old[1] if old[1].startswith("builtin.module(") else f"builtin.module({old[1]})"
+        return [f"--pass-pipeline={anchored}", *old[2].split()]
+    found = _reproducer_in(text)
+    pipeline = re.search(r'pipeline\s*:\s*"((?:\\.|[^"\\])*)"', found[1]) if found else None
+    if not found or not pipeline:
+        return []
+    arguments = [f"--pass-pipeline={_unescaped(pipeline[1])}"]
+    if re.search(r"disable_threading\s*:\s*true", found[1]):
+        arguments.append("--mlir-disable-threading")
+    if re.search(r"verify_each\s*:\s*false", found[1]):
+        arguments.append("--verify-each=false")
+    return arguments
+
+
+def without_reproducer(text: str) -> str:
+    """Return a crash reproducer's program alone, or any other text as it is."""
+    found = _reproducer_in(text)
+    if not found:
+        return _OLD_REPRODUCER.sub("", text)
+    rest = text[: found.start()] + text[found.end() :]
+    rest = re.sub(r",(\s*\}\s*(?:,|#-\}))", r"\1", rest)  # the comma before a last entry
+    return re.sub(r"\{-#\s*external_resources\s*:\s*\{\s*\}\s*#-\}\n?", "", rest)
+
+
+def _reproducer_in(text: str) -> re.Match[str] | None:
+    resources = re.search(r"(?m)^[ \t]*\{-#", text) if "mlir_reproducer" in text else None
+    return _REPRODUCER.search(text, resources.end()) if resources else None
+
+
+def _unescaped(literal: str) -> str:
+    def character(found: re.Match[bytes]) -> bytes:
+        return bytes.fromhex(found[1].decode()) if found[1] else found[2]
+
+    return _ESCAPE.sub(character, literal.encode()).decode(errors="replace")
 
 
 def may_have_floats(text: str) -> bool:
