@@ -1,9 +1,7 @@
 """Checks a case against the targets, front ends and references that are available."""
 
-import mmap
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -16,7 +14,6 @@ from farm.support.documents import Keys
 from farm.support.exits import suggest
 from farm.targets import CPU
 from farm.targets.registry import FRONTENDS, PASSES, REFERENCES, Unloadable
-from farm_runners.protocol import mlir_text
 from farm_runners.protocol.metrics import COSTS
 
 
@@ -113,33 +110,6 @@ def check_reference_targets(case: Case, catalog: Catalog, complain: Complain) ->
             complain(keys, f"`{name}` accepts nothing that the front end gives")
         elif need := case.for_a_reference().unmet_need(target):
             complain(keys, f"`{name}` cannot {need}")
-
-
-def check_reproducer(case: Case, complain: Complain) -> None:
-    """Report a crash reproducer in a case that runs no passes, as compilers ignore its pipeline."""
-    if case.passes or case.frontend not in ("mlir", "stablehlo"):
-        return
-    if case.source is not None:
-        arguments = mlir_text.reproducer_arguments(case.source)
-        if not arguments:
-            return
-        pipeline = f"pipeline `{arguments[0].partition('=')[2][:200]}`"
-    else:
-        bytecode = case.attachments.get(Path(case.program).name)
-        if not bytecode or not has_reproducer(bytecode):
-            return
-        pipeline = "pipeline"
-    complain(
-        ["file" if case.origin else "source"],
-        f"nothing would run this crash reproducer's {pipeline}: add"
-        " `passes: [{tool: iree-opt, args: [--run-reproducer]}]`, with the tool that wrote it",
-    )
-
-
-def has_reproducer(bytecode: Path) -> bool:
-    """Whether MLIR's bytecode carries a pipeline. Its table of strings then has this name."""
-    with bytecode.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-        return content.find(b"mlir_reproducer\0") >= 0
 
 
 def check_requirements(case: Case, complain: Complain) -> None:

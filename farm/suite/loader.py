@@ -10,10 +10,10 @@ from farm import SHIPPED
 from farm.suite import matrix
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog
-from farm.suite.checks import check_reproducer
 from farm.suite.known import KnownList
 from farm.suite.limits import MAX_CASES, PastLimit, Tally
 from farm.suite.matrix import MAX_EXPANDED_BYTES
+from farm.suite.reproducers import check_reproducer
 from farm.suite.resolve import resolve
 from farm.suite.schema import CaseSpec, KnownFileSpec, SuiteSpec
 from farm.support.documents import Document, Keys

@@ -36,7 +36,7 @@ def syntax_errors(cases: list[Case], config: Config | None) -> list[str]:
             for kind in {suffix for suffix, _ in users}:
                 texts = [text for suffix, text in users if suffix == kind]
                 errors |= _errors_of_all(parsers_of(kind), texts, host)
-    mistakes = {}
+    mistakes: dict[tuple[str, str], str] = {}
     for (_, text), using in users.items():
         for case, part in using if text in errors else ():
             what = case.origin if part == "program" and case.origin else f"its {part}"

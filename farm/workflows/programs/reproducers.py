@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from farm.jobs.host import LocalHost
-from farm.suite.checks import has_reproducer
+from farm.suite.reproducers import has_reproducer
 from farm.support.exits import Mistake
 from farm.support.files import shown
 from farm.targets import Command, Step
