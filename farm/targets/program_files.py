@@ -12,6 +12,8 @@ SUFFIXES = (*MLIR_SUFFIXES, ".hlo", ".onnx", ".pt2", ".py")
 
 # The tools that a crash reproducer may have come from, in the order in which they are tried.
 OPT_TOOLS = ("mlir-opt", OPT.name, packages.TORCH_MLIR_OPT.name, "stablehlo-opt")
+# iree-compile's reproducers list all its passes, from this one on, and some have no textual form.
+WHOLE_COMPILE = "--pass-pipeline=builtin.module(iree-auto-input-conversion"
 STABLEHLO_DIALECTS = {"builtin", "func", "stablehlo", "chlo", "sdy"}
 
 _MLIR = ".frontends.outlines.mlir"

@@ -8,6 +8,7 @@ from typing import Any
 
 from farm.jobs.host import LocalHost
 from farm.jobs.workspace import Workspace
+from farm.suite.catalog import frontend_of
 from farm.suite.loader import case_of_file
 from farm.suite.selection import Selection
 from farm.support.exits import Mistake, suggest
@@ -54,12 +55,27 @@ class Drafter:
         common = {"frontend": self._frontend, **self._program_keys()}
         if targets := self._named_targets():
             common["targets"] = targets
-        step = reproducers.pass_step(self._program, self._host) if self._program.is_mlir else None
+        try:
+            step = reproducers.pass_step(self._program, self._host)
+        except reproducers.NoTool:
+            if not reproducers.is_of_a_whole_compile(self._program):
+                raise
+            return self._of_a_whole_compile(common)
         if step:
             common["passes"] = [step]
             if not (targets or asked.inputs or asked.expected or asked.entry):
                 note = f"a crash reproducer, whose pipeline {step['tool']} runs"
                 return [Draft(_named(self._one_entry()) | common | {"targets": []}, note)]
+        return self._for_targets(common)
+
+    def _of_a_whole_compile(self, common: Written) -> list[Draft]:
+        """Draft a reproducer for the compiler that wrote it, which has its pipeline built in."""
+        usual = list(frontend_of("mlir").targets)
+        drafts = self._for_targets(common | {"targets": common.get("targets", usual)})
+        note = "its pipeline is the compiler's own, so that runs it, with the target's flags"
+        return [replace(draft, note=f"{note}; {draft.note}") for draft in drafts]
+
+    def _for_targets(self, common: Written) -> list[Draft]:
         if why := self._why_no_reference():
             return [self._compiling(common, why)]
         return [self._calling(common, entry) for entry in self._entries()]
