@@ -11,16 +11,18 @@ from farm.jobs.host import LocalHost
 from farm.reports import wording
 from farm.reports.console import say
 from farm.runs.folder import require_empty
-from farm.runs.results import Result
+from farm.runs.results import Result, is_same_fault
 from farm.suite.case import Case, CaseCall
 from farm.suite.catalog import frontend_of, reference_of
 from farm.suite.schema import FrontendSpec, InputsFrom, Tolerance
 from farm.support.exits import NoAnswer
+from farm.support.files import shown
 from farm.support.text import counted
 from farm.targets import Invocation
 from farm.targets.protocol.frontend import MLIR_FORMS
 from farm.workflows.triage import ir_edits
 from farm.workflows.triage.budget import OutOfTime, budget_of
+from farm.workflows.triage.reduced_report import write_report
 from farm.workflows.triage.reduced_suite import write_suite
 from farm.workflows.triage.shrinking import (
     shrink_argument,
@@ -50,9 +52,11 @@ def reduce_failure(
         finally:  # an interrupted reduction keeps what it has
             if ending or reducer.is_confirmed:
                 command = write_suite(with_weights(reducer.smallest, folder), result, host, out)
+        report = None if ending else write_report(with_weights(reducer.smallest, folder), host, out)
     say(f"{wording.headline(result)}", "bold")
     say(f"Before: {_size(case)}\nAfter:  {_size(reducer.smallest)}")
     say(f"{counted(reducer.trials, 'trial')}{ending}. To run it: {command}")
+    say(f"Bug report: {shown(report or folder / 'report.md')}")
     if reducer.smallest.source == case.source:
         locate = wording.locate(folder, result)
         if locate:
@@ -110,10 +114,11 @@ class Reducer:
 
     def confirm(self) -> None:
         again = self.run(self.case)
-        if again.fault != self._result.fault:
+        if not is_same_fault(self._result.fault, again.fault):
             raise NoAnswer(
                 f"the failure does not show here; what happens is {wording.headline(again)}"
             )
+        self._result = again  # an earlier release may have stored a less exact signature
         self.is_confirmed = True
 
     def reduce(self) -> None:
