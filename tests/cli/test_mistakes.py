@@ -29,6 +29,12 @@ from harness import DOUBLE, FARM
         ["--baseline", "suites"],
         ["--config", "missing.yaml"],
         ["missing"],
+        ["--timeout", "0"],
+        ["--flag", "--iree-opt-level=O3"],
+        ["--flag", "iree-gpu=--x"],
+        ["--flag", "iree-cpu=--iree-hal-target-device=cuda"],
+        ["--input", "3xi32=1"],
+        ["-q", "-v"],
     ],
     ids=" ".join,
 )

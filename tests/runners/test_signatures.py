@@ -90,7 +90,7 @@ ERRORS = {
         ' "tile.pack"(%arg0) : (tensor<{n}xf32>) -> ()'
     ),
     "RuntimeError: cannot open for reading": "RuntimeError: cannot open '{home}/a.bin' for reading; ",
-    "TypeError: cannot add <Tracer at 0x_>": "TypeError: cannot add <Tracer at 0x{pc}>\nmore in {home}/f.py",
+    "TypeError: cannot add <Tracer at 0x_>": "TypeError: cannot add <Tracer at 0x{pc}>\nWhile executing {home}/f.py",
     "CUDA_ERROR_ILLEGAL_ADDRESS": "RuntimeError: {home}/cuda.c:{n}: INTERNAL; stream 0x{pc}: CUDA_ERROR_ILLEGAL_ADDRESS",
 }
 HOSTS = [
@@ -149,3 +149,37 @@ def test_a_first_line_that_names_the_fault_is_still_the_signature():
     assert (
         signatures.of_log("cannot open the plan\nusage: my-opt FILE", "") == "cannot open the plan"
     )
+
+
+def test_exceptions_that_differ_only_in_a_later_line_stay_apart():
+    def signature(later):
+        return signatures.of_error(f"RuntimeError: lowering failed\n\n  {later}\nSee the log.", "")
+
+    faults = ["no rule for aten.foo", "no rule for aten.bar", "f16 is illegal", "f64 is illegal"]
+    assert len(set(map(signature, faults))) == len(faults)
+    assert signature(faults[0]).startswith("RuntimeError: lowering failed +#")
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "cannot read {home}/a.bin at 0x{pc}, after {n} tries",
+        "no kernel for tensor<{n}x3xf32> in add_{n}, from tmpab{n}_xyz",
+        "in the graph\nWhile executing %add : [num_users=1] = add(x{n})",
+    ],
+)
+def test_later_lines_are_the_same_on_every_host(later):
+    texts = (f"RuntimeError: failed\n{later.format(**host)}" for host in HOSTS)
+    assert len({signatures.of_error(text, "") for text in texts}) == 1
+
+
+def test_a_commands_traceback_is_an_exception_too():
+    log = (
+        'Traceback (most recent call last):\n  File "c.py", line 1, in f\n    g()\nValueError: no\n'
+    )
+    assert signatures.of_log(f"{log}tiles\n", "") != signatures.of_log(f"{log}loops\n", "")
+
+
+@pytest.mark.parametrize("text", ["<b>bold</b> is no type", "x/2.0 is not 1/3.5.", "a</ns.tag>"])
+def test_what_only_looks_like_a_path_is_kept(text):
+    assert signatures.of_error(f"error: {text} in </usr/lib/x.so>", "") == f"error: {text} in <>"

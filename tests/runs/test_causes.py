@@ -3,7 +3,7 @@
 import pytest
 
 from farm.runs.causes import cause_of
-from farm_runners.protocol.mismatches import WrongOutput, signature_of
+from farm_runners.protocol.mismatches import WrongElement, WrongOutput, WrongValues, signature_of
 from made_runs import crash
 
 pytestmark = pytest.mark.quick
@@ -44,3 +44,21 @@ def test_wrong_values_go_together_only_within_a_case():
 
     assert wrong("a") == wrong("a", "iree-cuda", ["value", "value"])
     assert len({wrong("a"), wrong("b"), wrong("a", kinds=["shape"])}) == 3
+
+
+def test_small_errors_and_gross_ones_have_different_causes():
+    def wrong(error, expected="2.0", nonfinite=0, **closeness):
+        element = WrongElement([0], "0", expected)
+        output = WrongOutput("value", values=WrongValues(1, error, nonfinite), first=element)
+        fields = {"status": "mismatch", "stage": "compare", "wrong_outputs": (output,)}
+        return cause_of(crash("a", **fields, **closeness))
+
+    # The third is near zero, where only the bound can say what is small.
+    small = {wrong(1e-5), wrong(1e-3), wrong(1e-4, "1e-9", margin=50, bound_width=1e-6)}
+    gross = {wrong(1), wrong(1e6, margin=1e12, bound_width=1e-6), wrong(0, nonfinite=1)}
+    assert len(small) == len(gross) == 1 and small != gross
+
+
+def test_an_exceptions_later_lines_split_a_cause():
+    one, other = (crash("a", signature=f"Error: 3 fail +#{mark}") for mark in ("123456", "123457"))
+    assert cause_of(one) != cause_of(other)
