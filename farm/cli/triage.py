@@ -23,6 +23,9 @@ def sweep(
     targets: options.Targets = None,
     ids: options.Ids = None,
     also: options.Also = None,
+    inputs: options.Inputs = None,
+    expected: options.Expected = None,
+    entry: options.Entry = None,
     config_file: options.ConfigFile = None,
     workers: options.Workers = None,
     seed: options.Seed = None,
@@ -31,6 +34,8 @@ def sweep(
     toolchain: options.ToolchainName = None,
     cache_dir: options.CacheDir = None,
     no_cache: options.NoCache = False,
+    timeout: options.Timeout = None,
+    flags: options.TypedFlags = None,
 ) -> None:
     """Run jobs on every release in a range, and show each job's timeline."""
     from farm.config import parse_tools
@@ -44,11 +49,15 @@ def sweep(
         tools=tools,
         cache_dir=cache_dir,
         no_cache=no_cache,
+        timeout=timeout,
+        flags=flags,
         workers=workers,
         seed=seed,
         toolchain=toolchain,
     )
-    selection = options.select(paths, keyword, tags, targets, ids, also=also)
+    selection = options.select(
+        paths, keyword, tags, targets, ids, None, also, entry, inputs, expected
+    )
     cases = load_suites(selection, config)
     check_tool_use(cases, config, parse_tools(tools or []))
     points = sweep_releases(cases, config, package, first, last)
