@@ -1,10 +1,15 @@
 """The options that several commands share, and the selection and config made from them."""
 
+import functools
+import inspect
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+from farm.support.exits import Mistake
 
 if TYPE_CHECKING:
     from farm.config import Config
@@ -13,6 +18,10 @@ if TYPE_CHECKING:
 
 def _choosing(*names: str, **settings: Any) -> Any:
     return Option(*names, rich_help_panel="Choosing jobs", show_default=False, **settings)
+
+
+def _calling(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="For a program's file", show_default=False, **settings)
 
 
 def _setting(*names: str, **settings: Any) -> Any:
@@ -27,7 +36,8 @@ Paths = Annotated[
     list[Path] | None,
     Argument(
         metavar="[PATH]...",
-        help="Suite files or folders. Default: ./suites, else the shipped suites.",
+        help="Suites, folders of them, or programs: .mlir, .mlirbc, .hlo, .onnx, .pt2, .py."
+        " Default: ./suites, else the shipped suites.",
     ),
 ]
 RunFolder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
@@ -55,18 +65,46 @@ Shard = Annotated[
     str | None, _choosing("--shard", metavar="I/N", help="One part in N, from 1, by case.")
 ]
 
+Inputs = Annotated[
+    list[str] | None,
+    _calling(
+        "--input",
+        metavar="TENSOR",
+        help="Each in turn: '2xf32=1 2', @x.npy or 2xf32=@x.bin. Default: random.",
+    ),
+]
+Expected = Annotated[
+    list[str] | None, _calling("--expected", metavar="TENSOR", help="Each output in turn.")
+]
+Entry = Annotated[
+    str | None, _calling("--entry", metavar="NAME", help="The function to call. Default: main.")
+]
+
 ExitFirst = Annotated[bool, _debugging("-x", "--exitfirst", help="Stop at the first failure.")]
 MaxFail = Annotated[
     int | None, _debugging("--maxfail", metavar="N", min=1, help="Stop after N failures.")
 ]
 ShowOutput = Annotated[bool, _debugging("-s", help="Show what each step prints, as it does.")]
+Quiet = Annotated[bool, _debugging("-q", "--quiet", help="Show only the summary.")]
+Verbose = Annotated[
+    bool, _debugging("-v", "--verbose", help="Show each step as it starts, and every job's result.")
+]
 Keep = Annotated[bool, _debugging("--keep", help="Keep a folder for passing jobs too.")]
 
 Profile = Annotated[
     str | None, _setting("--profile", metavar="NAME", help="local, gate or nightly.")
 ]
 ConfigFile = Annotated[
-    Path | None, _setting("--config", metavar="FILE", help="Laid over the profile.")
+    Path | None, _setting("--config", metavar="FILE", help="The config. Default: ./farm.yaml.")
+]
+NoConfig = Annotated[bool, _setting("--no-config", help="Do not read ./farm.yaml.")]
+Timeout = Annotated[
+    float | None,
+    _setting("--timeout", metavar="SECONDS", help="For each step, unless its case has its own."),
+]
+TypedFlags = Annotated[
+    list[str] | None,
+    _setting("--flag", metavar="TARGET=FLAG", help="Give a target's compiler a flag."),
 ]
 KnownFiles = Annotated[
     list[Path] | None, _setting("--known", metavar="FILE", help="A file of known failures.")
@@ -91,6 +129,27 @@ CacheDir = Annotated[
 NoCache = Annotated[bool, _setting("--no-cache", help="Compile everything afresh.")]
 
 
+def with_no_config(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command `--no-config` beside its `--config`, if it has that."""
+    signature = inspect.signature(command)
+    if "config_file" not in signature.parameters:
+        return command
+
+    @functools.wraps(command)
+    def wrapper(no_config: bool, config_file: Path | None, **others: Any) -> None:
+        if no_config and config_file:
+            raise Mistake("--no-config takes no --config")
+        command(config_file=Path(os.devnull) if no_config else config_file, **others)
+
+    parameters = list(signature.parameters.values())
+    beside = signature.parameters["config_file"]
+    added = beside.replace(name="no_config", annotation=NoConfig, default=False)
+    parameters.insert(parameters.index(beside) + 1, added)
+    wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = command.__annotations__ | {"no_config": NoConfig}
+    return wrapper
+
+
 def select(
     paths: list[Path] | None,
     keyword: str = "",
@@ -99,6 +158,9 @@ def select(
     ids: list[str] | None = None,
     shard: str | None = None,
     also: list[str] | None = None,
+    entry: str | None = None,
+    inputs: list[str] | None = None,
+    expected: list[str] | None = None,
 ) -> "Selection":
     from farm.suite.loader import default_paths
     from farm.suite.selection import Selection, parse_shard
@@ -111,7 +173,15 @@ def select(
         ids=tuple(ids or ()),
         shard=None if shard is None else parse_shard(shard),
         also=tuple(also or ()),
+        entry=entry.removeprefix("@") if entry else None,
+        inputs=tuple(map(_with_absolute_file, inputs or ())),
+        expected=tuple(map(_with_absolute_file, expected or ())),
     )
+
+
+def _with_absolute_file(tensor: str) -> str:
+    kind, at, file = tensor.partition("@")
+    return f"{kind}@{os.path.abspath(os.path.expanduser(file))}" if at else tensor
 
 
 def configure(
@@ -123,15 +193,21 @@ def configure(
     no_cache: bool = False,
     base: "Config | None" = None,
     known: list[Path] | None = None,
+    timeout: float | None = None,
+    flags: list[str] | None = None,
     **settings: Any,
 ) -> "Config":
     """Load the config, or start from `base`, and apply the command line's settings to it."""
-    from farm.config import load_config, parse_tools
+    from farm.config import config_file_in, load_config, parse_tools
+    from farm.workflows.typed_flags import with_flags
 
     cache: dict[str, Any] = {}
     if cache_dir:
         cache["dir"] = os.path.abspath(cache_dir)
     if no_cache:
         cache |= {"enabled": False, "audit": False}
-    config = (base or load_config(profile, file)).overridden(cache=cache, **settings)
+    config = base or load_config(profile, config_file_in(Path(), file))
+    config = with_flags(
+        config.overridden(cache=cache, **settings).with_timeout(timeout), flags or []
+    )
     return config.with_known(known or []).with_toolchain(releases or [], parse_tools(tools or []))

@@ -20,6 +20,9 @@ def run(
     ids: options.Ids = None,
     shard: options.Shard = None,
     also: options.Also = None,
+    inputs: options.Inputs = None,
+    expected: options.Expected = None,
+    entry: options.Entry = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="A new or empty folder for the run.")
     ] = None,
@@ -32,6 +35,8 @@ def run(
     maxfail: options.MaxFail = None,
     shows_output: options.ShowOutput = False,
     keep: options.Keep = False,
+    quiet: options.Quiet = False,
+    verbose: options.Verbose = False,
     baseline: Annotated[
         Path | None, Option(metavar="DIR", help="A run whose failures are known.")
     ] = None,
@@ -64,17 +69,23 @@ def run(
     cache_dir: options.CacheDir = None,
     no_cache: options.NoCache = False,
     known: options.KnownFiles = None,
+    timeout: options.Timeout = None,
+    flags: options.TypedFlags = None,
 ) -> None:
-    """Run suites, or a bundle, and compare every output with its reference."""
+    """Run suites, a program's file or a bundle, and compare every output with its reference."""
     from farm.config import parse_tools
     from farm.workflows.run import rerunning, session
 
-    selection = options.select(paths, keyword, tags, targets, ids, shard, also)
+    selection = options.select(
+        paths, keyword, tags, targets, ids, shard, also, entry, inputs, expected
+    )
     typed = selection if paths else selection.model_copy(update={"paths": ()})
     if resume and out and os.path.abspath(resume) != os.path.abspath(out):
         raise Mistake("--resume writes to its own folder, so it takes no --out")
     if resume and failed:
         raise Mistake("--failed starts a new run, so it takes no --resume")
+    if quiet and (verbose or shows_output):
+        raise Mistake("-q shows only the summary, so it takes no -v or -s")
     if cause and not failed:
         raise Mistake("--cause needs --failed DIR, the run that has it")
     # A run that was killed before it wrote anything starts afresh, if its paths are given again.
@@ -97,6 +108,8 @@ def run(
         no_cache,
         base=start.config,
         known=known,
+        timeout=timeout,
+        flags=flags,
         workers=workers,
         seed=start.seed if seed is None else seed,
         retries=retries,
@@ -118,6 +131,8 @@ def run(
         typed_tools=tuple(parse_tools(tools or [])),
         most_failures=1 if first else maxfail,
         shows_output=shows_output,
+        is_quiet=quiet,
+        is_verbose=verbose,
     )
     raise typer.Exit(session.conduct(request))
 
@@ -131,6 +146,9 @@ def pack(
     targets: options.Targets = None,
     ids: options.Ids = None,
     also: options.Also = None,
+    inputs: options.Inputs = None,
+    expected: options.Expected = None,
+    entry: options.Entry = None,
     profile: options.Profile = None,
     config_file: options.ConfigFile = None,
     workers: options.Workers = None,
@@ -141,15 +159,18 @@ def pack(
     cache_dir: options.CacheDir = None,
     no_cache: options.NoCache = False,
     known: options.KnownFiles = None,
+    timeout: options.Timeout = None,
+    flags: options.TypedFlags = None,
 ) -> None:
     """Compile here, for `farm run FILE` on a host that has the device and no compiler."""
     from farm.config import parse_tools
     from farm.suite.loader import SUFFIXES
+    from farm.targets import program_files
     from farm.workflows.bundles.packing import pack_cases
     from farm.workflows.loading import load_suites
     from farm.workflows.tool_use import check_tool_use
 
-    if output.suffix.lower() in SUFFIXES or output.is_dir():
+    if output.suffix.lower() in (*SUFFIXES, *program_files.SUFFIXES) or output.is_dir():
         raise Mistake(f"-o {output}: name a file for the bundle, such as suites.farm")
     config = options.configure(
         profile,
@@ -159,12 +180,16 @@ def pack(
         cache_dir,
         no_cache,
         known=known,
+        timeout=timeout,
+        flags=flags,
         workers=workers,
         seed=seed,
         toolchain=toolchain,
         devices={"cuda_arch": arch},
     )
-    selection = options.select(paths, keyword, tags, targets, ids, also=also)
+    selection = options.select(
+        paths, keyword, tags, targets, ids, None, also, entry, inputs, expected
+    )
     cases = load_suites(selection, config)
     check_tool_use(cases, config, parse_tools(tools or []))
     raise typer.Exit(pack_cases(cases, config, output))
