@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from farm import __version__
-from farm.cli import bench, corpora, host, options, running, runs, suites, triage
+from farm.cli import bench, corpora, fuzzing, host, options, running, runs, suites, triage
 from farm.cli.help import PlainCommand, PlainGroup
 from farm.support import signals
 from farm.support.exits import Exit, Interrupted, Mistake, NoAnswer
@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run": [running.run, running.pack, bench.bench],
+    "Run": [running.run, fuzzing.fuzz, running.pack, bench.bench],
     "Suites": [suites.init, suites.list_, suites.check, suites.schema, corpora.import_],
     "After a run": [runs.diff, runs.merge, runs.report, runs.history, runs.accept],
     "Triage": [triage.sweep, triage.reduce, triage.locate],

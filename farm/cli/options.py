@@ -54,6 +54,11 @@ Also = Annotated[
     list[str] | None,
     _choosing("--also", metavar="NAME", help="Add a target to every case that it can take."),
 ]
+Require = Annotated[
+    list[str] | None,
+    Option(metavar="DEVICE", help="Jobs for this kind of device, such as cuda, must execute."),
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster.")]
 Ids = Annotated[list[str] | None, _choosing("--id", metavar="ID", help="Exactly these jobs.")]
 Failed = Annotated[
     Path | None, _choosing("--failed", metavar="DIR", help="The jobs that made that run red.")

@@ -52,13 +52,8 @@ def run(
     allow_untested: Annotated[
         bool, Option("--allow-untested", help="A job that the baseline tested need not run.")
     ] = False,
-    require: Annotated[
-        list[str] | None,
-        Option(metavar="DEVICE", help="Jobs for this kind of device, such as cuda, must execute."),
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster.")
-    ] = None,
+    require: options.Require = None,
+    scheduler: options.Scheduler = None,
     profile: options.Profile = None,
     config_file: options.ConfigFile = None,
     workers: options.Workers = None,

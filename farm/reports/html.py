@@ -8,7 +8,7 @@ from datetime import UTC
 from pathlib import Path
 
 from farm.reports import wording
-from farm.reports.page import data, plots
+from farm.reports.page import data, hunt, plots
 from farm.reports.page.labels import LABELS, count_labels, tone
 from farm.reports.page.markup import Markup, duration, tag
 from farm.runs.diff import Diff
@@ -43,6 +43,7 @@ def render(
         title=tag("title", f"{wording.conclusion(run)} · {run.name}"),
         style=style,
         header=_header(run),
+        hunt=hunt.sections(run.info.hunt),
         outcomes=plots.outcomes(run, recent),
         margins=plots.margins(run),
         stages=plots.time_by_stage(run),
@@ -98,6 +99,7 @@ def _facts(run: Run) -> Markup:
         "Seed": str(info.seed),
         "Devices": ", ".join(info.devices),
         "Versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
+        "Commits": ", ".join(f"{name} {commit}" for name, commit in info.commits.items()),
         "Tools": ", ".join(f"{name}={path}" for name, path in info.tools.items()),
     }
     cells = []

@@ -3,11 +3,12 @@
 import os
 import shlex
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from farm.runs.causes import cause_of
 from farm.runs.folder import Run
+from farm.runs.hunts import HuntInfo, TargetTally
 from farm.runs.movements import Movement, Movements
 from farm.runs.results import Result
 from farm.support.exits import Exit
@@ -26,6 +27,8 @@ def executed(run: Run) -> list[str]:
 
     Every summary opens with them, so that a run which only compiled cannot be taken for more.
     """
+    if run.info.hunt:
+        return [_hunted(name, tally) for name, tally in run.info.hunt.targets.items()]
     lines = [
         f"{counted(n, 'job')} executed on {device}" for device, n in run.executed.most_common()
     ]
@@ -43,11 +46,39 @@ def executed(run: Run) -> list[str]:
     return lines or ["0 jobs executed"]
 
 
+def _hunted(target: str, tally: TargetTally) -> str:
+    """Say how a hunt's programs fared on a target."""
+    counts = {
+        "passed": tally.passed,
+        "only compiled": tally.compiled,
+        "showed a fault": tally.failed,
+        "not supported": tally.refused,
+        "failed only once": sum(tally.unrepeatable.values()),
+        "discarded": sum(tally.discarded.values()),
+    }
+    parts = [f"{count:,} {how}" for how, count in counts.items() if count]
+    return f"{counted(tally.programs, 'program')} on {target}: {', '.join(parts) or 'none ran'}"
+
+
+def traits(listed: Iterable[str]) -> str:
+    """Put a generated program's traits into words: `pad (negative padding, unsigned), reverse`."""
+    unusual: dict[str, list[str]] = {}
+    for trait in sorted(listed):
+        operation, _, what = trait.partition(": ")
+        unusual.setdefault(operation, [])
+        if what:
+            unusual[operation].append(what)
+    parts = [f"{name} ({', '.join(what)})" if what else name for name, what in unusual.items()]
+    return ", ".join(parts)
+
+
 def on_no_gpu(run: Run) -> list[str]:
     """Return a line that says that no job executed on a GPU, if that needs saying.
 
     The HTML report needs it, since its readers may not know what hardware the host had.
     """
+    if run.info.hunt:
+        return []  # its own jobs are only the faults, and `executed` names each target
     if any(result.ran_on_accelerator or result.device_kind == "cuda" for result in run.results):
         return []  # `executed` has a line for it
     return ["0 jobs executed on a GPU"]
@@ -61,6 +92,9 @@ def tally(run: Run) -> str:
     parts = [f"{counts[label]:,} {label.lower()}" for label in LABELS if counts[label]]
     if unrun:
         parts.append(f"{unrun:,} not run")
+    if run.info.hunt:
+        faults = counted(len(run.info.hunt.repeats), "distinct fault")
+        return f"{', '.join(parts)}, of {faults} in found.yaml" if parts else "no fault was found"
     return ", ".join(parts) or "no jobs"
 
 
@@ -105,7 +139,19 @@ def caveats(run: Run) -> list[str]:
             if len(jobs) > 1:
                 example = f"such as {example}"
             lines.append(f"{counted(len(jobs), 'job')} {words}, {example}")
+    if run.info.hunt:
+        lines += _unjudged_programs(run.info.hunt)
     return lines
+
+
+def _unjudged_programs(hunt: HuntInfo) -> Iterator[str]:
+    for target, tally in hunt.targets.items():
+        for signature, count in tally.unrepeatable.items():
+            yield f"{counted(count, 'program')} failed on {target}, and not again: {signature}"
+        for reason, count in tally.discarded.items():
+            yield f"{counted(count, 'program')} discarded on {target}: {reason}"
+    if hunt.unshrunk:
+        yield f"{counted(hunt.unshrunk, 'failure')} had not been looked into when it stopped"
 
 
 def _unjudged(result: Result) -> str | None:

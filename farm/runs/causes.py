@@ -36,7 +36,7 @@ def cause_of(result: Result) -> str:
             words += ", small"
     else:
         first_line = without_later_lines(signature or "")
-        words = _without_numbers(first_line) + (signature or "").removeprefix(first_line)
+        words = without_numbers(first_line) + (signature or "").removeprefix(first_line)
     return digest([result.verdict, status, stage, words])[:8]
 
 
@@ -60,7 +60,7 @@ def _is_small(output: WrongOutput, result: Result) -> bool:
     return output.values.max_abs <= _SMALL_SHARE * max(sizes)
 
 
-def _without_numbers(signature: str) -> str:
+def without_numbers(signature: str) -> str:
     """Blank out a signature's numbers, except those in a name, such as `f64` or `conv2d`."""
     words = _LIST.sub("_", _NUMBER.sub("_", _SIZES.sub("", signature))).replace("[_]", "[]")
     return words[:_KEPT_WHEN_TRUNCATED] if _TRUNCATED.search(signature) else words

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from farm import __version__
+from farm.runs.hunts import HuntInfo
 from farm.runs.results import Result
 from farm.suite.selection import Selection
 from farm.support.exits import Exit, Mistake
@@ -58,6 +59,7 @@ class RunInfo(BaseModel):
     baseline: Path | None = None
     selection: Selection
     config: dict[str, Any]
+    hunt: HuntInfo | None = None  # if it is a run of `farm fuzz`
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,8 @@ class Run:
             return "the run did not finish"
         if self.info.changed:
             return f"{' and '.join(self.info.changed)} changed during the run"
+        if self.info.hunt and self.info.hunt.too_little:
+            return self.info.hunt.too_little
         if broken := sum(result.status == "broken" for result in self.results):
             return f"{broken} jobs are broken" if broken > 1 else "1 job is broken"
         if self.results and all(result.status == "skipped" for result in self.results):

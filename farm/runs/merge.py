@@ -16,6 +16,9 @@ _ALLOWANCES = ("allow_flaky", "allow_untested")
 def merge_runs(paths: list[Path], out: Path) -> bool:
     """Write the merged run's folder, without its reports. Returns whether every part finished."""
     runs = [folder.read_run(path) for path in paths]
+    for run in runs:
+        if run.info.hunt:
+            raise Mistake(f"{shown(run.path)} is a hunt, and only runs of suites can be merged")
     folder.require_empty(out)
     _check_compatible(runs)
     infos = [run.info for run in runs]

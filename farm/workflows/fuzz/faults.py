@@ -13,7 +13,8 @@ from farm_runners.protocol import signatures
 
 _UNSUPPORTED = re.compile(
     r"unsupported|unimplemented|\bNYI\b|not (?:yet |currently )?(?:supported|implemented)"
-    r"|NotImplemented|(?:does not|doesn't|do not|don't|only) support|failed to legalize operation",
+    r"|NotImplemented|(?:does not|doesn't|do not|don't|only) support|failed to legalize operation"
+    r"|can(?:no|')t be (?:translated|lowered)",
     re.IGNORECASE,
 )
 _WORDS_IN_A_NAME = 6

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from farm.jobs.verdicts import Finding, judge
+from farm.reports import wording
 from farm.runs import folder
 from farm.runs.folder import RunInfo
 from farm.runs.results import Result
@@ -122,23 +123,13 @@ class FoundSuite:
 
 def _written(fault: Fault) -> dict[str, Any]:
     case = fault.case
-    written: dict[str, Any] = {"name": fault.name, "description": _needs(fault.traits)}
+    written: dict[str, Any] = {"name": fault.name, "description": wording.traits(fault.traits)}
     written |= {"frontend": case.frontend, "targets": list(case.targets), "source": case.source}
     if case.calls[0].tensors:
         written["inputs"] = list(map(_spelled, case.calls[0].tensors))
     if fault.symptom.kind.status == "timeout":
         written["timeout"] = case.timeout
     return written
-
-
-def _needs(traits: frozenset[str]) -> str:
-    """Put traits into words, as in `pad (negative padding, unsigned), reverse`."""
-    unusual: dict[str, list[str]] = {}
-    for trait in sorted(traits):
-        operation, _, what = trait.partition(": ")
-        unusual.setdefault(operation, []).extend(filter(None, [what]))
-    parts = [f"{name} ({', '.join(what)})" if what else name for name, what in unusual.items()]
-    return ", ".join(parts)
 
 
 def _spelled(tensor: Tensor) -> str | dict[str, Any]:

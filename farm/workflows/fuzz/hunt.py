@@ -97,6 +97,8 @@ class Hunt:
             result = finding.result
             number, program, case = round_[result.case]
             tally = self._info.targets[result.target]
+            for operation in program.dtypes:
+                tally.coverage.setdefault(operation, {})
             if result.failed:
                 symptom = Symptom.of(result, self._campaign.catalog)
                 traits = frozenset(program.traits)
@@ -226,7 +228,7 @@ def _count_success(tally: TargetTally, result: Result, program: Specimen) -> Non
     else:
         tally.compiled += 1
     for operation, dtypes in program.dtypes.items():
-        counts = tally.coverage.setdefault(operation, {})
+        counts = tally.coverage[operation]
         for dtype in dtypes:
             counts[dtype] = counts.get(dtype, 0) + 1
 

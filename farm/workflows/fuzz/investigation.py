@@ -56,7 +56,11 @@ class Investigation:
         shrinker.simplify(lambda now: is_explained(replace(suspect, traits=frozenset(now.traits))))
         traits = frozenset(shrinker.specimen.traits) if shrinker.specimen else suspect.traits
         shrunk = replace(suspect, case=shrinker.case, traits=traits)
-        if not is_explained(shrunk) and self._is_disputed(shrunk.case):
+        if suspect.result.stage != "compare" or is_explained(shrunk):
+            return shrunk
+        if suspect.result.why_underived:
+            return Dismissal(f"no bound was derived: {suspect.result.why_underived}")
+        if self._is_disputed(shrunk.case):
             return Dismissal("StableHLO's interpreter sides with the compiler")
         return shrunk
 
@@ -78,7 +82,7 @@ class Investigation:
 
     def _is_disputed(self, case: Case) -> bool:
         """Whether a second reference accepts outputs that the evaluator calls wrong."""
-        if case.frontend != "stablehlo" or self._suspect.result.stage != "compare":
+        if case.frontend != "stablehlo":
             return False
         calls = case.calls_with(reference=reference_of("interpreter"))
         return self._run(replace(case, calls=calls)).status == "pass"

@@ -11,7 +11,9 @@ from farm.jobs.builds import Uses
 from farm.jobs.host import LocalHost
 from farm.jobs.verdicts import Finding
 from farm.jobs.workspace import Announce, Echo
-from farm.suite.case import Case
+from farm.suite.case import Case, packages_of
+from farm.support.exits import Mistake
+from farm.workflows.loading import Loaded
 
 if TYPE_CHECKING:
     from farm.workflows.bundles.bundle import Bundle
@@ -21,6 +23,10 @@ class Engine(Protocol):
     """A way to run cases: on this host's threads, or on a cluster."""
 
     versions: dict[str, str]
+
+    @property
+    def slots(self) -> int:
+        """How many cases it runs at a time."""
 
     def devices(self, cases: list[Case]) -> list[str]:
         """Return the devices that the cases can use. Raise NoAnswer if a required one is absent."""
@@ -32,8 +38,9 @@ class Engine(Protocol):
         """Return the current digests of the builds that the jobs use."""
 
     def findings(
-        self, cases: list[Case], out: Path, seconds: Mapping[str, float]
-    ) -> Generator[Finding, None, None]: ...
+        self, cases: list[Case], out: Path | None, seconds: Mapping[str, float]
+    ) -> Generator[Finding, None, None]:
+        """Run cases, and keep their failures' folders under `out` if that is given."""
 
     def close(self) -> None: ...
 
@@ -63,6 +70,10 @@ class LocalEngine:
         else:
             self.versions = toolchain.versions(packages)
 
+    @property
+    def slots(self) -> int:
+        return self.host.workers
+
     def warm_up(self, cases: list[Case]) -> None:
         self.host.warm_up(cases, self._part)
 
@@ -78,7 +89,7 @@ class LocalEngine:
         return self.host.prepare(target for case in cases for target in case.targets)
 
     def findings(
-        self, cases: list[Case], out: Path, seconds: Mapping[str, float]
+        self, cases: list[Case], out: Path | None, seconds: Mapping[str, float]
     ) -> Generator[Finding, None, None]:
         host, bundle = self.host, self._bundle
 
@@ -93,3 +104,33 @@ class LocalEngine:
 
     def close(self) -> None:
         self.host.close()
+
+
+def open_engine(
+    loaded: Loaded,
+    toolchain: Toolchain,
+    uses: Uses,
+    scratch: Path,
+    scheduler: str | None,
+    echo: Echo | None = None,
+    announce: Announce | None = None,
+) -> Engine:
+    """Open the engine for some cases: a cluster's if a scheduler is named, or else this host's."""
+    config = loaded.config
+    packages = packages_of(loaded.chosen, config.catalog())
+    if not scheduler:
+        return LocalEngine(
+            config, toolchain, scratch, loaded.bundle, packages, uses, echo, announce
+        )
+    if echo:
+        raise Mistake("-s shows the steps of this host, so it takes no --scheduler")
+    if loaded.bundle:
+        raise Mistake("--scheduler takes suites: a cluster compiles and executes apart by itself")
+    try:
+        from farm.workflows.cluster.client import ClusterEngine
+    except ImportError:
+        raise Mistake(
+            "--scheduler needs Dask: `pip install distributed` (the extra `dask`)"
+        ) from None
+    targets = sorted({target for case in loaded.chosen for target in case.targets})
+    return ClusterEngine(scheduler, config, toolchain, targets, packages, uses)

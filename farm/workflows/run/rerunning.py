@@ -26,6 +26,8 @@ class Start:
 def rest_of(path: Path, typed: Selection, names_a_config: bool) -> Start:
     """Return the selection and settings with which to resume the run at `path`."""
     earlier = folder.read_info(path)
+    if earlier.hunt:
+        raise Mistake(f"{shown(path)} is a hunt: start another, with this one as its --baseline")
     selection = earlier.selection.model_copy(update={key: value for key, value in typed if value})
     config = None if names_a_config else Config.model_validate(earlier.config)
     return Start(selection, config, earlier.baseline)

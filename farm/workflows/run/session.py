@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.config import Config
-from farm.execution.toolchains.toolchain import Toolchain, open_toolchain
+from farm.execution.toolchains.toolchain import open_toolchain
 from farm.jobs.builds import Uses
 from farm.reports import console
 from farm.reports.progress import Progress
@@ -16,11 +16,11 @@ from farm.runs.history import History
 from farm.suite.case import Case, packages_of
 from farm.suite.selection import Selection, with_targets
 from farm.support import signals
-from farm.support.exits import Exit, Mistake, NoAnswer
+from farm.support.exits import Exit, NoAnswer
 from farm.support.files import is_draft, locked, shown
-from farm.workflows.loading import Loaded, load_jobs
+from farm.workflows.loading import load_jobs
 from farm.workflows.run.commits import commits_of
-from farm.workflows.run.engines import Engine, LocalEngine
+from farm.workflows.run.engines import open_engine
 from farm.workflows.run.recorder import (
     RunRecorder,
     describe_run,
@@ -66,13 +66,15 @@ def conduct(request: RunRequest) -> Exit:
     mention_unused_devices(chosen, config)
     baseline = read_baseline(request.baseline)
     toolchain = open_toolchain(config)
-    packages = packages_of(chosen, config.catalog())
-    uses = Uses.of(chosen, config, packages)
+    uses = Uses.of(chosen, config, packages_of(chosen, config.catalog()))
     progress = Progress(request.is_quiet, request.is_verbose, request.shows_output)
 
     with ExitStack() as stack:
-        stack.enter_context(_claim(out, request.resume))
-        engine = _engine(request, loaded, toolchain, packages, uses, progress)
+        stack.enter_context(claim(out, request.resume))
+        echo = console.step_output if request.shows_output else None
+        engine = open_engine(
+            loaded, toolchain, uses, out, request.scheduler, echo, progress.step_started
+        )
         stack.enter_context(closing(engine))
         devices = engine.devices(chosen)
         if not request.resume:
@@ -127,43 +129,8 @@ def conduct(request: RunRequest) -> Exit:
     return run.exit_status
 
 
-def _engine(
-    request: RunRequest,
-    loaded: Loaded,
-    toolchain: Toolchain,
-    packages: list[str],
-    uses: Uses,
-    progress: Progress,
-) -> Engine:
-    config = loaded.config
-    if not request.scheduler:
-        echo = console.step_output if request.shows_output else None
-        return LocalEngine(
-            config,
-            toolchain,
-            request.out,
-            loaded.bundle,
-            packages,
-            uses,
-            echo,
-            progress.step_started,
-        )
-    if request.shows_output:
-        raise Mistake("-s shows the steps of this host, so it takes no --scheduler")
-    if loaded.bundle:
-        raise Mistake("--scheduler takes suites: a cluster compiles and executes apart by itself")
-    try:
-        from farm.workflows.cluster.client import ClusterEngine
-    except ImportError:
-        raise Mistake(
-            "--scheduler needs Dask: `pip install distributed` (the extra `dask`)"
-        ) from None
-    targets = sorted({target for case in loaded.chosen for target in case.targets})
-    return ClusterEngine(request.scheduler, config, toolchain, targets, packages, uses)
-
-
 @contextmanager
-def _claim(out: Path, resume: bool) -> Iterator[None]:
+def claim(out: Path, resume: bool) -> Iterator[None]:
     """Lock the run's folder against other runs. Remove it afterwards if it is new and empty."""
     is_new = not out.exists()
     if not resume:

@@ -3,9 +3,10 @@
 import re
 from typing import NamedTuple
 
-from farm.runs.causes import _without_numbers as without_numbers
+from farm.runs.causes import without_numbers
 from farm.runs.results import Result
 from farm_runners.protocol.outcomes import Stage, Status
+from farm_runners.protocol.signatures import without_later_lines
 
 _DTYPE = re.compile(
     r"(?<![a-zA-Z\d])(?:complex<f\d+>|(?:[su]?i|bf|[fsuc])\d+(?:[Ee]\w+)?|pred\b"
@@ -26,5 +27,5 @@ def kind_of(result: Result) -> FailureKind:
     if result.wrong_outputs:
         kinds = sorted({wrong.kind for wrong in result.wrong_outputs})
         return FailureKind(result.status, result.stage, f"wrong {' and '.join(kinds)}")
-    words = _DTYPE.sub("T", without_numbers(result.signature or ""))
+    words = _DTYPE.sub("T", without_numbers(without_later_lines(result.signature or "")))
     return FailureKind(result.status, result.stage, _LISTED.sub(r"\1", words))

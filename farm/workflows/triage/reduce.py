@@ -1,5 +1,6 @@
 """Shrinks a failing case while it fails in the same way: passes and flags first, then the IR."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,8 @@ from farm.targets import Invocation
 from farm.targets.protocol.frontend import MLIR_FORMS
 from farm.workflows.triage import ir_edits
 from farm.workflows.triage.budget import OutOfTime, budget_of
+from farm.workflows.triage.likeness import kind_of
+from farm.workflows.triage.program_shrinker import ProgramShrinker
 from farm.workflows.triage.reduced_report import write_report
 from farm.workflows.triage.reduced_suite import write_suite
 from farm.workflows.triage.shrinking import (
@@ -129,16 +132,19 @@ class Reducer:
             self.drop_weights()
             self.shrink_steps()
             self.shrink_ir()
+            self.shrink_program()
 
     def adopt(self, **changes: Any) -> bool:
         """Make these changes to the case if it still fails as it did."""
-        candidate = replace(self.case, **changes)
+        return self._adopt(replace(self.case, **changes), lambda result: result.fault)
+
+    def _adopt(self, candidate: Case, way_of: Callable[[Result], object]) -> bool:
         if candidate == self.case:
             return True
         key = repr(candidate)
         if key in self._refused:
             return False
-        if self.run(candidate).fault != self._result.fault:
+        if way_of(self.run(candidate)) != way_of(self._result):
             self._refused.add(key)
             return False
         self.case = candidate
@@ -256,6 +262,17 @@ class Reducer:
             if before == self._text and not keeps_meaning and not self.case.calls[0].inputs:
                 self._cut_an_operation()
         self._drop_arguments()
+
+    def shrink_program(self) -> None:
+        """Shrink what is left by its values, shapes and dtypes, if the farm can compute those."""
+        if self._must_keep_meaning or weights.bytes_in(self._text.encode()):
+            return
+        # A signature may have the sizes and the dtypes in it, and those now change.
+        shrinker = ProgramShrinker(
+            self.case, self._host.executor, partial(self._adopt, way_of=kind_of)
+        )
+        shrinker.drop_operations()
+        shrinker.simplify()
 
     @property
     def _text(self) -> str:

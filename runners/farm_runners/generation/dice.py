@@ -20,10 +20,28 @@ ORDERED = "biuf"
 LEAST_UNKNOWN = 10
 
 _DTYPE_WEIGHTS = {
-    "f32": 60, "i32": 50, "i1": 30, "f16": 20, "bf16": 20, "f64": 15,
-    "i8": 20, "i16": 10, "i64": 20, "ui8": 15, "ui16": 7, "ui32": 15, "ui64": 10,
-    "complex64": 12, "complex128": 4, "i4": 4, "ui4": 3, "f4E2M1FN": 2,
-    "f8E4M3FN": 3, "f8E5M2": 3, "f8E4M3FNUZ": 2, "f8E5M2FNUZ": 2,
+    "f32": 60,
+    "i32": 50,
+    "i1": 45,
+    "f16": 20,
+    "bf16": 20,
+    "f64": 15,
+    "i8": 20,
+    "i16": 10,
+    "i64": 20,
+    "ui8": 15,
+    "ui16": 7,
+    "ui32": 15,
+    "ui64": 10,
+    "complex64": 12,
+    "complex128": 4,
+    "i4": 4,
+    "ui4": 3,
+    "f4E2M1FN": 2,
+    "f8E4M3FN": 3,
+    "f8E5M2": 3,
+    "f8E4M3FNUZ": 2,
+    "f8E5M2FNUZ": 2,
 }
 _SMALL_SIZES = (1, 2, 2, 3, 3, 4, 5)
 # Whole tiles and vectors, and sizes that leave a tail after them.
@@ -48,9 +66,9 @@ class Dice(random.Random):
             self._sizes += self.choices((11, 13, 16, 17, 33), k=2)
         else:
             self._sizes += self.choices(_TILE_SIZES, k=self.choice((0, 1, 1, 2)))
-        if self.chance(0.12):
+        if self.chance(0.15):
             self._sizes.append(0)
-        self._has_extremes = self.chance(0.15)
+        self._has_extremes = self.chance(0.25)
 
     def chance(self, probability: float) -> bool:
         return self.random() < probability

@@ -82,7 +82,7 @@ def size_changes(shapes: Iterable[Sequence[int]]) -> Iterator[dict[int, int]]:
 
 def resized(array: Array, sizes: dict[int, int]) -> Array:
     """Cut an array to new sizes. An empty one that grows is filled with ones."""
-    shape = [sizes.get(size, size) for size in array.shape]
+    shape = [sizes.get(size, size) for size in map(int, array.shape)]
     if not array.size:
         return np.ones(shape, array.dtype)
     return np.asarray(array[tuple(map(slice, shape))])

@@ -48,7 +48,7 @@ class StablehloDraft(Draft):
     def written(cls, dice: Dice) -> "StablehloDraft":
         program = StablehloProgram(EMPTY, "main", [], is_strict=True)
         builder = Builder(program, dice, rules_for(dice), program.block)
-        builder.write(dice.choice((1, 2, 3, 4, 5, 6, 8)))
+        builder.write(dice.choice((2, 4, 6, 8, 10, 12, 14)))
         values = [x.value for x in builder.pool]
         # Erase what failed rules left, so that it does not count as a use of anything.
         set_results(program.block, values)

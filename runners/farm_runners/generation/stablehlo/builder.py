@@ -30,9 +30,9 @@ Between = tuple[int, int] | None  # the least and the greatest value that an ope
 RegionWriter = Callable[[Any], None]
 Rule = Callable[["Builder"], object]
 
-I32 = np.dtype(np.int32)
-I64 = np.dtype(np.int64)
-BOOL = np.dtype(bool)
+I32: DType = np.dtype(np.int32)
+I64: DType = np.dtype(np.int64)
+BOOL: DType = np.dtype(bool)
 
 _TRIES = 12  # for each operation that is wanted
 
@@ -176,7 +176,7 @@ class Builder:
         """
         dtype = operands[0].dtype if dtype is None else dtype
         gives = dtype if shape is None else tensor_type(shape, dtype)
-        (result,) = self.emit_all(name, operands, [gives], **attributes)
+        result: Operand = self.emit_all(name, operands, [gives], **attributes)[0]
         return result
 
     def emit_all(

@@ -206,10 +206,10 @@ def _check_combining(name: str, site: Site, operands: list[Array]) -> None:
     if name == "scatter":
         _check_windows(site, operands)
     elif name == "select_and_scatter":
-        operand, _, initial = operands
+        operand, _, padding = operands
         require(np.unique(operand).size == operand.size, "the choice among equals is open")
         # The specification pads with the initial value, and compilers leave the padding out.
-        require((initial == 0) & (operand > 0), "the padding could be selected")
+        require((padding == 0) & (operand > 0), "the padding could be selected")
     else:
         half = len(operands) // 2
         inputs, initial = operands[:half], operands[half:]

@@ -33,14 +33,21 @@ from farm_runners.generation.stablehlo.program import (
     unknown_axes,
     values_used_by,
 )
-from farm_runners.generation.stablehlo.rules.scalars import compare_type
-from farm_runners.generation.stablehlo.traits import NEUTRAL, is_scalar_constant, numbers_in
+from farm_runners.generation.stablehlo.rules import scalars
+from farm_runners.generation.stablehlo.traits import (
+    NEUTRAL,
+    index_operands,
+    is_out_of_bounds,
+    is_scalar_constant,
+    numbers_in,
+)
 from farm_runners.numbers import DType
 from farm_runners.references.evaluator.program import CONSTANTS
 from farm_runners.tensors import Array
 
-# Their regions are ordinary code. Those of a reduction or a sort must obey laws that an edit breaks.
+# Their regions are ordinary code. A reduction's or a sort's obeys laws that an edit would break.
 _CONTROL = ("while", "if", "case", "func")
+_COMBINING = ("reduce", "reduce_window", "scatter")
 _SIZE_ATTRIBUTES = ("limit_indices", "slice_sizes", "fft_length", "window_dimensions")
 
 
@@ -67,14 +74,7 @@ def keep(program: StablehloProgram, kept: Collection[int]) -> None:
 
 def edits_of(program: StablehloProgram) -> Iterator[Edit]:
     """Yield every simplification, those that take out the most first."""
-    results = list(terminator_of(program.block).operands)
-    for at, result in enumerate(results if len(results) > 1 else ()):
-        name = f"result {at} of {len(results)}"
-        yield Edit(f"only {name}", partial(set_results, program.block, [result]))
-    for at in range(len(results) if len(results) > 2 else 0):
-        others = results[:at] + results[at + 1 :]
-        name = f"result {at} of {len(results)}"
-        yield Edit(f"without {name}", partial(set_results, program.block, others))
+    yield from _result_edits(program)
     for name, op in _named(program):
         yield from _unwrappings(program, name, op)
     for name, op in _named(program):
@@ -82,6 +82,10 @@ def edits_of(program: StablehloProgram) -> Iterator[Edit]:
     yield from _type_edits(program)
     for name, op in _named(program):
         yield from _attribute_edits(name, op)
+        if is_out_of_bounds(program, op):
+            yield Edit(f"{name} within bounds", partial(_zero_indices, program, op))
+        if short_name(op.name) in _COMBINING and len(op.results) == 1:
+            yield Edit(f"{name} as a sum", partial(_combine_by_sum, op), True)
     tame = [simplifying.tamed(array) for array in program.inputs]
     if any(new is not old for new, old in zip(tame, program.inputs, strict=True)):
         yield Edit("tame inputs", partial(setattr, program, "inputs", tame))
@@ -96,6 +100,22 @@ def _named(program: StablehloProgram) -> Iterator[tuple[str, Op]]:
         if short_name(op.parent.name) in _CONTROL and len(op.results):
             seen[op.name] += 1
             yield f"{op.name} #{seen[op.name]}", op
+
+
+def _result_edits(program: StablehloProgram) -> Iterator[Edit]:
+    names = {
+        result: f"result {at} of {name}"
+        for name, op in _named(program)
+        for at, result in enumerate(op.results)
+    }
+    results = list(terminator_of(program.block).operands)
+    for result in results if len(results) > 1 else ():
+        name = names.get(result, "an input")
+        yield Edit(f"only {name}", partial(set_results, program.block, [result]))
+    for at, result in enumerate(results if len(results) > 2 else ()):
+        name = names.get(result, "an input")
+        others = results[:at] + results[at + 1 :]
+        yield Edit(f"without {name}", partial(set_results, program.block, others))
 
 
 def _unwrappings(program: StablehloProgram, name: str, op: Op) -> Iterator[Edit]:
@@ -227,7 +247,9 @@ def _change_dtype(program: StablehloProgram, old: DType, new: DType) -> None:
     _change_tensors(program, change, change_type)
     for op in program.all_operations():
         if "compare_type" in op.attributes and "TOTAL" not in str(op.attributes["compare_type"]):
-            op.attributes["compare_type"] = attribute(compare_type(dtype_of(op.operands[0])))
+            op.attributes["compare_type"] = attribute(
+                scalars.compare_type(dtype_of(op.operands[0]))
+            )
 
 
 def _resize(program: StablehloProgram, sizes: dict[int, int]) -> None:
@@ -278,6 +300,28 @@ def _attribute_edits(name: str, op: Op) -> Iterator[Edit]:
             if (changed != numbers).any():
                 change = partial(_set_numbers, op, key, changed.astype(numbers.dtype))
                 yield Edit(f"{key} of {name} {how}", change)
+
+
+def _zero_indices(program: StablehloProgram, op: Op) -> None:
+    for at in index_operands(op):
+        zeros = np.zeros_like(program.array_of(op.operands[at]))
+        op.operands[at] = program.add_input(zeros, op.operands[at].type)
+
+
+def _combine_by_sum(op: Op) -> None:
+    """Make a reduction or a scatter add its elements, whatever it did with them."""
+    (block,) = blocks_of(op)
+    dtype = dtype_of(op.result)
+    plain = "or" if dtype.kind == "b" else "add"
+    names = [short_name(each.name) for each in block.operations]
+    require(names != [plain, "return"], "it is a sum already")
+    with ir.InsertionPoint(terminator_of(block)):
+        total = scalars.apply(plain, *block.arguments)
+    set_results(block, [total])
+    if short_name(op.name) != "scatter":
+        zero = to_constant(np.zeros((), dtype))
+        ir.InsertionPoint(op).insert(zero)
+        op.operands[1] = zero.result
 
 
 def _set_numbers(op: Op, key: str, numbers: Array) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo as ops
 
 from farm_runners import tensors
 from farm_runners.generation.simplifying import dtype_traits, value_traits
@@ -35,7 +36,7 @@ NEUTRAL = {
     "feature_group_count": (1, "feature groups"),
     "batch_group_count": (1, "batch groups"),
 }
-# The initial values and indices of these are extreme as a matter of course.
+# The initial values of these are extreme as a matter of course.
 _HAVE_INITIAL_VALUES = ("reduce", "reduce_window")
 
 
@@ -44,7 +45,7 @@ def numbers_in(attribute: ir.Attribute) -> Array:
         return np.array(attribute.value)
     if isinstance(attribute, ir.DenseElementsAttr):
         return np.array(attribute)
-    return np.array(list(attribute))  # type: ignore[call-overload]
+    return np.array(list(attribute))
 
 
 def is_scalar_constant(op: Op) -> bool:
@@ -60,7 +61,7 @@ def traits_of(program: StablehloProgram) -> list[str]:
 
 
 def dtypes_of(program: StablehloProgram) -> dict[str, list[str]]:
-    dtypes = defaultdict(set)
+    dtypes = defaultdict[str, set[str]](set)
     for op in program.all_operations():
         values = filter(is_tensor, [*op.operands, *op.results])
         dtypes[op.name] |= {DTYPE_NAMES[dtype_of(value).name] for value in values}
@@ -70,6 +71,43 @@ def dtypes_of(program: StablehloProgram) -> dict[str, list[str]]:
 def _operations(program: StablehloProgram) -> list[Op]:
     every = program.all_operations()
     return [op for op in every if short_name(op.name) != "return" and not is_scalar_constant(op)]
+
+
+def index_operands(op: Op) -> range:
+    """Return the places of the operands that say where an operation reads or writes."""
+    count = len(op.operands)
+    return {
+        "gather": range(1, 2),
+        "scatter": range(count // 2, count // 2 + 1),
+        "dynamic_slice": range(1, count),
+        "dynamic_update_slice": range(2, count),
+    }.get(short_name(op.name), range(0))
+
+
+def is_out_of_bounds(program: StablehloProgram, op: Op) -> bool:
+    """Whether some start index is negative, or leaves too little room for its window."""
+    indices = [op.operands[at] for at in index_operands(op)]
+    if not indices or not all(value in program.held for value in [*indices, *op.operands]):
+        return False
+    arrays = [program.held[value].array for value in op.operands]
+    starts = np.array([program.held[value].array for value in indices], float)
+    shape, name = arrays[0].shape, short_name(op.name)
+    axes = list(range(len(shape)))
+    if name == "scatter":
+        numbers = ops.ScatterDimensionNumbers(op.attributes["scatter_dimension_numbers"])
+        axes = numbers.scattered_dims_to_operand_dims
+        window = np.ones(len(shape), int)  # a window that is only partly outside is undefined
+    elif name == "dynamic_update_slice":
+        window = np.array(arrays[1].shape)
+    else:
+        window = numbers_in(op.attributes["slice_sizes"])
+    if name == "gather":
+        numbers = ops.GatherDimensionNumbers(op.attributes["dimension_numbers"])
+        axes = numbers.start_index_map
+    if name in ("gather", "scatter"):
+        vectors = starts[0] if numbers.index_vector_dim < starts[0].ndim else starts[0][..., None]
+        starts = np.moveaxis(vectors, numbers.index_vector_dim, -1)
+    return bool(((starts < 0) | (starts > (shape - window)[axes])).any())
 
 
 def _unusual_in(program: StablehloProgram, op: Op) -> set[str]:
@@ -87,6 +125,8 @@ def _unusual_in(program: StablehloProgram, op: Op) -> set[str]:
     for value in operands:
         if value in program.held and tensors.kind(dtype_of(value)) != "b":
             traits |= value_traits(program.held[value].array)
+    if is_out_of_bounds(program, op):
+        traits.add("out of bounds")
     for name, (neutral, trait) in NEUTRAL.items():
         if name in op.attributes:
             numbers = numbers_in(op.attributes[name])

@@ -12,7 +12,7 @@ from farm_runners.generation.stablehlo.rules import (  # noqa: F401
 )
 from farm_runners.generation.stablehlo.rules.table import WEIGHTED_RULES
 
-_RULES_IN_A_PROGRAM = 9
+_RULES_IN_A_PROGRAM = 12
 
 
 def rules_for(dice: Dice) -> list[Rule]:

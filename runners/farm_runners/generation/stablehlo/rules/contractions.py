@@ -65,7 +65,7 @@ def convolution(b: Builder) -> None:
     layout = b.dice.choice([*layouts, b.dice.sample(layouts[0], image.rank)])
     sizes = dict(zip(layout, image.shape, strict=True))
 
-    groups = {"feature_group_count": 1, "batch_group_count": 1}
+    groups: dict[str, Any] = {"feature_group_count": 1, "batch_group_count": 1}
     if sizes["f"] and b.dice.chance(0.25):
         groups["feature_group_count"] = 2 if sizes["f"] % 2 == 0 else sizes["f"]
     elif sizes["b"] % 2 == 0 and b.dice.chance(0.15):

@@ -12,11 +12,19 @@ from farm_runners.numbers import DType, width
 
 # The kinds of dtype that each operation takes.
 _UNARY = {
-    "negate": "ifc", "sign": "ifc", "not": "biu", "popcnt": "iu", "count_leading_zeros": "iu",
+    "negate": "ifc",
+    "sign": "ifc",
+    "not": "biu",
+    "popcnt": "iu",
+    "count_leading_zeros": "iu",
     **dict.fromkeys(("floor", "ceil", "round_nearest_afz", "round_nearest_even"), "f"),
 }
 _BINARY = {
-    "add": ANY, "multiply": ANY, "subtract": NUMBERS, "maximum": ORDERED, "minimum": ORDERED,
+    "add": ANY,
+    "multiply": ANY,
+    "subtract": NUMBERS,
+    "maximum": ORDERED,
+    "minimum": ORDERED,
     **dict.fromkeys(("and", "or", "xor"), "biu"),
 }
 _FUNCTIONS = ("exponential", "exponential_minus_one", "logistic", "sine", "cosine", "tan", "tanh")

@@ -40,7 +40,7 @@ def dynamic_update_slice(b: Builder) -> None:
 
 @dataclass(frozen=True)
 class _Windows:
-    """Windows of an operand at the starts in `indices`, which a gather reads or a scatter writes."""
+    """The windows of an operand that a gather reads, or that a scatter writes."""
 
     indices: Operand
     index_vector_dim: int
