@@ -12,7 +12,12 @@ _DTYPE = re.compile(
     r"(?<![a-zA-Z\d])(?:complex<f\d+>|(?:[su]?i|bf|[fsuc])\d+(?:[Ee]\w+)?|pred\b"
     r"|(?:u?int|b?float|complex)\d+|bool\b)(?![a-zA-Z\d])"
 )
-_LISTED = re.compile(r"(tensor<T>|T\[\])(?:, ?\1)+")
+_INCIDENTAL = [
+    (re.compile(r": %_ = .*"), ""),  # the operation, printed whole
+    (re.compile(r"(?<=#)\d+\b|(?<=undefined symbol: )\w+"), "_"),
+    (_DTYPE, "T"),
+    (re.compile(r"(tensor<T>|T\[\])(?:, ?\1)+"), r"\1"),
+]
 
 
 class FailureKind(NamedTuple):
@@ -27,5 +32,7 @@ def kind_of(result: Result) -> FailureKind:
     if result.wrong_outputs:
         kinds = sorted({wrong.kind for wrong in result.wrong_outputs})
         return FailureKind(result.status, result.stage, f"wrong {' and '.join(kinds)}")
-    words = _DTYPE.sub("T", without_numbers(without_later_lines(result.signature or "")))
-    return FailureKind(result.status, result.stage, _LISTED.sub(r"\1", words))
+    words = without_numbers(without_later_lines(result.signature or ""))
+    for pattern, replacement in _INCIDENTAL:
+        words = pattern.sub(replacement, words)
+    return FailureKind(result.status, result.stage, words)
