@@ -25,6 +25,8 @@ WITH_EXAMPLES = [
 @pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_examples(project, page):
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    for text, name in re.findall(r"(?ms)^```mlir\n(// (\w+\.mlir)\n.*?)^```", page.read_text()):
+        project.write(name, text)
     for kind, text in BLOCK.findall(page.read_text()):
         if kind == "yaml":
             file = project.path / re.match(r"# ([\w/.]+)", text)[1]
