@@ -18,9 +18,7 @@ _LIST = re.compile(r"[_?](?:,\s*[_?])*")
 _TRUNCATED = re.compile(r"\.\.\. #\w{6}$")
 _KEPT_WHEN_TRUNCATED = 120
 _KINDS_AS_NAMED = {"count": "output"}  # users keep the names of causes, so those must not change
-# An error is small up to this share of the values, or up to this multiple of its bound.
-_SMALL_SHARE = 0.01
-_SMALL_MARGIN = 10
+_SMALL_SHARE = 0.05  # of the right values, the most that a small error is
 
 
 def cause_of(result: Result) -> str:
@@ -51,7 +49,7 @@ def _is_small(output: WrongOutput, result: Result) -> bool:
         return False
     # The margin times the bound's width is the largest error as a share of a typical value.
     margin, width = result.margin, result.bound_width
-    if margin and width and (margin <= _SMALL_MARGIN or margin * width <= _SMALL_SHARE):
+    if margin and width and margin * width <= _SMALL_SHARE:
         return True
     sizes = [0.0]
     for element in filter(None, (output.first, output.last)):

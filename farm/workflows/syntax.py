@@ -13,8 +13,8 @@ from farm.suite.case import Case
 from farm.support.files import shown
 from farm.targets import Runner, Step
 from farm.targets.frontends import PASS_TOOLS
-from farm.targets.program_files import OPT_TOOLS, parsers_of
-from farm.targets.registry import FRONTENDS
+from farm.targets.program_files import parsers_of
+from farm.targets.registry import FRONTENDS, known_tools
 
 # A parser that says this lacks a dialect, which the case's own compiler may have.
 _LACKS_DIALECT = re.compile(r"unregistered dialect|[Dd]ialect .* not found|unknown dialect")
@@ -52,15 +52,16 @@ def _must_parse(case: Case, config: Config | None) -> bool:
     )
     if may_be_refused or case.frontend not in FRONTENDS.built_in:
         return False
-    if case.program.endswith(".py") or not config:
+    if not config:
         return True
-    # The user's own tools may be of another MLIR, whose syntax differs.
+    if case.program.endswith(".py"):
+        return not config.chosen_toolchain.python
+    # Other releases and the user's own tools may have another MLIR, whose syntax differs.
     catalog = config.catalog()
     targets = [catalog[name] for name in case.targets]
     has_own_target = any(t.name in config.targets or t.plug_in for t in targets)
-    has_own_pass = any(step.tool not in (*PASS_TOOLS, *OPT_TOOLS[1:3]) for step in case.passes)
-    has_own_build = case.tools_under(catalog) & config.chosen_toolchain.tools.keys()
-    return not (has_own_target or has_own_pass or has_own_build)
+    has_own_pass = any(step.tool not in (*PASS_TOOLS, *known_tools()) for step in case.passes)
+    return not (has_own_target or has_own_pass or config.toolchain or case.requires)
 
 
 def _python_errors(texts: list[str]) -> Iterator[tuple[str, str]]:

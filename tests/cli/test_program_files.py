@@ -198,7 +198,7 @@ def test_mlir_that_no_parser_takes_or_that_no_reference_runs_still_reaches_the_c
 
 @pytest.mark.slow
 def test_every_kind_of_file_runs(project):
-    as_bytecode(project.write("bytes.mlir", DOUBLE["source"]))
+    project.write("bytes.mlir", DOUBLE["source"])
     project.write("text.hlo", HLO)
     project.write("helper.py", "SCALE = 2")
     project.write(
@@ -217,6 +217,9 @@ def test_every_kind_of_file_runs(project):
         "export.py",
         """
         import onnx.parser, torch
+        from farm_runners.frameworks import stablehlo
+        with open("bytes.mlirbc", "wb") as file:  # by the MLIR that the reference reads it with
+            stablehlo.parse("bytes.mlir").operation.write_bytecode(file)
         class Lookup(torch.nn.Module):
             def __init__(self):
                 super().__init__()

@@ -56,6 +56,7 @@ def test_small_errors_and_gross_ones_have_different_causes():
     # The third is near zero, where only the bound can say what is small.
     small = {wrong(1e-5), wrong(1e-3), wrong(1e-4, "1e-9", margin=50, bound_width=1e-6)}
     gross = {wrong(1), wrong(1e6, margin=1e12, bound_width=1e-6), wrong(0, nonfinite=1)}
+    gross.add(wrong(3, margin=3, bound_width=0.2))  # not far past a bound that is wide
     assert len(small) == len(gross) == 1 and small != gross
 
 

@@ -129,9 +129,10 @@ def without_reproducer(text: str) -> str:
     found = _reproducer_in(text)
     if not found:
         return _OLD_REPRODUCER.sub("", text)
-    rest = text[: found.start()] + text[found.end() :]
+    start = text.rindex("{-#", 0, found.start())
+    rest = text[start : found.start()] + text[found.end() :]
     rest = re.sub(r",(\s*\}\s*(?:,|#-\}))", r"\1", rest)  # the comma before a last entry
-    return re.sub(r"\{-#\s*external_resources\s*:\s*\{\s*\}\s*#-\}\n?", "", rest)
+    return text[:start] + re.sub(r"\{-#\s*external_resources\s*:\s*\{\s*\}\s*#-\}\n?", "", rest)
 
 
 def _reproducer_in(text: str) -> re.Match[str] | None:
