@@ -41,6 +41,7 @@ def test_the_folders_config_is_read_unless_another_or_none_is_asked_for(project)
     assert project.farm("list", "--no-config", "--config", "other.yaml").code == 2
 
 
+@pytest.mark.slow
 def test_quiet_shows_no_job_and_verbose_each_step(project):
     project.suite(passing_through(project.tool("copy", COPY)))
     quiet, verbose = project.run("-q").out, project.run("-v").out
@@ -79,6 +80,7 @@ def test_a_flag_reaches_the_compiler_and_overrules_the_cases(project):
     assert "--flag xla=--xla_dump_to=x is for no selected job" in again.err
 
 
+@pytest.mark.slow
 def test_a_run_records_the_commits_of_its_suites_and_of_a_build_beside_its_checkout(project):
     def commit(folder):
         git = ("git", "-C", folder, "-c", "user.name=farm", "-c", "user.email=farm@example.org")

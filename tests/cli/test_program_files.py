@@ -48,6 +48,7 @@ def test_stablehlo_as_an_editor_saved_it_gets_inputs_and_a_reference(project):
     assert run.only["reference"] == "evaluator" and "main(4xi32=random)" in run.err
 
 
+@pytest.mark.slow
 def test_without_a_reference_a_file_is_only_compiled_and_then_a_given_one_judges_it(project):
     project.write("bug.mlir", ADD_ONE)
     run = project.run("bug.mlir", "--target", "iree-cpu")
@@ -102,6 +103,7 @@ def test_a_reproducers_pipeline_runs_and_is_reduced_to_a_report(project):
     assert project.run("reduced/suite.yaml").only["signature"] == run.only["signature"]
 
 
+@pytest.mark.slow
 def test_a_reproducer_gets_a_tool_that_knows_its_passes_or_is_refused(project):
     project.write("good.mlir", reproducer("builtin.module(torch-erase-module-initializer,cse)"))
     run = project.run("good.mlir", as_bytecode(project.write("bytes.mlir", reproducer("any(cse)"))))
