@@ -15,14 +15,17 @@ def import_(
         str,
         Argument(
             metavar="CORPUS",
-            help="onnx or jax, from the installed package. torch-mlir, iree or stablehlo, from"
-            " SOURCE_DIR. Or a plug-in's.",
+            help="onnx or jax, from the installed package. lit, torch-mlir, iree or stablehlo,"
+            " from SOURCE_DIR. Or a plug-in's.",
         ),
     ],
     out: options.OutFolder,
     source: Annotated[
         Path | None,
-        Argument(metavar="[SOURCE_DIR]", help="A checkout, or StableHLO's stablehlo/testdata."),
+        Argument(
+            metavar="[SOURCE_DIR]",
+            help="The folder that you give lit, a checkout, or StableHLO's stablehlo/testdata.",
+        ),
     ] = None,
     keyword: Annotated[
         str,
@@ -30,9 +33,14 @@ def import_(
             "-k", metavar="EXPR", help="Only operators, files or tests that match, as in pytest."
         ),
     ] = "",
+    params: Annotated[
+        list[str] | None,
+        Option("-D", "--param", metavar="NAME=VALUE", help="A parameter for lit's configs."),
+    ] = None,
     config_file: options.ConfigFile = None,
     workers: options.Workers = None,
     releases: options.Releases = None,
+    tools: options.Tools = None,
     toolchain: options.ToolchainName = None,
 ) -> None:
     """Write another project's tests as suites."""
@@ -46,6 +54,7 @@ def import_(
     from farm.workflows.corpora.importing import import_corpus
     from farm.workflows.corpora.listed import write_known
     from farm.workflows.corpora.summary import show, show_known
+    from farm.workflows.corpora.xfails import pin_xfails
 
     if name not in IMPORTERS:
         raise Mistake(f"farm import {name}: unknown; {suggest(name, IMPORTERS)}")
@@ -58,14 +67,21 @@ def import_(
         raise Mistake(f"farm import {name} takes {article} SOURCE_DIR")
     if source and not source.is_dir():
         raise Mistake(f"{shown(source)}: no such folder")
+    if params and not importer.takes_params:
+        raise Mistake(f"farm import {name} takes no --param")
+    values = dict(param.partition("=")[::2] for param in params or [])
     wanted = matcher(keyword)
-    config = options.configure(None, config_file, releases, workers=workers, toolchain=toolchain)
+    config = options.configure(
+        None, config_file, releases, tools, workers=workers, toolchain=toolchain
+    )
     require_empty(out)
     with LocalHost(config, open_toolchain(config)) as host:
-        corpus = importer.find(ImportRequest(host.view(None), source, wanted, out.absolute()))
+        request = ImportRequest(host.view(None), source, wanted, out.absolute(), values)
+        corpus = importer.find(request)
         if not corpus.pieces:
             raise Mistake("-k selects nothing to import")
         imported = import_corpus(host, corpus, out)
+        pin_xfails(host, corpus, imported, out)
         show(imported, out)
         if not imported.suites:
             raise NoAnswer("no test could be imported")

@@ -16,6 +16,7 @@ from farm.execution.executor import Executor
 from farm.support.files import mark
 from farm.support.text import for_log
 from farm.targets import Device
+from farm.targets.registry import known_tools
 from farm_runners.protocol.actions import Step
 from farm_runners.protocol.outcomes import Outcome
 
@@ -65,6 +66,18 @@ class HostView:
         if tool not in self._found:
             self._found[tool] = self._toolchain.find(tool)
         return self._found[tool]
+
+    def chosen_tools(self) -> dict[str, str]:
+        laid_over = {
+            name: binary
+            for name, binary in self.installed_tools().items()
+            if self._toolchain.overlay and Path(binary).is_relative_to(self._toolchain.overlay)
+        }
+        return laid_over | self._toolchain.tools
+
+    def installed_tools(self) -> dict[str, str]:
+        packaged = [tool for tool in known_tools().values() if self._toolchain.has(tool.package)]
+        return {tool.name: binary for tool in packaged if (binary := self.find(tool.name))}
 
     def probe(self, step: Step, files: Mapping[str, str] | None = None) -> Outcome:
         key = repr([step, files])

@@ -1,10 +1,13 @@
 """The builds that a run's jobs use: its tools, packages, and what its flags take from the host."""
 
 import os
+import shutil
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import filterfalse
 from pathlib import Path
 
@@ -23,9 +26,11 @@ from farm.targets import Command, Step
 from farm.targets.frontends import PASS_TOOLS
 from farm.targets.packages import NUMPY
 from farm.targets.registry import compiler_variables, known_tools
+from farm_runners.protocol.lit_files import SITE_CONFIG_NAMES, files_named
 from farm_runners.protocol.redaction import hide
 
 _NUMERICAL = {package.name for package in NUMPY}  # hosts may differ in these
+_SCRIPTS = Path(sys.executable).parent
 OWN_BUILD = "own-"  # begins the digest of a compiler's package that is no release from an index
 
 # A tool, its toolchain, the suite that it may lie beside, and the files that it is made of.
@@ -82,7 +87,18 @@ def _tools_of(case: Case, config: Config, catalog: Catalog) -> Iterator[ToolUse]
         names = [step.tool for step in case.passes + target.passes]
         if isinstance(case.frontend, FrontendSpec):
             names += case.frontend.command[:1]
+        if case.lit:
+            names += _lit_tools(case.lit.tools, os.environ.get("PATH", ""))
         yield from ((name, target.toolchain, case.path, ()) for name in names)
+
+
+@cache
+def _lit_tools(tools: tuple[str, ...], path: str) -> list[str]:
+    """List what may run as a lit suite's tools. PATH comes before the wheels, as it does in lit."""
+    on_path = (shutil.which(tool, path=path) for tool in tools)
+    # Python's own scripts are pip's wrappers, which differ from one host to the next.
+    own_builds = [tool for tool in on_path if tool and Path(tool).parent != _SCRIPTS]
+    return [*tools, *own_builds]
 
 
 def _libraries_of(case: Case, catalog: Catalog) -> Iterator[tuple[str, str | None, str]]:
@@ -98,6 +114,8 @@ def _words_of(case: Case) -> Iterator[str]:
     yield from (word for step in case.passes for word in (*step.args, step.pipeline or ""))
     if isinstance(case.frontend, FrontendSpec):
         yield from case.frontend.command[1:]
+    if case.lit:
+        yield from map(str, files_named(Path(case.lit.suite), SITE_CONFIG_NAMES))
 
 
 class Builds:

@@ -10,6 +10,7 @@ from farm.execution.isolation.child import TemplateLost
 from farm.execution.toolchains.toolchain import is_binary
 from farm_runners.protocol import signatures
 from farm_runners.protocol.actions import Call, Step, make_way
+from farm_runners.protocol.lit_files import lit_details
 
 _SHOW_IR = (
     "--mlir-print-ir-before-all",
@@ -90,7 +91,8 @@ def decides_signature(result: StepResult) -> bool:
     signal = result.outcome.signal
     if not signal:
         return False
-    return result.outcome.signature == signatures.of_crash("", signal, result.step.label)
+    tool = lit_details(result.outcome).get("tool", result.step.label)
+    return result.outcome.signature == signatures.of_crash("", signal, tool)
 
 
 def name_pass(
@@ -107,7 +109,7 @@ def name_pass(
     if is_model and not decides_signature(result):
         # The name is only a hint here, so it is not worth a long wait.
         seconds = max(2.5 * result.seconds, _LEAST_SECONDS)
-    is_listed = is_model and not isinstance(step.action, Call)
+    is_listed = is_model and (not isinstance(step.action, Call) or "crash" in step.action.args)
     dump = LastRunning() if is_listed else LastDump()
     try:
         ending = executor.fork(step, result.executable, folder, seconds, dump)
@@ -132,6 +134,10 @@ def name_pass(
 def _step_that_prints_ir(result: StepResult, is_model: bool) -> Step | None:
     """Return a copy of the step that reports its passes and discards its output, if possible."""
     step, action = result.step, result.step.action
+    flags = _LIST_RUNNING_PASSES if is_model else _SHOW_IR
+    if isinstance(action, Call) and (crash := lit_details(result.outcome).get("crash")):
+        args = action.args | {"crash": crash, "flags": flags}
+        return replace(step, action=replace(action, args=args))
     if not action.prints_ir or step.device or result.outcome.status == "mismatch":
         return None
     if isinstance(action, Call):
@@ -146,5 +152,5 @@ def _step_that_prints_ir(result: StepResult, is_model: bool) -> Step | None:
         if word in step.writes:
             argv[at] = os.devnull
     env = step.env | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
-    argv += _LIST_RUNNING_PASSES if is_model else _SHOW_IR
+    argv += flags
     return replace(step, action=replace(action, argv=tuple(argv)), env=env)

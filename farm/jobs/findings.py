@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 from farm.execution.devices.inventory import cpu_label
 from farm.execution.executor import StepResult
@@ -13,9 +14,11 @@ from farm.jobs.workspace import StepResults
 from farm.runs.results import Result
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog, NamedTarget
+from farm.suite.schema import Known
 from farm.targets import CPU
 from farm_runners.protocol import metrics
 from farm_runners.protocol.blame import host_trouble
+from farm_runners.protocol.lit_files import lit_details
 from farm_runners.protocol.metrics import Metrics
 from farm_runners.protocol.outcomes import Outcome
 
@@ -63,11 +66,27 @@ def finding_of(
             result, **{key.name: getattr(closeness, key.name) for key in fields(closeness)}
         )
     builder = catalog[target].builder
-    entries = (
+    entries = [
         e for e in case.known if covers(e, case, target, builder) and holds_for(e, version_of)
-    )
+    ]
+    if lit_details(outcome).get("xfail") and not entries:
+        entries = _entries_for_xfail(case)
     diagnostic = outcome.diagnostic or outcome.message
     return Finding(result, tuple(entries), diagnostic, tools=case.on(target).tools_under(catalog))
+
+
+def _entries_for_xfail(case: Case) -> list[Known]:
+    """Return the known entries that a lit test's XFAIL stands for.
+
+    If the import did not see it fail, it covers a wrong answer or an error, but no crash.
+    """
+    faults: list[dict[str, Any]] = [{"status": "mismatch"}, {"status": "error"}]
+    if case.xfail:
+        faults = [dict(case.xfail)]
+    return [
+        Known.model_construct(case=case.name, stage="passes", reason="the test says XFAIL", **fault)
+        for fault in faults
+    ]
 
 
 def broken(case: Case, target: str, message: str, catalog: Catalog | None = None) -> Finding:

@@ -75,6 +75,8 @@ class Planner:
     def _plan(
         self, case: Case, target: NamedTarget, built: Sequence[Step] | None, packing: bool
     ) -> Plan:
+        if case.lit:
+            return Plan([steps.lit_test(case, case.lit, self._host(None))])
         backend = target.backend
         form = _input_form(case, target)
         if not form:
@@ -155,7 +157,8 @@ class Planner:
             lowering.append(steps.one_device(_last_written(case, lowering), target.name))
         for number, written in enumerate(case.passes + target.passes, 1):
             parent = folder if number <= len(case.passes) else target.name
-            lowering += steps.passing(written, f"{parent}/{number}", _last_written(case, lowering))
+            ir, host = _last_written(case, lowering), self._host(None)
+            lowering += steps.passing(written, f"{parent}/{number}", ir, case.program, host)
         return _under_test(lowering, case, replace(target, plug_in=""))
 
     def _as_reference(self, case: Case, name: str) -> tuple[list[Step], str]:
@@ -351,7 +354,7 @@ def _ending(
     A job passes only on a comparison, or on the patterns of a case that ends after its passes.
     """
     if target.name == PASSES:
-        if any(step.contains or step.absent for step in case.passes):
+        if any(step.contains or step.absent or step.filecheck for step in case.passes):
             return Outcome("pass", message="its patterns hold")
         return Outcome("compiled", message="not run: the case ends after its passes")
     if executes and not absent and case.expect == "pass":

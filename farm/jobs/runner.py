@@ -130,6 +130,8 @@ class CaseRunner:
         version_of = self._versions(workspace, target, results[len(built) :])
         finding = finding_of(case, target, self._catalog, outcome, results, version_of)
         ran = {r.step.action.tool for r in results if r.started and not r.step.toolchain}
+        if case.lit or any(step.filecheck for step in case.passes):
+            ran |= finding.tools  # their steps run tools of their own
         metrics = metrics_of(results, self._catalog[target], workspace.folder)
         tools = tuple(sorted(ran & self._named_tools))
         result = replace(finding.result, tools=tools, metrics=metrics)

@@ -8,8 +8,8 @@ from typing import Any
 
 from farm.suite.case import Case, CaseCall
 from farm.suite.catalog import frontend_of
-from farm.suite.schema import InputsFrom, PassStep
-from farm.targets import Job, Reference, ReferenceJob, Source, Target
+from farm.suite.schema import InputsFrom, LitSpec, PassStep
+from farm.targets import Host, Job, Reference, ReferenceJob, Source, Target, lit
 from farm.targets.environment import reference_env
 from farm.targets.frontends import PASS_TOOLS
 from farm.targets.protocol.frontend import MLIR_FORMS
@@ -96,18 +96,31 @@ def importing(case: Case, seed: int, form: str, folder: str) -> list[Step]:
     return [step]
 
 
-def passing(written: PassStep, name: str, ir: str) -> list[Step]:
-    """Return the step that runs a pass, and one that checks its patterns if it has any."""
+def lit_test(case: Case, settings: LitSpec, host: Host) -> Step:
+    """Return the one step of a case that is a lit test."""
+    step = lit.running(host, case.origin, case.program, settings.suite, settings.params, case.env)
+    action = replace(step.action, packages=(*step.action.packages, *case.requires))
+    return replace(step, action=action, env=case.env | step.env, memory=case.memory)
+
+
+def passing(written: PassStep, name: str, ir: str, program: str, host: Host) -> list[Step]:
+    """Return the step that runs a pass, and those that check its output, if any do."""
     tool = os.path.basename(written.tool)
     name = f"{name}-{tool}"
     output = f"{name}.mlir"
     action = _pass_action(written, ir, output)
     reads = (ir,) if action.hermetic else (ir, f"{SOURCE}/")
     steps = [Step(name, "passes", action, reads, (output,))]
+    args: dict[str, Any]
     if written.contains or written.absent:
         args = {"ir": output, "tool": tool, "contains": written.contains, "absent": written.absent}
         check = Call("the pattern check", ".passes.patterns:check", args)
         steps.append(farm_step(f"{name}-check", "passes", check, (output,), ()))
+    if written.filecheck:
+        args = {"ir": output, "program": program, "prefix": written.check_prefix}
+        args["executable"] = host.chosen_tools().get("FileCheck")
+        check = Call("FileCheck", ".passes.filecheck:check", args)
+        steps.append(farm_step(f"{name}-filecheck", "passes", check, (output, program), ()))
     return steps
 
 

@@ -10,7 +10,16 @@ from typing import Any, Literal, Self
 
 from farm.suite.catalog import Catalog, NamedTarget, frontend_of
 from farm.suite.matrix import spell
-from farm.suite.schema import ExpectedError, FrontendSpec, InputsFrom, Known, PassStep, Tolerance
+from farm.suite.schema import (
+    ExpectedError,
+    FrontendSpec,
+    InputsFrom,
+    Known,
+    LitSpec,
+    PassStep,
+    Tolerance,
+    XFail,
+)
 from farm.suite.tensors import Tensor
 from farm.support.files import current_digest, shown
 from farm.support.text import counted
@@ -55,7 +64,7 @@ class Case:
     # The program. Its text is in `source` even if it came from a file, unless that is binary.
     frontend: str | FrontendSpec
     source: str | None
-    origin: str  # the program's file, as the suite names it
+    origin: str  # the program's file, as the suite names it. A lit test's is absolute
     entry: str
     options: dict[str, Any]
     requires: tuple[str, ...]
@@ -63,6 +72,7 @@ class Case:
     files: tuple[str, ...]  # the data files among its attachments
     parameters: dict[str, str]
     attachments: dict[str, Path]  # by their names under SOURCE
+    lit: LitSpec | None = None  # if it is a lit test
 
     # What is done with it.
     calls: tuple[CaseCall, ...]  # at least one
@@ -79,6 +89,7 @@ class Case:
     expect: ExpectedError | Literal["pass", "compile-only"]
     budgets: dict[str, float]
     known: tuple[Known, ...] = ()
+    xfail: XFail | None = None
     idle_params: tuple[str, ...] = ()  # parameters that are in its id, but change nothing
     # The mean error of each output in the run's baseline, by target.
     baseline_errors: dict[str, dict[str, MeanError]] = field(default_factory=dict)
@@ -105,6 +116,8 @@ class Case:
     @property
     def program(self) -> str:
         """The program's path in the case's working folder."""
+        if self.lit:
+            return f"{SOURCE}/program{Path(self.origin).suffix}"
         return f"{SOURCE}/program{frontend_of(self.frontend).suffix}"
 
     @cached_property
@@ -166,6 +179,10 @@ class Case:
         names |= {step.tool for target in targets for step in self.passes + target.passes}
         if targets and isinstance(self.frontend, FrontendSpec):
             names |= set(self.frontend.command[:1])
+        if any(step.filecheck for target in targets for step in self.passes + target.passes):
+            names.add("FileCheck")
+        if self.lit:
+            names |= {Path(tool).name for tool in self.lit.tools}
         return frozenset(names - PASS_TOOLS.keys())
 
     def unmet_need(self, target: NamedTarget) -> str | None:
@@ -234,6 +251,8 @@ class Case:
         """Register the secrets in the case's variables and arguments, so that they are redacted."""
         command = self.frontend.command if isinstance(self.frontend, FrontendSpec) else ()
         words = [*self.flags.values(), *(step.args for step in self.passes), command]
+        if self.lit:
+            words.append(tuple(f"--{name}={value}" for name, value in self.lit.params.items()))
         if self.env or any(words):
             redaction.learn({"env": self.env, "arguments": words})
 

@@ -1,5 +1,6 @@
 """Checks a case against the targets, front ends and references that are available."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -15,6 +16,8 @@ from farm.support.exits import suggest
 from farm.targets import CPU
 from farm.targets.registry import FRONTENDS, PASSES, REFERENCES, Unloadable
 from farm_runners.protocol.metrics import COSTS
+
+_DIRECTIVE = r"(?:-(?:NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+))?(?:\{[A-Z, ]+\})?:"
 
 
 def check_names(case: dict[str, Any], catalog: Catalog, complain: Complain) -> bool:
@@ -96,6 +99,14 @@ def check_options(case: Case, complain: Complain) -> None:
             complain(["options", name], f"must be {words.get(kind, kind.__name__)}")
 
 
+def check_filecheck(case: Case, complain: Complain) -> None:
+    """Report a pass step that is held to CHECK lines which the program does not have."""
+    for at, step in enumerate(case.passes):
+        prefix = step.check_prefix
+        if prefix and not re.search(rf"(?<![\w-]){prefix}{_DIRECTIVE}", case.source or ""):
+            complain(["passes", at, "filecheck"], f"the program has no `{prefix}:` line to check")
+
+
 def check_reference_targets(case: Case, catalog: Catalog, complain: Complain) -> None:
     """Report a `reference: {target: NAME}` whose target cannot give the case's outputs."""
     for name in {reference.target for reference, _ in case.references} - {""}:
@@ -143,7 +154,7 @@ def chosen_targets(
     """Return the targets that the case names, or else the default ones that can take it."""
     frontend = frontend_of(case.frontend)
     if spec.ends_after_passes:
-        if not case.passes and not frontend.imports:
+        if not case.passes and not frontend.imports and case.frontend != "lit":
             complain(["targets"], "must not be empty, as the case has no `passes` to end after")
         return (PASSES,)
     usual = catalog.default_targets(frontend)

@@ -14,6 +14,7 @@ from farm.suite.case import Case
 from farm.suite.catalog import Catalog, UnloadableFrontend, frontend_of
 from farm.suite.checks import (
     check_budgets,
+    check_filecheck,
     check_names,
     check_options,
     check_reference_targets,
@@ -22,6 +23,7 @@ from farm.suite.checks import (
 )
 from farm.suite.effects import check_effects
 from farm.suite.filling import fill_case
+from farm.suite.lit_cases import is_lit, settled_lit
 from farm.suite.matrix import Complain, Params, TextBudget, Watched, fill, fill_text
 from farm.suite.schema import CaseSpec, FrontendSpec, InputsFrom
 from farm.suite.spelling import case_from, with_digests
@@ -51,20 +53,24 @@ def resolve(
     if not spec:
         return None
     attachments = Attachments(path.parent, complain)
-    settled = _settled(spec, params, catalog, attachments, complain)
+    if is_lit(spec, complain):
+        settled = settled_lit(spec, path.parent, attachments, complain)
+    else:
+        settled = _settled(spec, params, catalog, attachments, complain)
     case = case_from(
         settled,
         suite=path.stem,
         params=json.loads(json.dumps(params), parse_constant=str),  # JSON has no NaN
         path=path,
         line=line,
-        origin=spec.file or "",
+        origin=settled.file or "",
         attachments=attachments.found,
     )
     case = case.on(*chosen_targets(case, spec, catalog, complain))
     if idle := _idle_params(written, params, case, catalog):
         case = replace(case, idle_params=idle)
     check_options(case, complain)
+    check_filecheck(case, complain)
     check_effects(case, own, catalog, complain)
     check_reference_targets(case, catalog, complain)
     check_requirements(case, complain)

@@ -27,6 +27,7 @@ from farm.targets.frontends import PASS_TOOLS
 from farm_runners.protocol.outcomes import Failure
 
 MAX_CALLS = 1000
+_PREFIX = r"[A-Za-z][\w-]*"
 
 
 def _regex(pattern: str) -> str:
@@ -130,12 +131,26 @@ class FrontendSpec(Model):
     binary: bool = False
 
 
+def _check_prefix(value: Any) -> Any:
+    if isinstance(value, bool) or (isinstance(value, str) and re.fullmatch(_PREFIX, value)):
+        return value
+    raise ValueError("must be true, or the prefix of the lines to check, such as `CHECK-FOLD`")
+
+
 class PassStep(Model):
     tool: Annotated[str, Field(min_length=1)]
     args: tuple[Word, ...] = ()
     pipeline: Word | None = None
     contains: tuple[Regex, ...] = ()
     absent: tuple[Regex, ...] = ()
+    filecheck: Annotated[bool | str, BeforeValidator(_check_prefix)] = False
+
+    @property
+    def check_prefix(self) -> str | None:
+        """The prefix of the program's lines that FileCheck holds the step's output to."""
+        if isinstance(self.filecheck, str):
+            return self.filecheck
+        return "CHECK" if self.filecheck else None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -308,6 +323,40 @@ class CallSpec(Model):
     tolerance: Tolerances = ()
 
 
+class ValueBounds(Model):
+    """How wrong the values of a known mismatch may be."""
+
+    elements: NonNegativeInt | None = None
+    max_abs: Bound | None = None
+    # A count of wrong elements. `true` allows any, for values that change from run to run.
+    nonfinite: NonNegativeInt | StrictBool = 0
+
+
+class Within(ValueBounds):
+    """How large a known failure may be. Its bounds on values are for all outputs together."""
+
+    outputs: dict[str, ValueBounds] = Field(default={})
+    gave: dict[str, Word] = Field(default={})
+    amounts: dict[str, Budget] = Field(default={})
+
+
+class LitSpec(Model):
+    """How lit is to load a test's suite."""
+
+    suite: str  # the folder that has its config, or its site config
+    params: dict[str, Word] = Field(default={})
+    tools: tuple[str, ...] = ()  # what its RUN lines run
+    listing: str | None = None  # the file that lists what the import saw, to tell new tests by
+
+
+class XFail(Model):
+    """The one failure that a lit test's XFAIL covers."""
+
+    status: Failure
+    match: Regex
+    within: Within | None = None
+
+
 class CaseSpec(Model):
     """A case as it is written, once its defaults and parameters are filled in."""
 
@@ -341,6 +390,8 @@ class CaseSpec(Model):
     timeout: Seconds | None = None
     memory: Size | None = None
     budgets: dict[str, Budget] = Field(default={})
+    lit: LitSpec | None = None
+    xfail: XFail | None = None
 
     @field_validator("calls")
     @classmethod
@@ -351,6 +402,8 @@ class CaseSpec(Model):
 
     @property
     def ends_after_passes(self) -> bool:
+        if self.frontend == "lit":
+            return True
         return "targets" in self.model_fields_set and not self.targets
 
     # A case spells one call by its own keys, and calls that share a state under `calls`. These
@@ -372,23 +425,6 @@ class CaseSpec(Model):
         (call,) = calls
         own = {"inputs": call.inputs, "reference": call.reference, "tolerance": call.tolerance}
         return self.model_copy(update=own)
-
-
-class ValueBounds(Model):
-    """How wrong the values of a known mismatch may be."""
-
-    elements: NonNegativeInt | None = None
-    max_abs: Bound | None = None
-    # A count of wrong elements. `true` allows any, for values that change from run to run.
-    nonfinite: NonNegativeInt | StrictBool = 0
-
-
-class Within(ValueBounds):
-    """How large a known failure may be. Its bounds on values are for all outputs together."""
-
-    outputs: dict[str, ValueBounds] = Field(default={})
-    gave: dict[str, Word] = Field(default={})
-    amounts: dict[str, Budget] = Field(default={})
 
 
 class Known(Model):

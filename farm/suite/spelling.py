@@ -18,7 +18,7 @@ from farm_runners.protocol.redaction import hide_all
 _VERBATIM = (
     *("name", "link", "tags", "frontend", "source", "entry", "options", "requires", "files"),
     *("parameters", "passes", "targets", "env", "timeout", "memory", "expect", "budgets"),
-    *("deterministic", "threads"),
+    *("deterministic", "threads", "lit", "xfail"),
 )
 _DECIDE_THE_OUTCOME = {
     *("frontend", "source", "entry", "inputs", "passes", "flags", "env", "reference"),
@@ -90,6 +90,8 @@ def with_digests(case: Case, spec: CaseSpec) -> Case:
             part["tolerance"] = [part["tolerance"]]
         if part.get("reference") == "evaluator":
             part["reference"] = _DEFAULT_IN_DIGESTS.get(str(case.frontend), "evaluator")
+    if case.lit:  # its other settings are paths, which differ from one checkout to the next
+        written["lit"] = case.lit.params
     files = {name: current_digest(path) for name, path in case.attachments.items()}
     # Secrets are hidden first, or the digest could confirm a guess at one.
     return replace(case, content=digest([hide_all(written), files])[:16], digests=files)

@@ -82,6 +82,8 @@ HLO = Frontend(
     has_fixed_sizes=True,
 )
 MLIR = Frontend(".mlir", ("mlir",), _FOR_ANY_MLIR, takes_calls=True)
+# A lit test is given to no target: its RUN lines say what is done with it.
+LIT = Frontend("", ("lit",), is_binary=True, has_entries=False)
 
 PASS_TOOLS = {
     "mlir": Runner("mlir", ".passes.mlir", (packages.TORCH_MLIR,), packages.MLIR_TEMPLATE),

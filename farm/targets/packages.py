@@ -26,6 +26,7 @@ JAX = (
 TORCH = Package("torch", "torch", variables=("TORCH",))
 TORCH_MLIR = Package("torch-mlir", "mlir", variables=("LLVM_", "MLIR_"))
 ONNX = Package("onnx", "onnx")
+LIT = Package("lit")
 # Its wheels for every Python say that they require 3.11, so the extra `enzyme` cannot bring it on a
 # later one, and a plain `pip install enzyme-ad` falls back on 0.0.6, which does not work. Without
 # --no-deps, pip would ignore the Python that JAX requires too.

@@ -126,7 +126,7 @@ FRONTENDS = Registry(
     "compiler_farm.frontends",
     {
         name: f"farm.targets.frontends:{name.upper()}"
-        for name in ("jax", "torch", "onnx", "stablehlo", "hlo", "mlir")
+        for name in ("jax", "torch", "onnx", "stablehlo", "hlo", "mlir", "lit")
     },
 )
 REFERENCES = Registry(
@@ -149,7 +149,8 @@ IMPORTERS = Registry(
     {
         name: f"farm.targets.corpora:{name.upper().replace('-', '_')}"
         for name in ("onnx", "stablehlo", "jax", "iree", "torch-mlir")
-    },
+    }
+    | {"lit": "farm.targets.lit:LIT"},
 )
 
 

@@ -9,6 +9,8 @@ from farm.suite.case import Case
 from farm.support import machine
 from farm.support.text import code, fenced
 from farm_runners.protocol.actions import Call, Step
+from farm_runners.protocol.lit_files import ALONE, lit_details
+from farm_runners.protocol.outcomes import Outcome
 
 _LONGEST_PART = 12_000  # characters; an issue on GitHub holds 65,536
 
@@ -35,9 +37,7 @@ def write(folder: Path, case: Case, results: StepResults, result: Result) -> str
         parts += [f"The IR that the last tool was given, {code(ir)}:", _excerpt(folder, ir)]
     parts += [
         "## To reproduce",
-        fenced("\n".join(map(_command, steps)), "sh"),
-        "The attached folder has the inputs and the expected outputs as `.npy` files. There,"
-        " `sh repro.sh` runs these steps, and exits 1 while the fault lasts.",
+        *_how_to_reproduce(folder, case, steps, results[-1].outcome),
         "## Environment",
         "\n".join(f"- {name}: {code(value)}" for name, value in facts.items() if value),
     ]
@@ -45,6 +45,23 @@ def write(folder: Path, case: Case, results: StepResults, result: Result) -> str
     if log.exists() and log.stat().st_size:
         parts += ["## Log", _excerpt(folder, f"{fault.name}.log")]
     return "\n\n".join(parts) + "\n"
+
+
+def _how_to_reproduce(folder: Path, case: Case, steps: list[Step], outcome: Outcome) -> list[str]:
+    if not case.lit:
+        return [
+            fenced("\n".join(map(_command, steps)), "sh"),
+            "The attached folder has the inputs and the expected outputs as `.npy` files. There,"
+            " `sh repro.sh` runs these steps, and exits 1 while the fault lasts.",
+        ]
+    command = lit_details(outcome).get("command") or shlex.join(["lit", "-v", case.origin])
+    words = (
+        f"This is from the lit test {code(case.origin)}. In the attached folder, `sh repro.sh`"
+        " runs the test where it lies, and exits 1 while the fault lasts."
+    )
+    if (folder / ALONE).exists():
+        words += f" `farm run {ALONE}` runs the command that crashed, and needs no checkout."
+    return [fenced(command, "sh"), words]
 
 
 def _last_tool_input(steps: list[Step], program: str) -> str:

@@ -42,6 +42,12 @@ class Host(Protocol):
 
     def find(self, tool: str) -> str | None: ...
 
+    def chosen_tools(self) -> dict[str, str]:
+        """Return the executables that the user chose, by `--tool` or `--with`, by name."""
+
+    def installed_tools(self) -> dict[str, str]:
+        """Return the real binaries of the installed compilers' packages, by name."""
+
     def probe(self, step: Step, files: Mapping[str, str] | None = None) -> Outcome:
         """Perform a step in a folder that holds these files, once for the whole run."""
 

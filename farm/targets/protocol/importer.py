@@ -13,12 +13,14 @@ from farm_runners.protocol.actions import Step
 class Piece:
     """The tests that one process converts, which are all that is lost if it crashes.
 
-    The step returns a list of cases as a suite spells them, or of `{name, refused: REASON}`.
+    The step returns a list of cases as a suite spells them, or of `{name, refused: REASON}`. An
+    importer that already has that list gives it in place of a step.
     """
 
     name: str
     suite: str
-    step: Step
+    step: Step | list[dict[str, Any]]
+    defaults: dict[str, Any] = field(default_factory=dict)  # of its suite alone
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Corpus:
     pieces: list[Piece]
     defaults: dict[str, Any] = field(default_factory=dict)  # of every suite
     listed: Listed | None = None
+    files: dict[str, str] = field(default_factory=dict)  # texts to write beside the suites
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class ImportRequest:
     source: Path | None
     wanted: Callable[[str], bool]  # what `-k` keeps
     out: Path  # where the suites will lie, and the steps write their files
+    params: dict[str, str] = field(default_factory=dict)  # from `--param`
 
 
 @dataclass(frozen=True)
@@ -56,3 +60,4 @@ class Importer:
 
     find: Callable[[ImportRequest], Corpus]
     takes_source: bool = False  # whether it is given a folder
+    takes_params: bool = False

@@ -9,7 +9,7 @@ from farm.execution.toolchains.toolchain import open_toolchain
 from farm.jobs.host import LocalHost
 from farm.reports.console import say
 from farm.suite.case import Case
-from farm.support.exits import Exit
+from farm.support.exits import Exit, Mistake
 from farm.support.files import replacing, shown
 from farm.support.text import counted, size
 from farm.workflows.bundles.packer import Packer
@@ -17,6 +17,8 @@ from farm_runners.protocol.outcomes import Outcome
 
 
 def pack_cases(cases: list[Case], config: Config, output: Path) -> Exit:
+    if lit_tests := [case.key for case in cases if case.lit]:
+        raise Mistake(f"cannot pack {lit_tests[0]}: a lit test runs only where it lies")
     counts = Counter[str]()
     output.parent.mkdir(parents=True, exist_ok=True)
     with replacing(output) as draft, LocalHost(config, open_toolchain(config)) as host:

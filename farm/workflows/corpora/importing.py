@@ -11,7 +11,7 @@ from farm.jobs.host import LocalHost
 from farm.support.exits import NoAnswer
 from farm.support.text import printable
 from farm.support.yaml12 import to_yaml
-from farm.targets import Corpus, Piece
+from farm.targets import Corpus, Piece, Step
 
 REFUSED = "refused.tsv"
 
@@ -31,7 +31,7 @@ def import_corpus(host: LocalHost, corpus: Corpus, home: Path) -> Imported:
 
     `home` must be new or empty, and is left empty if the import does not finish.
     """
-    if corpus.pieces:
+    if corpus.pieces and isinstance(corpus.pieces[0].step, Step):
         outcome = host.executor.precheck(corpus.pieces[0].step)
         if outcome:
             raise NoAnswer(outcome.message)
@@ -67,6 +67,8 @@ def _convert_all(host: LocalHost, pieces: list[Piece]) -> Imported:
 
 
 def _convert(host: LocalHost, piece: Piece) -> list[Entry]:
+    if isinstance(piece.step, list):
+        return piece.step
     outcome = host.executor.call(piece.step)
     if outcome.status == "broken":
         raise NoAnswer(f"{piece.name} cannot be imported: {outcome.message}")
@@ -75,12 +77,23 @@ def _convert(host: LocalHost, piece: Piece) -> list[Entry]:
     return list(outcome.value)
 
 
-def _write(corpus: Corpus, imported: Imported, home: Path) -> None:
+def write_suites(corpus: Corpus, imported: Imported, home: Path) -> None:
     defaults = {"frontend": corpus.frontend, "tags": [f"{corpus.frontend}-corpus"]}
     defaults |= corpus.defaults
+    own = {piece.suite: piece.defaults for piece in corpus.pieces}
     for name, cases in imported.suites.items():
-        suite = {"description": corpus.description, "defaults": defaults, "cases": cases}
+        suite = {
+            "description": corpus.description,
+            "defaults": defaults | own[name],
+            "cases": cases,
+        }
         (home / f"{name}.yaml").write_text(to_yaml(suite), encoding="utf-8")
+
+
+def _write(corpus: Corpus, imported: Imported, home: Path) -> None:
+    write_suites(corpus, imported, home)
+    for name, text in corpus.files.items():
+        (home / name).write_text(text, encoding="utf-8")
     rows = sorted((name, why) for why, names in imported.refused.items() for name in names)
     lines = (printable(f"{name}\t{why}\n") for name, why in rows)
     (home / REFUSED).write_text("".join(lines), encoding="utf-8")

@@ -127,7 +127,7 @@ def _outcome_of_exit(step: Step, code: int, log: str, wrote_output: bool) -> Out
     if isinstance(step.action, Call):
         return _crash(step, log, f"exit {code}", f"exited with status {code} before it finished")
     if code in (126, 127):
-        message = _clip(f"{step.culprit} could not be started (exit {code})\n{log}")
+        message = clip(f"{step.culprit} could not be started (exit {code})\n{log}")
         return Outcome("broken", f"{step.culprit} could not be started", message)
     if code and _FATAL.search(log):
         return _crash(step, log, f"exit {code}", f"exited with status {code}")
@@ -148,16 +148,17 @@ def _is_own_mistake(raised: Raised) -> bool:
 
 def _error(text: str, signature: str) -> Outcome:
     diagnostic = "\n".join(from_first_error(own_lines(text)))
-    return Outcome("error", signature, _clip(diagnostic or signature), diagnostic)
+    return Outcome("error", signature, clip(diagnostic or signature), diagnostic)
 
 
 def _crash(step: Step, log: str, cause: str, how: str, name: str | None = None) -> Outcome:
     diagnostic = "\n".join(own_lines(log))
-    message = _clip(f"{step.culprit} {how}\n{diagnostic}")
+    message = clip(f"{step.culprit} {how}\n{diagnostic}")
     return Outcome("crash", signatures.of_crash(log, cause, step.label), message, diagnostic, name)
 
 
-def _clip(text: str) -> str:
+def clip(text: str) -> str:
+    """Cut the middle out of a message that is too long."""
     if len(text) > LONGEST_MESSAGE:
         half = LONGEST_MESSAGE // 2
         text = f"{text[:half]}\n...\n{text[-half:]}"

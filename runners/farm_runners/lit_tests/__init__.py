@@ -1,0 +1,1 @@
+"""Runs lit's tests with the `lit` package, and finds out how those that fail did so."""
