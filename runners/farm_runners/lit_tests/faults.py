@@ -17,6 +17,7 @@ from farm_runners.protocol.outcomes import Broken, Difference, Outcome
 _READER_GONE = (-signal.SIGPIPE, 128 + signal.SIGPIPE, 256 - signal.SIGPIPE, 74)
 # LLVM's `not` exits 1 if its command dies, and says only this of it.
 _DIED_UNDER_NOT = re.compile(r"^error: ([\w /-]+?)(?: \(core dumped\))?\n", re.M)
+_QUOTED_FAULT = re.compile(r"^ *\d+: (.*(?:error: |ERROR: |Assertion |UNREACHABLE).*\n)", re.M)
 _SIGNALS = {signal.strsignal(number): number for number in signal.Signals}
 _FILECHECK = re.compile(r"filecheck(?:-\d+)?", re.I)
 
@@ -38,7 +39,7 @@ def _judge(ran: Ran, pipeline: LastPipeline) -> Outcome:
     if _FILECHECK.fullmatch(ran.tool):
         outcome = _judge_filecheck(ran, pipeline)
     else:
-        outcome = _judge_tool(ran)
+        outcome = _judge_tool(ran, pipeline)
     if outcome.status == "mismatch" and pipeline.run > 1:
         # Several RUN lines often share their checks, and a known miss of one is not another's.
         outcome = replace(outcome, signature=f"{outcome.signature} in RUN line {pipeline.run}")
@@ -47,7 +48,7 @@ def _judge(ran: Ran, pipeline: LastPipeline) -> Outcome:
 
 def _judge_filecheck(ran: Ran, pipeline: LastPipeline) -> Outcome:
     if signature := filecheck.signature_of(ran.status, ran.log, Path(pipeline.cwd)):
-        return Outcome("mismatch", signature, filecheck.without_dump(ran.log).strip())
+        return Outcome("mismatch", signature, filecheck.message_of(ran.log))
     if "Traceback (most recent call last)" in ran.log:
         why = ran.log.strip().splitlines()[-1]
         return Broken(
@@ -56,12 +57,17 @@ def _judge_filecheck(ran: Ran, pipeline: LastPipeline) -> Outcome:
     return _judge_command(ran, ran.log)
 
 
-def _judge_tool(ran: Ran) -> Outcome:
+def _judge_tool(ran: Ran, pipeline: LastPipeline) -> Outcome:
     complaint = filecheck.COMPLAINT.search(ran.log)
     log = ran.log[: complaint.start()] if complaint else ran.log
+    if not log.strip():
+        # After `2>&1`, a tool's last words are only in FileCheck's copy of what it was given.
+        log = "".join(_QUOTED_FAULT.findall(pipeline.commands[-1].log))
     outcome = _judge_command(ran, log)
     if outcome.status != "error":
         return outcome
+    # The tool's words are shown with their places, which are lines of the test's own file.
+    outcome = replace(outcome, message=blame.clip(log) or outcome.message)
     if ran.tool in ("diff", "cmp", "grep", "count") and ran.status == 1:
         return replace(outcome, status="mismatch")
     # A test often holds many programs, and one that is known to be refused must hide no other.

@@ -14,6 +14,7 @@ from farm_runners.protocol.actions import MLIR_BYTECODE
 from farm_runners.protocol.blame import clip
 from farm_runners.protocol.outcomes import Broken, Outcome, Skipped
 
+_LONGEST_LINE = 300
 _MISS = re.compile(r"^(?P<file>\S.*?):(?P<line>\d+)(?::\d+)?: error: .*\n(?P<next>.*)", re.M)
 _EMPTY = re.compile(r"^filecheck error: '.*' is empty", re.I | re.M)
 _COMMENT_MARK = re.compile(r"^\W+")
@@ -43,7 +44,7 @@ def check(ir: str, program: str, prefix: str, executable: str | None) -> Outcome
     signature = signature_of(done.returncode, done.stdout, Path())
     if not signature:
         raise Broken(clip(f"FileCheck could not use the program's {prefix} lines\n{done.stdout}"))
-    return Outcome("mismatch", signature, clip(f"{without_dump(done.stdout)}\nsee {ir}"))
+    return Outcome("mismatch", signature, f"{message_of(done.stdout)}\nsee {ir}")
 
 
 def find_filecheck(path: str) -> list[str]:
@@ -81,7 +82,7 @@ def signature_of(status: int, log: str, cwd: Path) -> str | None:
     """
     if _EMPTY.search(log):
         return "FileCheck was given no output"
-    misses = [_directive(miss, cwd) for miss in _MISS.finditer(without_dump(log))]
+    misses = [_directive(miss, cwd) for miss in _MISS.finditer(_without_dump(log))]
     if status != 1 or not misses:
         return None
     text, earlier = misses[0]
@@ -94,9 +95,15 @@ def signature_of(status: int, log: str, cwd: Path) -> str | None:
     return signatures.normalise(signature)
 
 
-def without_dump(log: str) -> str:
+def message_of(log: str) -> str:
+    """Shorten FileCheck's words for a message. The lines that it quotes can be very long."""
+    lines = [line[:_LONGEST_LINE].rstrip() for line in _without_dump(log).splitlines()]
+    return clip("\n".join(filter(None, lines)))
+
+
+def _without_dump(log: str) -> str:
     """Drop the annotated copy of its input with which FileCheck ends."""
-    return log.partition("\nInput file: ")[0].strip() + "\n"
+    return log.partition("\nInput file: ")[0] + "\n"
 
 
 def _directive(miss: re.Match[str], cwd: Path) -> tuple[str, int]:

@@ -52,7 +52,7 @@ def configs_of(test: Path, suite: Path) -> dict[str, Path]:
 
 
 def files_named(folder: Path, names: Iterable[str]) -> list[Path]:
-    return [folder / name for name in names if os.path.isfile(folder / name)]
+    return [folder / name for name in names if os.access(f"{folder}/{name}", os.F_OK)]
 
 
 def possible_tests(root: Path, suffixes: Iterable[str]) -> set[str]:
@@ -60,7 +60,7 @@ def possible_tests(root: Path, suffixes: Iterable[str]) -> set[str]:
     endings = tuple(suffixes)
     found = set()
     for parent, folders, files in os.walk(root):
-        if is_a_runs_folder(Path(parent)):
+        if "run.json" in files and is_a_runs_folder(Path(parent)):
             folders.clear()
             continue
         folders[:] = [name for name in folders if name not in ("Output", ".git", ".svn")]
