@@ -448,7 +448,8 @@ class Known(Model):
             raise ValueError(f"a known {self.status} needs `match`, or it would hide any other")
         if not self.within:
             return self
-        if self.status not in ("mismatch", "crash"):
+        counts_errors = self.status == "error" and self.within.amounts.keys() == {"errors"}
+        if self.status not in ("mismatch", "crash") and not counts_errors:
             raise ValueError(f"a known {self.status} has no size to hold `within` a bound")
         has_values = self.status == "mismatch" and self.stage in ("execute", "compare")
         if not has_values and not self.within.amounts:

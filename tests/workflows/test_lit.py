@@ -223,16 +223,16 @@ def test_a_crash_has_its_pass_and_a_folder_that_reproduces_it(project, shell):
 
 @pytest.mark.slow
 def test_an_accepted_miss_or_error_hides_no_second_one(project):
-    checks = "".join(f"// CHECK-LABEL: {name}\n// CHECK-NEXT: right\n" for name in "fg")
+    checks = "".join(f"// CHECK-LABEL: {name}\n// CHECK-NEXT: right\n" for name in "FG")
     refused = "// RUN: iree-opt %s --split-input-file\nno.such\n// -----\n"
     tests = {"misses": f"// RUN: %S/tool | FileCheck %s\n{checks}", "errors": refused}
-    lay_out(project, tests, tool=r"printf 'f\nwrong\ng\nright\n'")
+    lay_out(project, tests, tool=r"printf 'F\nwrong\nG\nright\n'")
     imported(project)
     accepted = project.farm("accept", project.run().folder, "--into", "k.yaml", "--reason", "open")
     assert accepted.code == 0, accepted.text
     assert project.run("--known", "k.yaml").code == 0
     project.write("test/errors.mlir", f"{refused}no.other\n")
-    for output in (r"f\nwrong\ng\nwrong\n", r"f\nright\ng\nwrong\n"):
+    for output in (r"F\nwrong\nG\nwrong\n", r"F\nright\nG\nwrong\n"):
         script(project, "test/tool", f"printf '{output}'")
         verdicts = by_name(project.run("--known", "k.yaml"), "verdict")
         assert verdicts == {"misses": ("changed",), "errors": ("changed",)}

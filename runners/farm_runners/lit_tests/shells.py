@@ -17,7 +17,8 @@ import lit.TestRunner
 
 _RUN_LINE = re.compile(r"RUN: at line (\d+)")
 _ASSIGNMENT = re.compile(r"\w+=")
-_TRACE = re.compile(r"^(?:\++ |.*\.script: line \d+: +\d+ | +\d+ (?:Done|Exit)\b).*\n?", re.M)
+# Bash's own lines in a log: its trace, and its report of each process of a pipeline that died.
+_TRACE = re.compile(r"^(?:\++ |.*\.script: line \d+: +\d+ | +\d+ [\w ()]+\| ).*\n?", re.M)
 _START_OF_LINE = "set -x"  # lit has bash run this before each RUN line's own commands
 
 
