@@ -11,7 +11,7 @@ import lit.formats
 import lit.Test
 import lit.TestRunner
 
-from farm_runners.lit_tests.discovery import discovery
+from farm_runners.lit_tests.discovery import discovery, substituted
 from farm_runners.lit_tests.shells import is_a_prefix
 from farm_runners.protocol.lit_files import is_a_runs_folder, possible_tests
 
@@ -63,18 +63,12 @@ def _describe(test: Any) -> dict[str, Any]:
 
 def _tools_of(test: Any, script: list[Any]) -> list[str]:
     """List the tools of a test's RUN lines: by name if the shell finds them, or else by path."""
-    temporary = lit.TestRunner.getTempPaths(test)
-    substitutions = list(test.config.test_format.extra_substitutions)
-    substitutions += lit.TestRunner.getDefaultSubstitutions(test, *temporary)
-    features = dict.fromkeys(test.config.available_features, True)
-    lines = lit.TestRunner.applySubstitutions(
-        script, substitutions, features, test.config.recursiveExpansionLimit
-    )
+    temporary, _ = lit.TestRunner.getTempPaths(test)
     tools = set()
-    for line in lines:
+    for line in substituted(test, script):
         for command in _BETWEEN_COMMANDS.split(_PLACE_OF_LINE.sub("", line)):
             words = [word.strip("'\"") for word in command.split() if not is_a_prefix(word)]
-            if not words or words[0].startswith(temporary[0]):
+            if not words or words[0].startswith(temporary):
                 continue
             executable = shutil.which(words[0], path=test.config.environment.get("PATH", ""))
             if executable and executable != shutil.which(words[0]):

@@ -11,6 +11,7 @@ from typing import Any
 
 import lit.discovery
 import lit.LitConfig
+import lit.TestRunner
 
 from farm_runners.protocol.actions import UNSET
 from farm_runners.protocol.blame import clip
@@ -94,6 +95,16 @@ class Discovery:
 def discovery() -> Discovery:
     """Load the suite that this process was started for."""
     return Discovery(LitSetup.from_env())
+
+
+def substituted(test: Any, script: list[Any]) -> list[str]:
+    """Return a test's parsed RUN lines as lit would run them."""
+    substitutions = list(getattr(test.config.test_format, "extra_substitutions", ()))
+    temporary = lit.TestRunner.getTempPaths(test)
+    substitutions += lit.TestRunner.getDefaultSubstitutions(test, *temporary)
+    features = dict.fromkeys(test.config.available_features, True)
+    limit = test.config.recursiveExpansionLimit
+    return list(lit.TestRunner.applySubstitutions(script, substitutions, features, limit))
 
 
 def _restore_shell(variables: dict[str, str]) -> None:

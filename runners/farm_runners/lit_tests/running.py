@@ -5,6 +5,7 @@ import filecmp
 import os
 import shlex
 import socket
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +19,7 @@ import lit.TestRunner
 import lit.worker
 
 from farm_runners.lit_tests import crashes, faults, shells, tools
-from farm_runners.lit_tests.discovery import discovery
+from farm_runners.lit_tests.discovery import discovery, substituted
 from farm_runners.protocol.actions import SOURCE
 from farm_runners.protocol.blame import clip
 from farm_runners.protocol.lit_files import LitSetup, configs_of
@@ -29,8 +30,15 @@ _SCRATCH = "tmp/lit"
 
 
 def warm() -> None:
+    """Load the suite's config, and have lit compile its patterns, which costs more than a test."""
     with suppress(Stop):  # each test then meets the same trouble, and reports it
-        discovery()
+        suite = discovery().suite
+        with tempfile.NamedTemporaryFile("w") as file:
+            print("RUN: true", file=file, flush=True)
+            test = lit.Test.Test(suite, (file.name,), suite.config)
+            script = lit.TestRunner.parseIntegratedTestScript(test)
+        if isinstance(script, list):
+            substituted(test, script)
 
 
 def run(
