@@ -42,7 +42,9 @@ class Symptom:
         status, stage, words = self.kind
         if status == "error":
             return True
-        return status == "crash" and stage != "execute" and not signatures.is_wordless(words)
+        has_stack = " < " in words
+        names_a_place = has_stack or not signatures.is_wordless(words)
+        return status == "crash" and stage != "execute" and names_a_place
 
 
 @dataclass

@@ -16,7 +16,7 @@ from farm.runs.results import Result, is_same_fault
 from farm.suite.case import Case, CaseCall
 from farm.suite.catalog import frontend_of, reference_of
 from farm.suite.schema import FrontendSpec, InputsFrom, Tolerance
-from farm.support.exits import NoAnswer
+from farm.support.exits import Mistake, NoAnswer
 from farm.support.files import shown
 from farm.support.text import counted
 from farm.targets import Invocation
@@ -36,12 +36,17 @@ from farm.workflows.triage.shrinking import (
 from farm.workflows.triage.stored_failure import expecting, saved, standalone, with_weights
 from farm_runners.protocol import weights
 from farm_runners.protocol.actions import EXPECTED, INPUTS
+from farm_runners.protocol.lit_files import ALONE
 from farm_runners.protocol.mlir_text import header
 
 
 def reduce_failure(
     case: Case, result: Result, config: Config, folder: Path, out: Path, budget: float
 ) -> None:
+    if case.lit:
+        advice = f"; run {shown(folder / ALONE)}, and reduce its failure"
+        problem = f"{result.id} is a lit test, which cannot be reduced"
+        raise Mistake(problem + advice if (folder / ALONE).exists() else problem)
     require_empty(out)
     with LocalHost(config, open_toolchain(config)) as host:
         reducer = Reducer(standalone(case, folder), result, host, folder)
@@ -151,7 +156,7 @@ class Reducer:
         return True
 
     def drop_checks(self) -> None:
-        unchecked = {"contains": (), "absent": ()}
+        unchecked = {"contains": (), "absent": (), "filecheck": False}
         self.adopt(passes=tuple(step.model_copy(update=unchecked) for step in self.case.passes))
         if self._result.stage not in ("execute", "compare") and self.case.expect == "pass":
             unjudged = self.case.calls_with(reference=None, tolerance=Tolerance())
