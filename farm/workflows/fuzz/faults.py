@@ -29,6 +29,8 @@ class Symptom:
 
     @classmethod
     def of(cls, result: Result, catalog: Catalog) -> "Symptom":
+        if result.stage == "import":  # the front end failed, whichever target it was for
+            return cls("import", kind_of(result))
         return cls(catalog[result.target].backend.family or result.target, kind_of(result))
 
     @property

@@ -1,4 +1,4 @@
-"""The functions that MLIR's lowering expects of its runner's libraries: printing, and copying."""
+"""The functions that MLIR's lowering expects of its runner's libraries, such as for printing."""
 
 import ctypes
 import math
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from farm_runners import tensors
+from farm_runners.numbers import round_to
 from farm_runners.tensors import Array
 
 _MARKS = {"printOpen": "( ", "printClose": " )", "printComma": ", ", "printNewline": "\n"}
@@ -54,6 +55,9 @@ class Runtime:
             by_address = partial(_with_unranked, print_memref)
             self._define(f"_mlir_ciface_printMemref{name}", by_address, _WORDS)
         self._define("memrefCopy", _copy, ctypes.c_int64, _WORDS, _WORDS)
+        # LLVM calls these on a CPU that has no instruction to round to bf16.
+        for name, kind in (("__truncsfbf2", ctypes.c_float), ("__truncdfbf2", ctypes.c_double)):
+            self._functions[name] = ctypes.CFUNCTYPE(ctypes.c_float, kind)(_to_bf16)
 
     def symbols(self) -> Iterator[tuple[str, int | None]]:
         for name, function in self._functions.items():
@@ -92,6 +96,13 @@ def _copy(element_bytes: int, source: Any, target: Any) -> None:
         return viewed(descriptor, np.dtype(f"V{element_bytes}"))
 
     view(target)[...] = view(source)
+
+
+def _to_bf16(number: float) -> float:
+    """Round to bf16, which a function returns in the low half of a float's register."""
+    bf16 = tensors.numpy_dtype("bf16")
+    rounded = round_to(np.array(number), bf16).astype(bf16)
+    return float(tensors.bits(rounded).astype(np.uint32).view(np.float32))
 
 
 def _spelt(number: complex) -> str:

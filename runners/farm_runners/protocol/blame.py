@@ -106,17 +106,23 @@ def _observe(step: Step, ending: Ending, log: str, wrote_output: bool) -> Outcom
     if reply.outcome:
         return reply.outcome
     if reply.raised:
-        return _outcome_of_exception(step, reply.raised)
+        return _outcome_of_exception(step, reply.raised, log)
     return _outcome_of_exit(step, ending.returncode or 0, log, wrote_output)
 
 
-def _outcome_of_exception(step: Step, raised: Raised) -> Outcome:
+def _outcome_of_exception(step: Step, raised: Raised, log: str) -> Outcome:
     if "SkipTest" in raised.classes and step.stage == "reference":
         # This is how a program says that it lacks its data.
         return Outcome("skipped", message=raised.text.partition(": ")[2][:LONGEST_MESSAGE])
     if _is_own_mistake(raised):
         return Broken(raised.text[:LONGEST_MESSAGE]).outcome
-    return _error(raised.text, signatures.of_error(raised.text, f"exception in {step.label}"))
+    text = raised.text
+    if "TorchMlirCompilerError" in raised.classes:
+        # Its words are the same for every failed pass. The diagnostic itself is only in the log.
+        printed = from_first_error(own_lines(log.partition("Traceback (most recent")[0]))
+        if printed and printed[0].startswith("error: "):
+            text = "\n".join([*printed, text])
+    return _error(text, signatures.of_error(text, f"exception in {step.label}"))
 
 
 def _outcome_of_exit(step: Step, code: int, log: str, wrote_output: bool) -> Outcome:

@@ -48,7 +48,8 @@ class StablehloDraft(Draft):
     def written(cls, dice: Dice) -> "StablehloDraft":
         program = StablehloProgram(EMPTY, "main", [], is_strict=True)
         builder = Builder(program, dice, rules_for(dice), program.block)
-        builder.write(dice.choice((2, 4, 6, 8, 10, 12, 14)))
+        # Compilers refuse so much that is dynamic that a long program would seldom get through.
+        builder.write(dice.randint(1, 4) if dice.is_dynamic else dice.randint(2, 14))
         values = [x.value for x in builder.pool]
         # Erase what failed rules left, so that it does not count as a use of anything.
         set_results(program.block, values)
