@@ -36,8 +36,8 @@ def _with_software_device(session: nox.Session) -> list[str]:
 def _nightly_suites(session: nox.Session, environment: Environment) -> list[str]:
     """Return the nightly's default suites, or nothing if the arguments name what to run.
 
-    They are the shipped suites, the pretrained models, and the ONNX and JAX corpora, which are
-    imported afresh from the installed releases.
+    They are the shipped suites, the faults that `farm fuzz` found, the pretrained models, and the
+    ONNX and JAX corpora, which are imported afresh from the installed releases.
     """
     if arguments.paths(session.posargs) or arguments.names_a_run(session.posargs):
         return []
@@ -45,7 +45,8 @@ def _nightly_suites(session: nox.Session, environment: Environment) -> list[str]
     for name, folder in corpora.items():
         shutil.rmtree(folder, ignore_errors=True)
         environment.run("farm", "import", name, "--out", str(folder))
-    return [str(ROOT / "suites"), str(ROOT / "models"), *map(str, corpora.values())]
+    shipped = [ROOT / "suites", ROOT / "fuzzed", ROOT / "models"]
+    return [str(folder) for folder in (*shipped, *corpora.values())]
 
 
 @nox.session
@@ -74,6 +75,18 @@ def pack(session: nox.Session) -> None:
     environment = Environment(session, newest=True)
     suites = _nightly_suites(session, environment)
     environment.become("farm", "pack", "--profile", "nightly", *suites, *session.posargs)
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Hunt for faults in the newest releases that `fuzzed/` does not have. Give it `--out DIR`."""
+    words = []
+    if not any(word.startswith("--target") for word in session.posargs):
+        for target in ("iree-cpu", "xla-cpu", "iree-cuda-sim", "xla-cuda-sim"):
+            words += ["--target", target]
+    for suite in sorted((ROOT / "fuzzed").glob("*.yaml")):
+        words += ["--known", str(suite)]
+    Environment(session, newest=True).become("farm", "fuzz", *words, *session.posargs)
 
 
 @nox.session

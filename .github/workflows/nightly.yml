@@ -53,6 +53,41 @@ jobs:
       - run: nox -s prove -- pad fixed_faults
         if: ${{ !cancelled() }}
 
+  hunt:
+    if: github.ref == 'refs/heads/main' && !github.event.repository.fork
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: ${{ env.NIGHTLY_PYTHON }}
+      - run: pip install --constraint constraints.txt nox
+      - uses: actions/cache/restore@v6
+        with:
+          path: hunt
+          key: hunt-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: hunt-
+      - name: Hunt with a new seed, and the last night as the baseline
+        run: |
+          baseline=()
+          if [ -d hunt ]; then mv hunt last && baseline=(--baseline last); fi
+          nox -s fuzz -- --budget 1800 --seed "$GITHUB_RUN_ID" --out hunt "${baseline[@]}"
+      - uses: actions/cache/save@v6
+        if: ${{ !cancelled() && hashFiles('hunt/run.json') != '' }}
+        with:
+          path: hunt
+          key: hunt-${{ github.run_id }}-${{ github.run_attempt }}
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: hunt
+          path: hunt
+
   execute:
     needs: pack
     runs-on: [self-hosted, linux, gpu]

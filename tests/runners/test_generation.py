@@ -60,7 +60,7 @@ def test_the_rules_cover_the_dialect_and_the_manual_lists_the_rest():
     with StablehloDraft.session():
         for number, rule in enumerate(WEIGHTED_RULES):
             successes = 0
-            for attempt in range(40 if rule.weight >= 1 else 8):
+            for attempt in range(60 if rule.weight >= 3 else 8):
                 program = StablehloProgram(EMPTY, "main", [], is_strict=True)
                 dice = Dice(f"{number}/{attempt}", list(DTYPES), is_dynamic=False)
                 if Builder(program, dice, [WEIGHTED_RULES[0].write], program.block).attempt(

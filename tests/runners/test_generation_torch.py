@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from farm.suite.tensors import TensorSpec
 from farm_runners.calls.inputs import make
-from farm_runners.frameworks.torch_inputs import to_torch
+from farm_runners.frameworks.torch_inputs import to_numpy, to_torch
 from farm_runners.generation import torch as runner
 from farm_runners.generation.exactness import Undefined
 from farm_runners.generation.torch import TorchDraft
@@ -67,3 +67,9 @@ def test_a_module_is_left_alone(tmp_path):
     file = tmp_path / "program.py"
     file.write_text("import torch\nmain = torch.nn.ReLU()")
     assert runner.study(program=file, entry="main", inputs=described("f32=1")) is None
+
+
+@pytest.mark.parametrize("size", [0, 1, 3])
+def test_a_broadcast_of_bf16_has_its_values(size):
+    broadcast = torch.tensor(1.5, dtype=torch.bfloat16).expand(size)
+    assert to_numpy(broadcast).tolist() == [1.5] * size

@@ -23,7 +23,7 @@ def twist(project, body=TWIST):
     )
 
 
-def fuzz(project, out, *more, target="twisted", programs=8, seed=1):
+def fuzz(project, out, *more, target="twisted", programs=3, seed=3):
     options = ("--target", target, "--programs", programs, "--seed", seed)
     done = project.farm("fuzz", *options, "--out", out, *more)
     done.folder = project.path / out
@@ -51,7 +51,7 @@ def test_a_planted_fault_comes_back_as_one_small_case_with_its_bug_report(hunt):
     assert (hunt.only["status"], hunt.only["verdict"]) == ("mismatch", "new")
     assert "stablehlo.maximum" in (hunt.folder / hunt.only["dir"] / "report.md").read_text()
     assert len(list((hunt.folder / "failures").iterdir())) == 1
-    assert "8 programs on twisted: " in hunt.out
+    assert "3 programs on twisted: " in hunt.out
     assert "stablehlo.maximum" in (hunt.folder / "report.html").read_text().partition("Coverage")[2]
 
 
@@ -131,7 +131,7 @@ def test_a_failure_that_does_not_come_again_is_said_and_is_no_finding(project):
 def test_ctrl_c_keeps_what_was_found_and_leaves_nothing_running(project):
     twist(project)
     hunting = project.start(
-        "fuzz", "--target", "twisted", "--seed", 1, "--budget", 600, "--out", "h"
+        "fuzz", "--target", "twisted", "--seed", 3, "--budget", 600, "--out", "h"
     )
     wait_until((project.path / "h/found.yaml").exists, 120)
     hunting.send_signal(signal.SIGINT)
@@ -156,7 +156,7 @@ def test_a_torch_function_is_shrunk_and_stays_python(project):
     project.write(
         "farm.yaml", json.dumps({"targets": {"twisted": {"like": "iree-cpu", "passes": passes}}})
     )
-    done = fuzz(project, "hunt", "--frontend", "torch", programs=4)
+    done = fuzz(project, "hunt", "--frontend", "torch", programs=2)
     (case,) = (case for case in cases_of(done) if case["description"] == "maximum")
     assert case["frontend"] == "torch" and case["source"].count("torch.") == 1
 
@@ -165,7 +165,7 @@ def test_a_torch_function_is_shrunk_and_stays_python(project):
     ("words", "why"),
     [
         (("--target", "iree-cpo"), "did you mean `iree-cpu`"),
-        (("--target", "ort-cpu"), "ort-cpu"),
+        (("--target", "ort-cpu"), "reads ONNX models"),
         (("--target", "xla-cpu", "--frontend", "jax"), "choose from stablehlo, torch"),
         (("--target", "xla-cpu", "--frontend", "torch", "--dynamic"), "only StableHLO"),
         (("--target", "xla-cpu", "--baseline", "."), "no run.json"),

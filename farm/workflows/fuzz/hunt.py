@@ -5,9 +5,10 @@ Nothing in a round depends on the order in which its jobs end, so a hunt can be 
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 
 from farm.execution.executor import Executor
 from farm.reports.hunt import HuntProgress
@@ -117,12 +118,9 @@ class Hunt:
         takers = defaultdict[int, list[str]](list)
         programs = {}
         for target in self._targets:
-            numbers = count(self._next[target])
-            admitted = (n for n in numbers if self._steering[target].admits(n, self._stream[n]))
-            for _ in range(size):
-                number = next(admitted)
+            for number, program in islice(self._admitted(target), size):
                 takers[number].append(target)
-                programs[number] = self._stream[number]
+                programs[number] = program
                 self._next[target] = number + 1
         # One target may be far ahead of another, and what lies between is cheap to make again.
         self._stream.forget_before(max(self._next.values()) - 10 * _LONGEST_ROUND)
@@ -132,6 +130,12 @@ class Hunt:
             case = self._campaign.case(name, program.source, program.inputs, takers[number])
             round_[name] = number, program, case
         return round_
+
+    def _admitted(self, target: str) -> Iterator[tuple[int, Specimen]]:
+        for number in count(self._next[target]):
+            program = self._stream.get(number)
+            if program and self._steering[target].admits(number, program):
+                yield number, program
 
     def _look_into(self, suspects: list[Suspect]) -> None:
         pool = ThreadPoolExecutor(self._engine.slots)

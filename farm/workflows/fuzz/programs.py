@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.execution.executor import Executor
+from farm.reports.console import say
 from farm.suite.case import Case
 from farm.suite.catalog import Catalog
 from farm.suite.resolve import resolve
@@ -13,6 +14,7 @@ from farm.support.documents import Keys
 from farm.support.exits import Mistake, NoAnswer
 from farm.targets.generators import GENERATORS
 from farm_runners.protocol.actions import Step
+from farm_runners.protocol.outcomes import Outcome
 from farm_runners.protocol.specimens import Specimen
 
 _BATCH = 20  # programs from one process
@@ -46,23 +48,33 @@ class ProgramStream:
     def __init__(self, campaign: Campaign, executor: Executor) -> None:
         self._campaign = campaign
         self._executor = executor
-        self._made: dict[int, Specimen] = {}
+        self._made: dict[int, Specimen | None] = {}
 
-    def __getitem__(self, number: int) -> Specimen:
+    def get(self, number: int) -> Specimen | None:
+        """Return a program, or None if writing it failed, as when eager torch crashes on it."""
         if number not in self._made:
-            numbers = range(number, number + _BATCH)
-            self._made |= zip(numbers, self._generate(list(numbers)), strict=True)
+            self._make(list(range(number, number + _BATCH)))
         return self._made[number]
 
     def forget_before(self, number: int) -> None:
         self._made = {kept: program for kept, program in self._made.items() if kept >= number}
 
-    def _generate(self, numbers: list[int]) -> list[Specimen]:
+    def _make(self, numbers: list[int]) -> None:
+        batch = self._generate(numbers)
+        if batch.status == "done":
+            self._made |= zip(numbers, (Specimen(**data) for data in batch.value), strict=True)
+            return
+        alone = {number: self._generate([number]) for number in numbers}
+        if not any(outcome.value for outcome in alone.values()):
+            raise NoAnswer(f"no programs can be generated: {batch.message}")
+        for number, outcome in alone.items():
+            self._made[number] = Specimen(**outcome.value[0]) if outcome.value else None
+            if not outcome.value:
+                say(f"Program {number} could not be written: {outcome.signature}", "yellow")
+
+    def _generate(self, numbers: list[int]) -> Outcome:
         campaign = self._campaign
         call = GENERATORS[campaign.frontend].call(
             "generate", seed=campaign.seed, numbers=numbers, is_dynamic=campaign.is_dynamic
         )
-        outcome = self._executor.call(Step("generate", "reference", call, under_test=False))
-        if outcome.status != "done":
-            raise NoAnswer(f"no programs can be generated: {outcome.message}")
-        return [Specimen(**data) for data in outcome.value]
+        return self._executor.call(Step("generate", "reference", call, under_test=False))

@@ -74,7 +74,9 @@ def load(folder: str, device: str = "cpu") -> tuple[Any, ...]:
 
 
 def bytes_of(tensor: Any) -> Any:
-    return tensor.detach().contiguous().reshape(-1).view(torch.uint8)
+    flat = tensor.detach().contiguous().reshape(-1)
+    # A tensor of one element or none counts as contiguous with any stride, which `view` refuses.
+    return flat.as_strided(flat.shape, (1,)).view(torch.uint8)
 
 
 def to_torch(array: Array) -> Any:
