@@ -14,7 +14,7 @@ _DTYPE = re.compile(
 )
 _INCIDENTAL = [
     (re.compile(r": %_ = .*"), ""),  # the operation, printed whole
-    (re.compile(r"(?<=#)\d+\b|(?<=undefined symbol: )\w+"), "_"),
+    (re.compile(r"(?<=#)\d+\b|(?<=undefined symbol: )\w+|(?<=\")__\w+"), "_"),
     (_DTYPE, "T"),
     (re.compile(r"(tensor<T>|T\[\])(?:, ?\1)+"), r"\1"),
 ]

@@ -37,7 +37,6 @@ from farm_runners.generation.stablehlo.rules import scalars
 from farm_runners.generation.stablehlo.traits import (
     NEUTRAL,
     index_operands,
-    is_out_of_bounds,
     is_scalar_constant,
     numbers_in,
 )
@@ -82,8 +81,9 @@ def edits_of(program: StablehloProgram) -> Iterator[Edit]:
     yield from _type_edits(program)
     for name, op in _named(program):
         yield from _attribute_edits(name, op)
-        if is_out_of_bounds(program, op):
-            yield Edit(f"{name} within bounds", partial(_zero_indices, program, op))
+        indices = [program.held.get(op.operands[at]) for at in index_operands(op)]
+        if all(indices) and any(held.array.any() for held in indices if held):
+            yield Edit(f"{name} at index 0", partial(_zero_indices, program, op))
         if short_name(op.name) in _COMBINING and len(op.results) == 1:
             yield Edit(f"{name} as a sum", partial(_combine_by_sum, op), True)
     tame = [simplifying.tamed(array) for array in program.inputs]
@@ -124,10 +124,12 @@ def _unwrappings(program: StablehloProgram, name: str, op: Op) -> Iterator[Edit]
     if callee := callee_of(op):
         yield Edit(f"inline {name}", partial(_inline, op, program.function_named(callee)), True)
     elif kind == "while":
-        yield Edit(f"unwrap {name}", partial(_unwrap, op, blocks_of(op)[1]), True)
+        yield Edit(f"unwrap {name}", partial(_unwrap_keeping, program, op, blocks_of(op)[1]), True)
     elif kind in ("if", "case"):
         for at, block in enumerate(blocks_of(op)):
-            yield Edit(f"unwrap branch {at} of {name}", partial(_unwrap, op, block), True)
+            yield Edit(
+                f"unwrap branch {at} of {name}", partial(_unwrap_keeping, program, op, block), True
+            )
     if kind in ("while", "if", "case"):
         for at, result in enumerate(op.results):
             if not has_uses(result):
@@ -138,6 +140,14 @@ def _unwrappings(program: StablehloProgram, name: str, op: Op) -> Iterator[Edit]
 def _inline(call: Op, function: Any) -> None:
     copy = function.operation.clone(ip=False)
     _unwrap(call, blocks_of(copy)[0])
+
+
+def _unwrap_keeping(program: StablehloProgram, op: Op, block: Any) -> None:
+    """Unwrap a region, and return its unused results too, since the fault may lie behind one."""
+    if op.parent == program.function.operation:
+        unused = [result for result in op.results if is_tensor(result) and not has_uses(result)]
+        set_results(program.block, [*terminator_of(program.block).operands, *unused])
+    _unwrap(op, block)
 
 
 def _unwrap(op: Op, block: Any) -> None:
@@ -263,6 +273,10 @@ def _resize(program: StablehloProgram, sizes: dict[int, int]) -> None:
             if name in op.attributes:
                 changed = [sizes.get(size, size) for size in op.attributes[name]]
                 op.attributes[name] = attribute(changed)
+        if short_name(op.name) == "top_k":
+            length = op.operands[0].type.shape[-1]
+            if 0 <= length < op.attributes["k"].value:
+                op.attributes["k"] = attribute(length)
 
 
 def _change_tensors(
