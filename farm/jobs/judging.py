@@ -53,7 +53,7 @@ class Judging:
         return [replace(step, env=reference_env(compiler_variables()))]
 
     def comparison(
-        self, case: Case, target: NamedTarget, actual: str, building: Sequence[Step]
+        self, case: Case, target: NamedTarget, actual: str, building: Sequence[Step], form: str
     ) -> Step:
         """Return the step that compares the outputs in the folder `actual` with those expected."""
         bounds = next((step.name for step in building if step.derives_bounds), None)
@@ -66,6 +66,7 @@ class Judging:
                 "origin": _origin(case, call),
                 "prints": _text_to_print(call),
                 "bounds": invocation.folder(bounds) if bounds else None,
+                "is_signless": form == "linalg",
             }
             for call, invocation in zip(case.calls, case.invocations, strict=True)
         ]

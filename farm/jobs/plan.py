@@ -99,7 +99,7 @@ class Planner:
         if absent or not must_execute:
             running = [step for step in running if step.stage != "execute"]
         elif executes and case.expect == "pass":
-            running.append(self._judging.comparison(case, target, job.outputs, building))
+            running.append(self._judging.comparison(case, target, job.outputs, building, form))
         running += steps.budgets(case, backend, job, compiles)
         if backend.device is not CPU:
             archs = () if absent or packing else self._archs(target, job, building + running)

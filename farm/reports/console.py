@@ -160,9 +160,10 @@ def _cause_details(run: Run, group: list[Result]) -> list[str]:
         if result.failed:
             # Use `sh`, since a folder that went through a CI artifact has lost its execute bits.
             details["reproduce"] = shlex.join(["sh", shown(folder / "repro.sh")])
-        if result.failed and not result.lost_precision:
+        # A hunt's cases are shrunk already.
+        if result.failed and not result.lost_precision and not run.info.hunt:
             details["reduce"] = shlex.join(["farm", "reduce", shown(folder), "--out", "reduced"])
-        details["locate"] = wording.locate(folder, result)
+            details["locate"] = wording.locate(folder, result)
     others = [other.id for other in rest[:_JOBS_NAMED]]
     if len(rest) > _JOBS_NAMED:
         others.append("...")

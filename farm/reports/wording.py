@@ -8,7 +8,7 @@ from pathlib import Path
 
 from farm.runs.causes import cause_of
 from farm.runs.folder import Run
-from farm.runs.hunts import HuntInfo, TargetTally
+from farm.runs.hunts import FOUND, UNREPEATED, HuntInfo, TargetTally
 from farm.runs.movements import Movement, Movements
 from farm.runs.results import Result
 from farm.support.exits import Exit
@@ -94,7 +94,7 @@ def tally(run: Run) -> str:
         parts.append(f"{unrun:,} not run")
     if run.info.hunt:
         faults = counted(len(run.info.hunt.repeats), "distinct fault")
-        return f"{', '.join(parts)}, of {faults} in found.yaml" if parts else "no fault was found"
+        return f"{', '.join(parts)}, of {faults} in {FOUND}" if parts else "no fault was found"
     return ", ".join(parts) or "no jobs"
 
 
@@ -147,7 +147,8 @@ def caveats(run: Run) -> list[str]:
 def _unjudged_programs(hunt: HuntInfo) -> Iterator[str]:
     for target, tally in hunt.targets.items():
         for signature, count in tally.unrepeatable.items():
-            yield f"{counted(count, 'program')} failed on {target}, and not again: {signature}"
+            programs = counted(count, "program")
+            yield f"{programs} failed on {target}, and not again (see {UNREPEATED}): {signature}"
         for reason, count in tally.discarded.items():
             yield f"{counted(count, 'program')} discarded on {target}: {reason}"
     if hunt.unshrunk:

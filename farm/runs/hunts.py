@@ -4,8 +4,12 @@ from pydantic import BaseModel, ConfigDict
 
 from farm.support.text import counted
 
+FOUND = "found.yaml"
+UNREPEATED = "unrepeated.yaml"
+
 # A target that judged less than this share of its programs has not been tested.
 _LEAST_JUDGED = 0.25
+_MOST_REASONS = 20  # that a tally tells apart, so that it stays small
 
 
 class _Record(BaseModel):
@@ -31,6 +35,23 @@ class TargetTally(_Record):
     unrepeatable: dict[str, int] = {}  # failures that no replay showed again, by signature
     # The programs that passed or compiled, by each operation in them and each of its dtypes.
     coverage: dict[str, dict[str, int]] = {}
+
+    def count_success(self, was_executed: bool, dtypes: dict[str, list[str]]) -> None:
+        """Count a program that was right, and the dtypes that each of its operations had."""
+        if was_executed:
+            self.passed += 1
+        else:
+            self.compiled += 1
+        for operation, names in dtypes.items():
+            counts = self.coverage.setdefault(operation, {})
+            for name in names:
+                counts[name] = counts.get(name, 0) + 1
+
+    def count_unjudged(self, reason: str, is_unrepeatable: bool = False) -> None:
+        reasons = self.unrepeatable if is_unrepeatable else self.discarded
+        if reason not in reasons and len(reasons) >= _MOST_REASONS:
+            reason = "other reasons"
+        reasons[reason] = reasons.get(reason, 0) + 1
 
     @property
     def refused(self) -> int:
@@ -59,6 +80,7 @@ class HuntInfo(_Record):
     def too_little(self) -> str | None:
         """The reason that finding nothing would prove nothing, or None."""
         for name, tally in self.targets.items():
-            if not tally.judged or tally.judged < _LEAST_JUDGED * tally.programs:
+            least = max(1, _LEAST_JUDGED * tally.programs, sum(tally.discarded.values()))
+            if tally.judged < least:
                 return f"{name} judged {tally.judged} of {counted(tally.programs, 'program')}"
         return None

@@ -76,14 +76,14 @@ def test_a_hunt_is_not_resumed_or_merged_as_if_it_were_a_suite(hunt, module_proj
 
 @pytest.mark.slow
 def test_a_known_fault_is_known_under_another_seed_and_a_new_one_is_red(project):
-    twist(project)
-    fuzz(project, "first", programs=30)
+    twist(project, 'grep -q hlo.pad "$1" && echo "LLVM ERROR: no" && kill -ABRT $$\ncp "$1" "$3"')
+    first = fuzz(project, "first", programs=12)
     assert project.farm("accept", "first", "--into", "known.yaml").code == 0
     assert project.farm("accept", "first").code == 0
     for number, known in enumerate(("known.yaml", "first/found.yaml")):
-        later = fuzz(project, f"later{number}", "--known", known, seed=2, programs=16)
-        planted = [r for id, r in later.results.items() if "wrong_maximum_" in id]
-        assert [result["verdict"] for result in planted] == ["known"], later.text
+        later = fuzz(project, f"later{number}", "--known", known, seed=7, programs=12)
+        assert (later.code, later.only["verdict"]) == (0, "known"), later.text
+        assert later.only["content"] != first.only["content"]
     twist(project, 'grep -q stablehlo.add "$1" && kill -SEGV $$\n' + TWIST)
     worse = fuzz(project, "worse", "--known", "first/found.yaml")
     assert worse.code == 1 and worse["crash_add"]["verdict"] == "new"
@@ -125,6 +125,7 @@ def test_a_failure_that_does_not_come_again_is_said_and_is_no_finding(project):
     twist(project, f'mkdir {project.path}/once && kill -SEGV $$\ncp "$1" "$3"')
     done = fuzz(project, "hunt", "-j", 1, programs=5)
     assert done.results == {} and "1 program failed on twisted, and not again" in done.out
+    assert project.run("hunt/unrepeated.yaml").only["status"] == "pass"
 
 
 @pytest.mark.slow
@@ -187,11 +188,11 @@ def symptom(signature, status="error", target="iree-cpu"):
 
 def test_sizes_and_dtypes_do_not_tell_faults_apart_and_words_and_compilers_do():
     first = symptom("error: 'linalg.map' op operand #1 is tensor<3x4xui8>, not 4")
-    assert first == symptom("error: 'linalg.map' op operand #1 is tensor<2xbf16>, not 2")
+    assert first == symptom("error: 'linalg.fill' op operand #0 is tensor<2xbf16>, not 2")
     assert first == symptom(
         "error: 'linalg.map' op operand #1 is tensor<f32>, not 0", target="iree-vmvx"
     )
-    assert first != symptom("error: 'linalg.fill' op operand #1 is tensor<3x4xui8>, not 4")
+    assert first != symptom("error: 'tensor.pad' op operand #1 is tensor<3x4xui8>, not 4")
     assert first != symptom(
         "error: 'linalg.map' op operand #1 is tensor<3x4xui8>, not 4", target="xla-cpu"
     )

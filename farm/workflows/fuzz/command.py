@@ -11,7 +11,7 @@ from farm.jobs.host import LocalHost
 from farm.reports import console
 from farm.reports.hunt import HuntProgress
 from farm.runs.folder import RunInfo
-from farm.runs.hunts import HuntInfo, TargetTally
+from farm.runs.hunts import FOUND, HuntInfo, TargetTally
 from farm.suite.case import Case, packages_of
 from farm.suite.selection import Selection
 from farm.support import signals
@@ -19,7 +19,7 @@ from farm.support.exits import Exit, Mistake, suggest
 from farm.support.files import shown
 from farm.targets.generators import GENERATORS
 from farm.workflows.fuzz.earlier import EarlierFaults, is_suite
-from farm.workflows.fuzz.found import FOUND, FoundSuite
+from farm.workflows.fuzz.found import FoundSuite
 from farm.workflows.fuzz.hunt import Hunt
 from farm.workflows.fuzz.programs import Campaign
 from farm.workflows.loading import Loaded

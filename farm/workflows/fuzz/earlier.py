@@ -11,6 +11,7 @@ from farm.config import Config
 from farm.execution.executor import Executor
 from farm.jobs.verdicts import Finding, judge
 from farm.runs import folder
+from farm.runs.hunts import FOUND
 from farm.runs.results import Result
 from farm.suite import loader
 from farm.suite.catalog import Catalog
@@ -52,7 +53,7 @@ class EarlierFaults:
                 raise Mistake(f"the baseline {shown(baseline)} is no run of `farm fuzz`")
             self._baseline = run.by_id
             if run.results:
-                self._cases += loader.load([baseline / "found.yaml"], self._catalog)
+                self._cases += loader.load([baseline / FOUND], self._catalog)
         self._cases = with_known_files(self._cases, config.known, whole=False)
 
     def replay(self, frontend: str, targets: list[str], engine: Engine, executor: Executor) -> None:
@@ -94,6 +95,7 @@ class EarlierFaults:
         reasons += [entry.reason for entry in finding.entries if entry.case == fault.name]
         if not reasons:
             return finding
-        how = {"status": result.status, "stage": result.stage}
-        entry = Known.model_validate({"case": fault.name, "match": "", "reason": reasons[0], **how})
+        entry = Known.model_construct(
+            case=fault.name, status=result.status, stage=result.stage, reason=reasons[0]
+        )
         return replace(finding, entries=(entry,))

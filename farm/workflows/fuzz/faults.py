@@ -66,6 +66,10 @@ class Fault:
             return False
         return symptom.is_telling or (target in self.case.targets and self.traits <= traits)
 
+    def includes(self, other: "Fault") -> bool:
+        """Whether another fault is only a special case of this one."""
+        return all(self.covers(other.symptom, each, other.traits) for each in other.case.targets)
+
     def is_triggered_by(self, symptom: Symptom, target: str, traits: frozenset[str]) -> bool:
         """Whether a program has all that this fault is known to need, and fails as it does."""
         triggers = (self.traits, *self.other_triggers)

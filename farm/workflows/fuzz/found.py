@@ -9,6 +9,7 @@ from farm.jobs.verdicts import Finding, judge
 from farm.reports import wording
 from farm.runs import folder
 from farm.runs.folder import RunInfo
+from farm.runs.hunts import UNREPEATED
 from farm.runs.results import Result
 from farm.suite import loader
 from farm.suite.case import Case
@@ -25,7 +26,7 @@ from farm.workflows.fuzz.programs import Campaign
 from farm.workflows.run.engines import Engine
 from farm.workflows.run.recorder import RunRecorder
 
-FOUND = "found.yaml"
+_MOST_UNREPEATED = 20
 
 
 class FoundSuite:
@@ -47,6 +48,7 @@ class FoundSuite:
         self._describe = describe
         self._out = campaign.suite.parent
         self._findings: dict[str, list[Finding]] = {}  # by the name of a fault
+        self._unrepeated: list[dict[str, Any]] = []
 
     def add(self, fault: Fault, targets: list[str]) -> Result | None:
         """Run a new fault's case, and keep its failures on whichever of `targets` share the fault.
@@ -54,7 +56,7 @@ class FoundSuite:
         It replaces the faults that are special cases of it. Returns its first result, or None if
         it no longer fails.
         """
-        (target,) = fault.case.targets[:1]
+        target = fault.case.targets[0]
         catalog = self._campaign.catalog
         family = catalog[target].backend.family
         related = [other for other in targets if family and catalog[other].backend.family == family]
@@ -66,16 +68,23 @@ class FoundSuite:
         fault.case = case.on(*(finding.result.target for finding in findings))
         judged = [self._earlier.applied_to(finding, fault) for finding in findings]
         with signals.deferred():
-            for other in list(self.faults):
-                if all(
-                    fault.covers(other.symptom, each, other.traits) for each in other.case.targets
-                ):
-                    fault.programs += other.programs
-                    self.faults.remove(other)
-                    self._remove_folders(self._findings.pop(other.name))
+            for other in list(filter(fault.includes, self.faults)):
+                fault.programs += other.programs
+                self.faults.remove(other)
+                self._remove_folders(self._findings.pop(other.name))
             self.faults.append(fault)
             self._findings[fault.name] = judged
         return judge(judged[0])
+
+    def keep_unrepeated(self, case: Case, how: str) -> None:
+        """Write down a program that failed only once, since a race may need many more tries."""
+        if len(self._unrepeated) < _MOST_UNREPEATED:
+            about = {
+                "name": f"{case.name}_on_{case.targets[0]}",
+                "description": how.replace("${", "$${"),
+            }
+            self._unrepeated.append(about | _program_of(case))
+            write_whole(self._out / UNREPEATED, to_yaml({"cases": self._unrepeated}))
 
     def _alike(self, fault: Fault, case: Case) -> list[Finding]:
         """Return the jobs of a case that fail as the fault does, in the order of its targets."""
@@ -122,14 +131,17 @@ class FoundSuite:
 
 
 def _written(fault: Fault) -> dict[str, Any]:
-    case = fault.case
     written: dict[str, Any] = {"name": fault.name, "description": wording.traits(fault.traits)}
-    written |= {"frontend": case.frontend, "targets": list(case.targets), "source": case.source}
-    if case.calls[0].tensors:
-        written["inputs"] = list(map(_spelled, case.calls[0].tensors))
+    written |= _program_of(fault.case)
     if fault.symptom.kind.status == "timeout":
-        written["timeout"] = case.timeout
+        written["timeout"] = fault.case.timeout
     return written
+
+
+def _program_of(case: Case) -> dict[str, Any]:
+    written = {"frontend": case.frontend, "targets": list(case.targets), "source": case.source}
+    inputs = list(map(_spelled, case.calls[0].tensors))
+    return written | {"inputs": inputs} if inputs else written
 
 
 def _spelled(tensor: Tensor) -> str | dict[str, Any]:

@@ -12,8 +12,7 @@ from itertools import count, islice
 
 from farm.execution.executor import Executor
 from farm.reports.hunt import HuntProgress
-from farm.runs.hunts import HuntInfo, TargetTally, Unsupported
-from farm.runs.results import Result
+from farm.runs.hunts import HuntInfo, Unsupported
 from farm.suite.case import Case
 from farm.workflows.fuzz.faults import Fault, Symptom
 from farm.workflows.fuzz.found import FoundSuite
@@ -27,8 +26,6 @@ from farm_runners.protocol.specimens import Specimen
 # Rounds start short, so that a refusal is soon avoided, and grow so that workers seldom wait.
 _FIRST_ROUND = 8
 _LONGEST_ROUND = 40
-_MOST_REASONS = 20  # for discarding programs, of one target
-_OTHER_REASONS = "other reasons"
 
 
 @dataclass(frozen=True)
@@ -41,6 +38,8 @@ class _Refusal:
 
 
 class Hunt:
+    """Runs a campaign's programs. It counts them in `info`, and adds their faults to `found`."""
+
     def __init__(
         self,
         campaign: Campaign,
@@ -81,14 +80,9 @@ class Hunt:
             self._look_into(self._run_round(size))
             done += size
             self._found.save()
-            if all(
-                tally.programs >= _LONGEST_ROUND and not tally.judged for tally in self._tallies
-            ):
+            tallies = self._info.targets.values()
+            if done >= _LONGEST_ROUND and not any(tally.judged for tally in tallies):
                 return  # nothing works, and more of the same would not change that
-
-    @property
-    def _tallies(self) -> list[TargetTally]:
-        return list(self._info.targets.values())
 
     def _run_round(self, size: int) -> list[Suspect]:
         """Run the next programs, count those that need no more work, and return the others."""
@@ -106,9 +100,9 @@ class Hunt:
                 suspects.append(Suspect(number, case.on(result.target), result, symptom, traits))
                 self._info.unshrunk += 1
             elif result.status in ("pass", "compiled"):
-                _count_success(tally, result, program)
+                tally.count_success(result.status == "pass", program.dtypes)
             else:
-                _count(tally.discarded, kind_of(result).words or result.message)
+                tally.count_unjudged(kind_of(result).words or result.message)
             self._steering[result.target].note(program, result.status in ("pass", "compiled"))
             self._progress.update()
         return sorted(suspects, key=lambda each: (each.number, each.result.target))
@@ -150,9 +144,8 @@ class Hunt:
                         continue
                     if wave.setdefault(key, suspect) is not suspect:
                         later.append(suspect)
-                for conclusion, suspect in zip(
-                    list(pool.map(self._investigate, wave.values())), wave.values(), strict=True
-                ):
+                conclusions = list(pool.map(self._investigate, wave.values()))
+                for suspect, conclusion in zip(wave.values(), conclusions, strict=True):
                     self._take(suspect, conclusion)
                 suspects = later
         finally:
@@ -184,28 +177,33 @@ class Hunt:
         return True
 
     def _take(self, suspect: Suspect, conclusion: Suspect | Dismissal) -> None:
-        target = suspect.result.target
-        tally = self._info.targets[target]
+        """Count a failure that has been looked into, and keep what was learnt from it."""
+        tally = self._info.targets[suspect.result.target]
         if isinstance(conclusion, Dismissal):
-            _count(
-                tally.unrepeatable if conclusion.is_unrepeatable else tally.discarded,
-                conclusion.why,
-            )
+            self._dismiss(suspect, conclusion)
         elif self._count_as_known(conclusion):
             return
         elif suspect.symptom.is_refusal:
-            line = Unsupported(
-                traits=sorted(conclusion.traits), signature=suspect.symptom.kind.words
-            )
-            self._refusals[target].append(_Refusal(suspect.symptom, conclusion.traits, line))
-            self._steering[target].avoid(conclusion.traits)
-            tally.unsupported.append(line)
+            self._record_refusal(conclusion)
         elif self._record_fault(conclusion):
             tally.failed += 1
         else:
-            _count(tally.unrepeatable, suspect.result.signature or "")
+            self._dismiss(suspect, Dismissal.unrepeatable(suspect))
         self._info.unshrunk -= 1
         self._progress.update()
+
+    def _dismiss(self, suspect: Suspect, dismissal: Dismissal) -> None:
+        tally = self._info.targets[suspect.result.target]
+        tally.count_unjudged(dismissal.why, dismissal.is_unrepeatable)
+        if dismissal.is_unrepeatable:
+            self._found.keep_unrepeated(suspect.case, dismissal.why)
+
+    def _record_refusal(self, shrunk: Suspect) -> None:
+        target = shrunk.result.target
+        line = Unsupported(traits=sorted(shrunk.traits), signature=shrunk.symptom.kind.words)
+        self._info.targets[target].unsupported.append(line)
+        self._refusals[target].append(_Refusal(shrunk.symptom, shrunk.traits, line))
+        self._steering[target].avoid(shrunk.traits)
 
     def _record_fault(self, shrunk: Suspect) -> bool:
         """Add a shrunk failure to the fault that it is, or as a new one. False if it has gone."""
@@ -224,20 +222,3 @@ class Hunt:
         for each in {target, *fault.case.targets}:
             self._steering[each].avoid(shrunk.traits)
         return True
-
-
-def _count_success(tally: TargetTally, result: Result, program: Specimen) -> None:
-    if result.status == "pass":
-        tally.passed += 1
-    else:
-        tally.compiled += 1
-    for operation, dtypes in program.dtypes.items():
-        counts = tally.coverage[operation]
-        for dtype in dtypes:
-            counts[dtype] = counts.get(dtype, 0) + 1
-
-
-def _count(reasons: dict[str, int], reason: str) -> None:
-    if reason not in reasons and len(reasons) >= _MOST_REASONS:
-        reason = _OTHER_REASONS
-    reasons[reason] = reasons.get(reason, 0) + 1

@@ -34,8 +34,14 @@ class Dismissal:
     why: str
     is_unrepeatable: bool = False
 
+    @classmethod
+    def unrepeatable(cls, suspect: Suspect) -> "Dismissal":
+        return cls(suspect.symptom.kind.words, is_unrepeatable=True)
+
 
 class Investigation:
+    """The trials of one failure. They run on the engine, as any other job does."""
+
     def __init__(
         self, suspect: Suspect, engine: Engine, executor: Executor, catalog: Catalog
     ) -> None:
@@ -50,7 +56,7 @@ class Investigation:
         """Return the failure shrunk. It stops early at one that `is_explained` by a known fault."""
         suspect = self._suspect
         if not any(self._fails_alike(suspect.case) for _ in range(REPLAYS)):
-            return Dismissal(suspect.result.signature or "", is_unrepeatable=True)
+            return Dismissal.unrepeatable(suspect)
         shrinker = ProgramShrinker(suspect.case, self._executor, self._holds)
         shrinker.drop_operations()
         shrinker.simplify(lambda now: is_explained(replace(suspect, traits=frozenset(now.traits))))

@@ -15,6 +15,9 @@ _DTYPE = re.compile(
 _INCIDENTAL = [
     (re.compile(r": %_ = .*"), ""),  # the operation, printed whole
     (re.compile(r"(?<=#)\d+\b|(?<=undefined symbol: )\w+|(?<=\")__\w+"), "_"),
+    # One mistake in a lowering makes the same complaint of each operation that it is applied to.
+    (re.compile(r"'(\w+)\.[\w.]+' op "), r"'\1' op "),
+    (re.compile(r"(for op(?:eration)?: \w+)\.[\w.]+"), r"\1"),
     (_DTYPE, "T"),
     (re.compile(r"(tensor<T>|T\[\])(?:, ?\1)+"), r"\1"),
 ]

@@ -41,7 +41,13 @@ def compile_module(module: Any, entries: list[str], output: str) -> None:
     run_passes(module, _TO_LLVM)
     heap, runtime = GuardedHeap(), Runtime()
     _require_defined(module, dict([*heap.symbols(), *runtime.symbols()]))
-    _engine(module, heap, runtime).lookup(entries[0])  # so that code generation's faults show here
+    engine = _engine(module, heap, runtime)
+    try:
+        engine.lookup(entries[0])  # so that code generation's faults show here
+    except RuntimeError as error:  # the entry exists, so it is something that LLVM calls
+        raise Broken(
+            "the compiled code needs a function that this target's runtime does not have"
+        ) from error
     Path(output).mkdir(exist_ok=True)
     Path(output, "llvm.mlir").write_text(str(module))
     Path(output, "buffers.json").write_text(json.dumps(buffers))

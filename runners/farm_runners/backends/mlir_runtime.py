@@ -55,9 +55,11 @@ class Runtime:
             by_address = partial(_with_unranked, print_memref)
             self._define(f"_mlir_ciface_printMemref{name}", by_address, _WORDS)
         self._define("memrefCopy", _copy, ctypes.c_int64, _WORDS, _WORDS)
-        # LLVM calls these on a CPU that has no instruction to round to bf16.
-        for name, kind in (("__truncsfbf2", ctypes.c_float), ("__truncdfbf2", ctypes.c_double)):
-            self._functions[name] = ctypes.CFUNCTYPE(ctypes.c_float, kind)(_to_bf16)
+        # LLVM calls these on a CPU that has no instruction for such a rounding.
+        for source, kind in (("sf", ctypes.c_float), ("df", ctypes.c_double)):
+            for target, dtype in (("bf", "bf16"), ("hf", "f16")):
+                rounding = ctypes.CFUNCTYPE(ctypes.c_float, kind)(partial(_to_half, dtype))
+                self._functions[f"__trunc{source}{target}2"] = rounding
 
     def symbols(self) -> Iterator[tuple[str, int | None]]:
         for name, function in self._functions.items():
@@ -98,10 +100,10 @@ def _copy(element_bytes: int, source: Any, target: Any) -> None:
     view(target)[...] = view(source)
 
 
-def _to_bf16(number: float) -> float:
-    """Round to bf16, which a function returns in the low half of a float's register."""
-    bf16 = tensors.numpy_dtype("bf16")
-    rounded = round_to(np.array(number), bf16).astype(bf16)
+def _to_half(name: str, number: float) -> float:
+    """Round to f16 or bf16, which a function returns in the low half of a float's register."""
+    dtype = tensors.numpy_dtype(name)
+    rounded = round_to(np.array(number), dtype).astype(dtype)
     return float(tensors.bits(rounded).astype(np.uint32).view(np.float32))
 
 

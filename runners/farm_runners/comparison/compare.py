@@ -27,6 +27,7 @@ class _CallToCompare:
     origin: Origin = "other"
     bounds: str | None = None  # None if no step derived any
     prints: str | None = None  # what it must print, in place of any outputs
+    is_signless: bool = False  # the IR that was compiled does not say which integers are unsigned
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class _Pair:
     actual: Path
     expectation: Expectation
     place: WrongOutput  # which output it is, with nothing yet said to be wrong
+    is_signless: bool = False
 
 
 @dataclass
@@ -114,7 +116,8 @@ def _pairs_of_outputs(call: _CallToCompare, expected: str, why_underived: str) -
         mask = outputs.open_elements_of(path)
         left_open = Stored(mask) if mask.exists() else None
         expectation = Expectation(Stored(path), each[at], bound, call.origin, left_open)
-        pairs.append(_Pair(got[at], expectation, WrongOutput("value", at, number, leaf=leaves[at])))
+        place = WrongOutput("value", at, number, leaf=leaves[at])
+        pairs.append(_Pair(got[at], expectation, place, call.is_signless))
     return pairs
 
 
@@ -124,6 +127,8 @@ def _judge(
     wanted = pair.expectation.expected.whole
     try:
         got = Stored(pair.actual)
+        if pair.is_signless and wanted.dtype.name == f"u{got.whole.dtype.name}":
+            got = Stored(pair.actual, wanted.dtype)
         actual = tensors.describe(got.whole)
     except (OSError, ValueError, EOFError, Broken) as error:  # a command wrote it
         found.wrong.append(replace(pair.place, kind="file", actual=str(error)))

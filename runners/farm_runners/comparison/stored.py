@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +13,18 @@ CHUNK = 1 << 18  # elements
 
 
 class Stored:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, read_as: np.dtype[Any] | None = None) -> None:
         self.path = path
-        self.whole = tensors.load(path, mapped=True)
+        self._read_as = read_as
+        self.whole = self._mapped()
+
+    def _mapped(self) -> Array:
+        array = tensors.load(self.path, mapped=True)
+        return array if self._read_as is None else array.view(self._read_as)
 
     def chunk(self, start: int) -> Array:
         # Map the file again for each later chunk, to release the pages already compared.
-        mapped = tensors.load(self.path, mapped=True) if start else self.whole
+        mapped = self._mapped() if start else self.whole
         return np.array(mapped.reshape(-1)[start : start + CHUNK])
 
     def starts(self) -> range:

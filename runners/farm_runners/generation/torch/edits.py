@@ -37,7 +37,8 @@ def edits_of(program: TorchProgram) -> Iterator[Edit]:
         yield Edit(f"without {name}", partial(setattr, program, "results", others))
     dtypes = [to_numpy(value.tensor).dtype for value in program.values.values()]
     for old, new in simplifying.dtype_changes(dtypes):
-        yield Edit(f"{old} to {new}", partial(_change_dtype, program, old, new), True)
+        if new.name != "uint32":  # torch has few operations for it
+            yield Edit(f"{old} to {new}", partial(_change_dtype, program, old, new), True)
     for name, expression in program.statements.items():
         for call in (node for node in ast.walk(expression) if isinstance(node, ast.Call)):
             for keyword in call.keywords:
