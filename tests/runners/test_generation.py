@@ -63,9 +63,9 @@ def test_the_rules_cover_the_dialect_and_the_manual_lists_the_rest():
             for attempt in range(60 if rule.weight >= 3 else 8):
                 program = StablehloProgram(EMPTY, "main", [], is_strict=True)
                 dice = Dice(f"{number}/{attempt}", list(DTYPES), is_dynamic=False)
-                if Builder(program, dice, [WEIGHTED_RULES[0].write], program.block).attempt(
-                    rule.write
-                ):
+                rules = [WEIGHTED_RULES[0].write]  # for the regions of loops and branches
+                builder = Builder(dice=dice, program=program, rules=rules, block=program.block)
+                if builder.attempt(rule.write):
                     successes += 1
                     written |= {op.name.partition(".")[2] for op in nested_in(program.function)}
             assert successes, rule

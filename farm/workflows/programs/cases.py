@@ -11,11 +11,11 @@ from farm.suite.loader import case_of_file
 from farm.suite.selection import Selection
 from farm.support.files import shown
 from farm.support.text import for_log
-from farm.workflows.programs.drafting import Draft, Drafter
+from farm.workflows.programs.drafting import CaseDraft, Drafter
 from farm.workflows.programs.reading import read_program
 
 
-def draft_files(paths: list[Path], asked: Selection, config: Config) -> dict[Path, list[Draft]]:
+def draft_files(paths: list[Path], asked: Selection, config: Config) -> dict[Path, list[CaseDraft]]:
     """Draft each file's cases, and say what was chosen for each."""
     drafts = {}
     with LocalHost(config, open_toolchain(config)) as host:

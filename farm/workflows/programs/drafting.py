@@ -33,7 +33,7 @@ _FRAMEWORKS = {
 
 
 @dataclass(frozen=True)
-class Draft:
+class CaseDraft:
     """A case as it is written, and a sentence that tells the user what was chosen for them."""
 
     written: Written
@@ -49,7 +49,7 @@ class Drafter:
         self._host = host
         self._frontend = self._choose_frontend()
 
-    def drafts(self) -> list[Draft]:
+    def drafts(self) -> list[CaseDraft]:
         """Return a case for each function to call, or one that only compiles the whole."""
         asked = self._asked
         common = {"frontend": self._frontend, **self._program_keys()}
@@ -65,17 +65,17 @@ class Drafter:
             common["passes"] = [step]
             if not (targets or asked.inputs or asked.expected or asked.entry):
                 note = f"a crash reproducer, whose pipeline {step['tool']} runs"
-                return [Draft(_named(self._one_entry()) | common | {"targets": []}, note)]
+                return [CaseDraft(_named(self._one_entry()) | common | {"targets": []}, note)]
         return self._for_targets(common)
 
-    def _of_a_whole_compile(self, common: Written) -> list[Draft]:
+    def _of_a_whole_compile(self, common: Written) -> list[CaseDraft]:
         """Draft a reproducer for the compiler that wrote it, which has its pipeline built in."""
         usual = list(frontend_of("mlir").targets)
         drafts = self._for_targets(common | {"targets": common.get("targets", usual)})
         note = "its pipeline is the compiler's own, so that runs it, with the target's flags"
         return [replace(draft, note=f"{note}; {draft.note}") for draft in drafts]
 
-    def _for_targets(self, common: Written) -> list[Draft]:
+    def _for_targets(self, common: Written) -> list[CaseDraft]:
         if why := self._why_no_reference():
             return [self._compiling(common, why)]
         return [self._calling(common, entry) for entry in self._entries()]
@@ -152,17 +152,17 @@ class Drafter:
             raise self._refusal(f"--entry {entry}: no such function; {suggest(entry, functions)}")
         return entry
 
-    def _compiling(self, common: Written, why: str, entry: str | None = None) -> Draft:
+    def _compiling(self, common: Written, why: str, entry: str | None = None) -> CaseDraft:
         if self._asked.inputs:
             raise self._refusal(f"--input needs --expected too, as {why}")
         written = _named(entry or self._one_entry()) | common | {"expect": "compile-only"}
         if entry:  # some targets compile for the sizes of the inputs
             written["inputs"] = next(self._guessed_inputs(entry), [])
-        return Draft(
+        return CaseDraft(
             written, f"only compiled, as {why}. To execute it, give --input and --expected"
         )
 
-    def _calling(self, common: Written, entry: str) -> Draft:
+    def _calling(self, common: Written, entry: str) -> CaseDraft:
         asked = self._asked
         written = _named(entry) | common
         if asked.expected:
@@ -253,7 +253,7 @@ def _random(argument: dict[str, Any]) -> Any:
     return "x".join([*map(str, shape), f"{argument['dtype']}=random"])
 
 
-def _described(written: Written, is_guess: bool = False) -> Draft:
+def _described(written: Written, is_guess: bool = False) -> CaseDraft:
     inputs = written["inputs"]
     if isinstance(inputs, dict):
         arguments = f"*{inputs['from']}()"
@@ -262,7 +262,7 @@ def _described(written: Written, is_guess: bool = False) -> Draft:
     note = f"{written['frontend']}, called as {written.get('entry', 'main')}({arguments})"
     if is_guess and inputs and isinstance(inputs, list):
         note += ". Those types are a guess: --input gives others"
-    return Draft(written, note)
+    return CaseDraft(written, note)
 
 
 def _briefly(tensor: Any) -> str:

@@ -47,7 +47,7 @@ class StablehloDraft(Draft):
     @classmethod
     def written(cls, dice: Dice) -> "StablehloDraft":
         program = StablehloProgram(EMPTY, "main", [], is_strict=True)
-        builder = Builder(program, dice, rules_for(dice), program.block)
+        builder = Builder(dice=dice, program=program, rules=rules_for(dice), block=program.block)
         # Compilers refuse so much that is dynamic that a long program would seldom get through.
         builder.write(dice.randint(1, 4) if dice.is_dynamic else dice.randint(2, 14))
         values = [x.value for x in builder.pool]

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from jaxlib.mlir import ir
 
-from farm_runners import tensors
 from farm_runners.frameworks.stablehlo import to_attribute, to_constant
-from farm_runners.generation.dice import ANY, LEAST_UNKNOWN, Dice, Shape
+from farm_runners.generation.dice import ANY, LEAST_UNKNOWN
 from farm_runners.generation.exactness import MOST_ELEMENTS, Undefined, require
+from farm_runners.generation.operands import Between, OperandChooser, Shaped
 from farm_runners.generation.stablehlo.program import (
     StablehloProgram,
     Value,
@@ -26,7 +26,6 @@ from farm_runners.generation.stablehlo.program import (
 from farm_runners.numbers import DType
 from farm_runners.tensors import Array
 
-Between = tuple[int, int] | None  # the least and the greatest value that an operand may hold
 RegionWriter = Callable[[Any], None]
 Rule = Callable[["Builder"], object]
 
@@ -38,29 +37,22 @@ _TRIES = 12  # for each operation that is wanted
 
 
 @dataclass(frozen=True)
-class Operand:
-    """A tensor in the program, with the shape that it has when the program runs."""
-
+class Operand(Shaped):
     value: Value
-    shape: Shape
-    dtype: DType
-
-    @property
-    def rank(self) -> int:
-        return len(self.shape)
 
 
-@dataclass
-class Builder:
+@dataclass(kw_only=True)
+class Builder(OperandChooser[Operand]):
     """Writes one block. Each operation is executed as it is emitted, or raises Undefined."""
 
     program: StablehloProgram
-    dice: Dice
     rules: list[Rule]
     block: Any
-    pool: list[Operand] = field(default_factory=list)  # what the next rule may take as operands
     depth: int = 0
     sees_inputs: bool = True  # a function's body does not, so it gets constants
+
+    def values_of(self, x: Operand) -> Array:
+        return np.real(self.program.held[x.value].array)
 
     def write(self, count: int) -> None:
         """Apply random rules, until `count` of them have given a defined result."""
@@ -86,28 +78,18 @@ class Builder:
     def operand(
         self, kinds: str = ANY, least_rank: int = 0, most_rank: int = 4, between: Between = None
     ) -> Operand:
-        """Choose any operand of these kinds. The latest is favoured, so that chains form."""
-        fitting = [
-            x
-            for x in self.pool
-            if tensors.kind(x.dtype) in kinds
-            and least_rank <= x.rank <= most_rank
-            and self._lies(x, between)
-        ]
-        if not fitting or self.dice.chance(0.08):
-            shape = self.dice.shape(least_rank, most_rank)
-            return self.given(self.dice.values(shape, self.dice.dtype(kinds), between))
-        return fitting[-1] if self.dice.chance(0.7) else self.dice.choice(fitting)
+        """Choose an earlier value of these kinds, or a new one."""
+        if earlier := self.earlier(kinds, least_rank, most_rank, between):
+            return earlier
+        shape = self.dice.shape(least_rank, most_rank)
+        return self.given(self.dice.values(shape, self.dice.dtype(kinds), between))
 
     def tensor(self, shape: Sequence[int], dtype: DType, between: Between = None) -> Operand:
         """Choose an operand of just this type: an earlier value, a broadcast or a new one."""
         shape = tuple(shape)
         require(math.prod(shape) <= MOST_ELEMENTS, "a tensor is too large")
-        fitting = [
-            x for x in self.pool if (x.shape, x.dtype) == (shape, dtype) and self._lies(x, between)
-        ]
-        if fitting and self.dice.chance(0.5):
-            return self.dice.choice(fitting)
+        if earlier := self.earlier_of_type(shape, dtype, between):
+            return earlier
         if shape and self.dice.chance(0.2):
             axes = self.dice.axes(len(shape))
             smaller = self.tensor([shape[axis] for axis in axes], dtype, between)
@@ -218,18 +200,12 @@ class Builder:
         return results
 
     def _operand_of(self, value: Value) -> Operand:
-        return Operand(value, self.program.held[value].array.shape, dtype_of(value))
+        return Operand(self.program.held[value].array.shape, dtype_of(value), value)
 
     def _unknown_axes(self, shape: Sequence[int]) -> list[int]:
         if not self.dice.is_dynamic:
             return []
         return [axis for axis, size in enumerate(shape) if size >= LEAST_UNKNOWN]
-
-    def _lies(self, x: Operand, between: Between) -> bool:
-        if not between:
-            return True
-        values = self.program.held[x.value].array.real
-        return bool(((values >= between[0]) & (values <= between[1])).all())
 
 
 def _result_type(given: Any) -> Any:

@@ -52,7 +52,7 @@ def short_name(name: str) -> str:
 
 
 @dataclass
-class Watch:
+class Definedness:
     """Checks one operation and all that runs in its regions, and notes what they do to floats.
 
     Unless it is strict, it only stops a loop that may never end.

@@ -9,7 +9,7 @@ from jaxlib.mlir import ir
 
 from farm_runners import tensors
 from farm_runners.generation.exactness import Undefined, require
-from farm_runners.generation.stablehlo.definedness import Watch, short_name
+from farm_runners.generation.stablehlo.definedness import Definedness, short_name
 from farm_runners.numbers import DType, narrow, widen
 from farm_runners.protocol.dtypes import DTYPE_NAMES, MLIR_SPELLINGS
 from farm_runners.protocol.outcomes import Broken
@@ -73,7 +73,7 @@ class StablehloProgram:
         if short_name(op.name) not in _DECLARE_THEIR_SHAPES:
             for result in filter(is_tensor, op.results):
                 result.set_type(ir.UnrankedTensorType.get(result.type.element_type))
-        watch = Watch(self.is_strict)
+        watch = Definedness(self.is_strict)
         trial = Trial(Functions(self.module), 0, watch=watch)
         values = {number: self.held[value].array for number, value in enumerate(outer)}
         try:

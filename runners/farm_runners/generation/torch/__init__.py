@@ -37,7 +37,7 @@ class TorchDraft(Draft):
     @classmethod
     def written(cls, dice: Dice) -> "TorchDraft":
         program = TorchProgram()
-        writer, rules = Writer(program, dice), rules_for(dice)
+        writer, rules = Writer(dice=dice, program=program), rules_for(dice)
         count = dice.choice((2, 3, 4, 6, 8, 10))
         for _ in range(count * _TRIES):
             if len(program.statements) < count:

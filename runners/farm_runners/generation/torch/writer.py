@@ -2,85 +2,63 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from farm_runners import tensors
 from farm_runners.frameworks.torch_inputs import to_numpy
-from farm_runners.generation.dice import ORDERED, Dice, Shape
+from farm_runners.generation.dice import ORDERED
 from farm_runners.generation.exactness import MOST_ELEMENTS, require
+from farm_runners.generation.operands import Between, OperandChooser, Shaped
 from farm_runners.generation.torch.program import TorchProgram
 from farm_runners.numbers import DType, widen
+from farm_runners.tensors import Array
 
 INDEX = np.dtype(np.int64)
 MASK = np.dtype(bool)
 
 
 @dataclass(frozen=True)
-class Name:
+class Name(Shaped):
     """A tensor of the function. In a format string it is its name."""
 
     text: str
-    shape: Shape
-    dtype: DType
 
     def __str__(self) -> str:
         return self.text
 
-    @property
-    def rank(self) -> int:
-        return len(self.shape)
 
-
-@dataclass
-class Writer:
+@dataclass(kw_only=True)
+class Writer(OperandChooser[Name]):
     program: TorchProgram
-    dice: Dice
-    pool: list[Name] = field(default_factory=list)
+
+    def values_of(self, x: Name) -> Array:
+        return widen(to_numpy(self.program.values[x.text].tensor))
 
     def named(self, text: str) -> Name:
         array = to_numpy(self.program.values[text].tensor)
-        return Name(text, array.shape, array.dtype)
+        return Name(array.shape, array.dtype, text)
 
     def operand(
-        self,
-        kinds: str = ORDERED,
-        least_rank: int = 0,
-        most_rank: int = 4,
-        between: tuple[int, int] | None = None,
+        self, kinds: str = ORDERED, least_rank: int = 0, most_rank: int = 4, between: Between = None
     ) -> Name:
-        """Choose any operand of these kinds. The latest is favoured, so that chains form."""
-        fitting = [
-            x
-            for x in self.pool
-            if tensors.kind(x.dtype) in kinds
-            and least_rank <= x.rank <= most_rank
-            and self._lies(x, between)
-        ]
-        if not fitting or self.dice.chance(0.08):
-            return self.tensor(
-                self.dice.shape(least_rank, most_rank), self.dice.dtype(kinds), between
-            )
-        return fitting[-1] if self.dice.chance(0.7) else self.dice.choice(fitting)
+        """Choose an earlier value of these kinds, or a new input."""
+        if earlier := self.earlier(kinds, least_rank, most_rank, between):
+            return earlier
+        return self.tensor(self.dice.shape(least_rank, most_rank), self.dice.dtype(kinds), between)
 
-    def tensor(
-        self, shape: Sequence[int], dtype: DType, between: tuple[int, int] | None = None
-    ) -> Name:
+    def tensor(self, shape: Sequence[int], dtype: DType, between: Between = None) -> Name:
         """Choose an operand of just this type: an earlier value, or a new input."""
         shape = tuple(shape)
         require(math.prod(shape) <= MOST_ELEMENTS, "a tensor is too large")
-        fitting = [
-            x for x in self.pool if (x.shape, x.dtype) == (shape, dtype) and self._lies(x, between)
-        ]
-        if fitting and self.dice.chance(0.5):
-            return self.dice.choice(fitting)
+        if earlier := self.earlier_of_type(shape, dtype, between):
+            return earlier
         return self.named(self.program.add_input(self.dice.values(shape, dtype, between)))
 
-    def like(self, x: Name, between: tuple[int, int] | None = None) -> Name:
+    def like(self, x: Name, between: Between = None) -> Name:
         return self.tensor(x.shape, x.dtype, between)
 
-    def partner(self, x: Name, kinds: str = "", between: tuple[int, int] | None = None) -> Name:
+    def partner(self, x: Name, kinds: str = "", between: Between = None) -> Name:
         """Choose an operand that broadcasts with `x`. With `kinds`, its dtype may be another."""
         shape = list(x.shape)
         if self.dice.chance(0.35):
@@ -95,9 +73,3 @@ class Writer:
     def indices(self, shape: Sequence[int], size: int) -> Name:
         require(size > 0, "an empty dimension has no index")
         return self.tensor(shape, INDEX, (0, size - 1))
-
-    def _lies(self, x: Name, between: tuple[int, int] | None) -> bool:
-        if not between:
-            return True
-        values = widen(to_numpy(self.program.values[x.text].tensor))
-        return bool(((values >= between[0]) & (values <= between[1])).all())
