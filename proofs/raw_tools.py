@@ -21,6 +21,7 @@ from farm.suite.case import Case
 from farm.suite.loader import load_suite
 from farm_runners import tensors
 from farm_runners.calls.inputs import make
+from farm_runners.protocol.dtypes import FOUR_BIT
 from farm_runners.tensors import Array
 
 _MISMATCH = 10  # as an exit status
@@ -53,11 +54,18 @@ def _on_iree(text: str, target: str, inputs: list[Array], like: list[Array]) -> 
         sys.exit(0)  # it compiled, and there is nothing to run it on
     words = ["--module=module.vmfb", "--function=main"]
     for at, array in enumerate(inputs):
-        array.tofile(f"input{at}.bin")
+        is_packed = tensors.dtype_name(array) in FOUR_BIT
+        (tensors.packed(array) if is_packed else array).tofile(f"input{at}.bin")
         words.append(f"--input={tensors.describe(array)}=@input{at}.bin")
     words += [f"--output=@output{at}.bin" for at in range(len(like))]
     _run_tool("_runtime_libs", "iree-run-module", *words)
-    return [np.fromfile(f"output{at}.bin", x.dtype).reshape(x.shape) for at, x in enumerate(like)]
+    return [_read(f"output{at}.bin", x) for at, x in enumerate(like)]
+
+
+def _read(path: str, like: Array) -> Array:
+    if tensors.dtype_name(like) in FOUR_BIT:
+        return tensors.unpacked(np.fromfile(path, np.uint8), like.dtype, like.shape)
+    return np.fromfile(path, like.dtype).reshape(like.shape)
 
 
 def _stablehlo(case: Case, target: str, inputs: list[Array]) -> tuple[list[Array], list[Array]]:
@@ -92,16 +100,17 @@ def _torch(case: Case, target: str, inputs: list[Array]) -> tuple[list[Array], l
     expected = call(names["main"])
     if target == "inductor-cpu":
         return call(torch.compile(names["main"], fullgraph=True)), expected
-    module = type("Program", (torch.nn.Module,), {"forward": staticmethod(names["main"])})()
-    form = "linalg-on-tensors" if target == "linalg-cpu" else "torch"
-    text = str(fx.export_and_import(module, *map(to_torch, inputs), output_type=form))
-    # torch-mlir has no runtime of its own, so IREE runs its linalg.
-    return _on_iree(text, "iree-cpu", inputs, expected), expected
+    forward = {"forward": lambda _, *operands: names["main"](*operands)}
+    module = type("Program", (torch.nn.Module,), forward)()
+    text = str(fx.export_and_import(module, *map(to_torch, inputs), output_type="torch"))
+    return _on_iree(text, target, inputs, expected), expected
 
 
 def _agree(actual: Array, expected: Array) -> bool:
     """Compare loosely, so that only a gross error confirms a fault."""
-    if actual.shape != expected.shape or tensors.kind(expected.dtype) not in "fc":
+    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+        return False
+    if tensors.kind(expected.dtype) not in "fc":
         return np.array_equal(actual, expected)
     return np.allclose(actual.astype(complex), expected.astype(complex), 0.02, 0.02, equal_nan=True)
 

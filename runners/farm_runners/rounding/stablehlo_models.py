@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,10 +10,19 @@ from farm_runners import tensors
 from farm_runners.protocol.accuracy import ALLOWANCES
 from farm_runners.references.evaluator.program import Functions, IrBody, IrNode
 from farm_runners.references.evaluator.rules import RULES
+from farm_runners.references.evaluator.shapes import place_dimensions
 from farm_runners.rounding import floats
 from farm_runners.rounding.choices import Comparing, Ordering, Threshold
 from farm_runners.rounding.ensemble import Underivable
-from farm_runners.rounding.models import EXACT, Elementary, ErrorModel, Opaque, Product, Rounding
+from farm_runners.rounding.models import (
+    EXACT,
+    Computation,
+    Elementary,
+    ErrorModel,
+    Opaque,
+    Product,
+    Rounding,
+)
 from farm_runners.rounding.sums import Summation
 from farm_runners.tensors import Array
 
@@ -68,7 +78,11 @@ def model_of(node: IrNode, operands: Sequence[Array], functions: Functions) -> E
         body = functions.body(called[0]) if called else node.bodies[0]
         return _of_combining(name, node, body, operands)
     if name.startswith("batch_norm") and name != "batch_norm_inference":
-        return Opaque(2 + math.sqrt(operands[0].size / max(operands[1].size, 1)))
+        ulps = 2 + math.sqrt(operands[0].size / max(operands[1].size, 1))
+        if name == "batch_norm_grad":
+            return Opaque(ulps)
+        axis, epsilon = node.attribute("feature_index"), node.attribute("epsilon")
+        return _BatchStatistics(ulps, axis=axis, epsilon=epsilon)
     if node.name in RULES and not RULES[node.name].rounds and name != "map":
         return EXACT
     # A factorisation or a transform has sums as long as a row.
@@ -82,6 +96,31 @@ class _PoolingGradient(Ordering):
     rounds = True
     roundings = 2
     error = Summation(factors=(1,), keys=(0,)).error
+
+
+@dataclass(frozen=True, kw_only=True)
+class _BatchStatistics(Opaque):
+    """`batch_norm_training`. Compilers take its variance as the mean square less the squared mean.
+
+    The error of that is relative to the squared mean, however small the variance is.
+    """
+
+    axis: int
+    epsilon: float
+
+    def error(self, computation: Computation, at: int) -> Array:
+        error = super().error(computation, at)
+        normalised, mean, variance = computation.truths
+        of_variance = self._relative(computation) * mean**2
+        if at == 2:
+            return np.asarray(error + of_variance)
+        if at == 0:
+            offset, share = (
+                place_dimensions(each, [self.axis], normalised.ndim)
+                for each in (computation.operands[2].truth, of_variance / (variance + self.epsilon))
+            )
+            return np.asarray(error + np.abs(normalised - offset) * share / 2)
+        return error
 
 
 def _short(name: str) -> str:
