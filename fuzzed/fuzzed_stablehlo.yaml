@@ -3,7 +3,7 @@ defaults:
   frontend: stablehlo
   targets: [iree-cpu]
 cases:
-  - name: scatter_with_unusual_batch_dimensions
+  - name: scatter_of_one_window
     source: |
       func.func @main(%arg0: tensor<2x2x2xi32>, %arg1: tensor<2x2x2xi32>, %arg2: tensor<2xi32>) -> tensor<2x2x2xi32> {
         %0 = "stablehlo.scatter"(%arg1, %arg2, %arg0) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [0, 1, 2], scatter_dims_to_operand_dims = [1, 2]>, unique_indices = false}> ({
@@ -253,6 +253,26 @@ cases:
       - i32=1
       - i32=-5
       - i32=1
+
+  - name: branch_with_an_unready_result
+    source: |
+      func.func @main(%arg0: tensor<i32>, %arg1: tensor<2x2x2x2xi32>, %arg2: tensor<2x2x2x2xi32>, %arg3: tensor<2x2x2x2xi32>, %arg4: tensor<2x2x2x2xi32>) -> (tensor<2x2x2x2xi32>, tensor<2x2x2x2xi32>) {
+        %0 = stablehlo.or %arg1, %arg3 : tensor<2x2x2x2xi32>
+        %1 = "stablehlo.case"(%arg0) ({
+          stablehlo.return %0 : tensor<2x2x2x2xi32>
+        }, {
+          %3 = stablehlo.multiply %0, %arg4 : tensor<2x2x2x2xi32>
+          stablehlo.return %3 : tensor<2x2x2x2xi32>
+        }) : (tensor<i32>) -> tensor<2x2x2x2xi32>
+        %2 = stablehlo.xor %arg2, %1 : tensor<2x2x2x2xi32>
+        return %0, %2 : tensor<2x2x2x2xi32>, tensor<2x2x2x2xi32>
+      }
+    inputs:
+      - i32=0
+      - 2x2x2x2xi32=-2 -2 -2 -2 -4 -3 -4 -3 2 -2 2 -2 -3 2 -3 -1
+      - 2x2x2x2xi32=3 2 2 0 0 0 0 0 0 3 0 3 0 0 0 0
+      - 2x2x2x2xi32=4 0 4 0 1 -4 1 -4 4 0 4 0 1 -4 1 -4
+      - 2x2x2x2xi32=1
 
   - name: sort_of_unsigned_in_a_loop
     source: |
@@ -563,8 +583,17 @@ cases:
         return %0 : tensor<1x1x1x1xi32>
       }
 
+  - name: sum_of_boolean_constants
+    targets: [xla-cpu]
+    source: |
+      func.func @main() -> tensor<i1> {
+        %c = stablehlo.constant dense<true> : tensor<i1>
+        %0 = stablehlo.add %c, %c : tensor<i1>
+        return %0 : tensor<i1>
+      }
+
 known:
-  - case: scatter_with_unusual_batch_dimensions
+  - case: scatter_of_one_window
     target: iree-cpu
     versions: {iree-base-compiler: '>=3.14'}
     status: error
@@ -577,7 +606,7 @@ known:
     status: error
     stage: compile
     match: mismatch in shape of indices and update value
-    reason: the updates' dimensions are taken in the wrong order
+    reason: the lowered scatter expects its batch first, and does not verify
   - case: scatter_of_part_of_a_row
     target: iree-cpu
     versions: {iree-base-compiler: '>=3.14'}
@@ -687,6 +716,13 @@ known:
     stage: compile
     match: SIGSEGV
     reason: it crashes as it works out a buffer's lifetime
+  - case: branch_with_an_unready_result
+    target: iree-cpu
+    versions: {iree-base-compiler: '>=3.14'}
+    status: error
+    stage: execute
+    match: transient buffer has not been committed
+    reason: a result's buffer is not ready when it is read
   - case: sort_of_unsigned_in_a_loop
     target: iree-cpu
     versions: {iree-base-compiler: '>=3.14'}
@@ -707,7 +743,7 @@ known:
     status: error
     stage: compile
     match: failed to legalize unresolved target materialization
-    reason: the scan's body keeps its unsigned type
+    reason: a conversion of signedness is left behind
   - case: padding_by_a_complex_constant
     target: iree-cpu
     versions: {iree-base-compiler: '>=3.14'}
@@ -826,7 +862,7 @@ known:
     status: error
     stage: compile
     match: are incompatible with return type
-    reason: it becomes a transpose by the inverse permutation
+    reason: it becomes a transpose of the wrong shape
   - case: negation_in_f4
     target: iree-cpu
     versions: {iree-base-compiler: '>=3.14'}
@@ -855,7 +891,7 @@ known:
     status: error
     stage: compile
     match: inferred input/output operand
-    reason: the reversal is given the wrong shape
+    reason: it is lowered to an operation whose shapes do not agree
   - case: transform_of_a_constant
     target: iree-cpu
     versions: {iree-base-compiler: '>=3.14'}
@@ -869,7 +905,7 @@ known:
     status: error
     stage: compile
     match: requires the same type for all operands
-    reason: the scan's body mixes booleans and bytes
+    reason: it is lowered to an operation whose types do not agree
   - case: two_bitcasts
     target: xla-cpu
     versions: {jax: '>=0.10.2'}
@@ -884,3 +920,11 @@ known:
     stage: compile
     match: SIGSEGV
     reason: it crashes as it folds the conversion
+  - case: sum_of_boolean_constants
+    target: xla-cpu
+    versions: {jax: '>=0.10.2'}
+    status: mismatch
+    stage: compare
+    match: '^output 0: wrong value$'
+    within: {elements: 2, max_abs: 2.0}
+    reason: constant folding gives false for true plus true

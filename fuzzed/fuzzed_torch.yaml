@@ -25,7 +25,7 @@ cases:
       - 2x2x2xf32=-4 -2 1 1 -4 4 -3 -3
       - 2x1x2xf32=4 2 -2 0
 
-  - name: scatter_by_a_negative_dimension
+  - name: scatter_of_minima
     source: |
       import torch
 
@@ -170,8 +170,8 @@ known:
     status: error
     stage: compile
     match: expected reassociation map
-    reason: the weights of one dimension are reshaped as if of two
-  - case: scatter_by_a_negative_dimension
+    reason: it is lowered to a reshape that does not verify
+  - case: scatter_of_minima
     target: iree-cpu
     versions: {iree-base-compiler: '>=3.14'}
     status: crash
@@ -214,7 +214,7 @@ known:
     status: error
     stage: compile
     match: requires the same type for all operands
-    reason: the reduction mixes booleans and bytes
+    reason: it is lowered to an operation whose types do not agree
   - case: flatten_of_nothing
     target: iree-cpu
     versions: {iree-base-compiler: '>=3.14'}
@@ -228,7 +228,7 @@ known:
     status: error
     stage: compile
     match: have same type
-    reason: the shift is not taken modulo the length
+    reason: the result is given the wrong shape
   - case: concatenation_of_nothing
     target: iree-cpu
     versions: {iree-base-compiler: '>=3.14'}
@@ -242,7 +242,7 @@ known:
     status: error
     stage: compile
     match: exceeds original value
-    reason: an empty dimension is taken to have one element
+    reason: it is lowered to a scatter that does not verify
   - case: any_of_bytes_is_boolean
     target: inductor-cpu
     versions: {torch: '>=2.13'}
