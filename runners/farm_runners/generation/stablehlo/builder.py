@@ -52,7 +52,7 @@ class Builder(OperandChooser[Operand]):
     sees_inputs: bool = True  # a function's body does not, so it gets constants
 
     def values_of(self, x: Operand) -> Array:
-        return np.real(self.program.held[x.value].array)
+        return np.asarray(self.program.held[x.value].array.real)
 
     def write(self, count: int) -> None:
         """Apply random rules, until `count` of them have given a defined result."""
