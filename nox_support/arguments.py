@@ -7,7 +7,8 @@ from nox_support import ROOT
 
 # Every other option of `farm run` and `farm pack` takes a value.
 SWITCHES: tuple[str, ...] = ("--allow-flaky", "--allow-untested", "--help", "--no-cache")
-SWITCHES += ("-x", "--exitfirst", "-s", "--keep")
+SWITCHES += ("-x", "--exitfirst", "-s", "--keep", "-h", "--no-config")
+SWITCHES += ("-q", "--quiet", "-v", "--verbose")
 
 
 def paths(arguments: Sequence[str]) -> list[str]:

@@ -19,10 +19,11 @@ COMPILERS = (ROOT / "docs/compilers.md").read_text()
 BLOCK = re.compile(r"^```(yaml|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
+SLOW_PAGES = ("walkthrough.md", "programs.md", "debugging.md", "triage.md")
 WITH_EXAMPLES = [
-    pytest.param(page, id=page.name, marks=[pytest.mark.slow] * ("$ farm sweep" in text))
+    pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW_PAGES))
     for page in PAGES
-    if "```console" in (text := page.read_text())
+    if "```console" in page.read_text()
 ]
 
 

@@ -47,6 +47,7 @@ def test_each_cause_is_told_once_with_a_command_for_all_its_jobs(project, red):
     assert cases_of(project.run(*shlex.split(for_one))) == ["abort"]
 
 
+@pytest.mark.slow
 def test_failed_takes_the_runs_suites_and_settings_and_can_be_narrowed(project, red):
     (project.path / "suites").rename(project.path / "moved")
     assert project.run("--failed", red.folder).code == 2
@@ -114,6 +115,7 @@ def test_a_kept_folder_has_the_module_and_runs_it_again(project):
     assert (project.path / "merged" / kept.only["dir"]).is_dir()
 
 
+@pytest.mark.slow
 def test_a_wrapper_is_given_the_step_that_made_the_wrong_values(project):
     project.suite(WRONG | {"name": "a"})
     done = project.run()

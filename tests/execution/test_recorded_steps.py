@@ -16,6 +16,7 @@ def statuses(run):
 
 
 @pytest.mark.parametrize("frontend", ["jax", "torch"])
+@pytest.mark.slow
 def test_a_frameworks_steps_are_cached_and_its_template_is_not_started(project, frontend):
     case = {"name": "c", "frontend": frontend, "source": "def main(x): return (x @ x).sum(0)"}
     project.suite(case | {"inputs": ["3x3xf32=random"], "targets": ["iree-cpu"]})
@@ -71,6 +72,7 @@ def test_what_cannot_be_known_is_not_cached_and_is_named(project):
     assert "For 16 jobs, an import or a reference cannot be cached" in run.out
 
 
+@pytest.mark.slow
 def test_a_deterministic_case_is_cached_until_a_module_or_a_variable_changes(project):
     outside = project.write("outside.txt", "1")
     project.write("lib/library.py", "import os, time\nN = int(bool(dict(os.environ)))")

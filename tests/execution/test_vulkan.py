@@ -72,6 +72,7 @@ def test_a_job_that_a_poisoned_worker_fails_is_flaky(project):
 
 
 @pytest.mark.parametrize("spell", [lambda u: u[4:], lambda u: "GPU-" + u[4:].replace("-", "")])
+@pytest.mark.slow
 def test_a_card_is_known_by_its_uuid_however_a_driver_spells_it(project, gpus, spell):
     """IREE's Vulkan driver writes the first form up to 3.11, and the second from 3.12 on."""
     gpus(A, B)

@@ -113,6 +113,7 @@ def test_integers_need_bounds_only_if_floats_lie_between(project):
     assert "reference-bounds" not in again["integers"]["cached"]
 
 
+@pytest.mark.slow
 def test_a_dropped_accumulator_fails_against_a_baseline(project):
     wide = project.write("suites/wide.mlir", IN_F32)
     tool = project.tool("sum-opt", f'cp {wide} "$3"')

@@ -17,6 +17,7 @@ OFFSET = """func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
 """
 
 
+@pytest.mark.slow
 def test_a_mismatch_is_covered_only_while_it_stays_near(project):
     def adding(constant, *flags):
         project.tool("my-opt", f'sed "s/<1.0>/<{constant}>/" "$1" > "$3"')

@@ -2,10 +2,13 @@
 
 import sys
 
+import pytest
+
 from harness import DOUBLE
 from made_suites import mixed, verdicts
 
 
+@pytest.mark.slow
 def test_run_pytest_and_merged_shards_agree(project):
     mixed(project)
     whole = project.run()

@@ -1,10 +1,11 @@
 """What the sessions add to the farm's command line."""
 
-import re
 
 import pytest
+import typer
 from stand_in_checkout import Checkout, farm_calls
 
+from farm.cli import app
 from harness import ROOT
 from nox_support import arguments
 
@@ -45,10 +46,10 @@ def test_which_commands_run_the_shipped_suites(line, shipped):
 
 
 @pytest.mark.parametrize("command", ["run", "pack"])
-def test_every_option_without_a_value_is_known_as_a_switch(project, command):
+def test_every_option_without_a_value_is_known_as_a_switch(command):
     """The path after an unknown switch would be taken for its value."""
-    rows = re.findall(r"(.*)<bool>", project.farm(command, "--help").out)
-    switches = set(re.findall(r"-[\w-]+", " ".join(rows)))
+    options = typer.main.get_command(app).commands[command].params
+    switches = {name for each in options if getattr(each, "is_flag", False) for name in each.opts}
     assert "--no-cache" in switches and "--seed" not in switches
     assert switches <= set(arguments.SWITCHES), "add it to SWITCHES in nox_support/arguments.py"
 

@@ -200,6 +200,7 @@ def test_a_job_that_cannot_be_built_here_is_not_carried(project):
 
 
 @pytest.mark.quick
+@pytest.mark.slow
 def test_a_kit_of_50_mb_is_refused(tmp_path):
     (tmp_path / "run.py").write_text("#")
     with (tmp_path / "suites.farm").open("wb") as file:

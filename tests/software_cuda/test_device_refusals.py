@@ -180,6 +180,7 @@ def test_it_says_what_it_is(device):
     assert name.value == b"software CUDA device"
 
 
+@pytest.mark.slow
 def test_one_program_leaves_nothing_to_the_next(device):
     def program():
         body = "atom.add.u64 %rd0, [runs], 1; st.v2.u64 [%arg0], {%rd0, %arg0};"

@@ -84,9 +84,7 @@ def plan(module_project):
 
 @pytest.fixture(scope="module")
 def plain_jobs(plan):
-    jobs = (
-        f"{frontend}@{target}" for frontend in FRONTENDS.built_in for target in TARGETS.built_in
-    )
+    jobs = (f"{frontend}@{target}" for frontend in PROGRAMS for target in TARGETS.built_in)
     return {job: steps for job in jobs if (steps := plan(job, {}))}
 
 
@@ -107,10 +105,10 @@ def test_the_table_has_every_key_and_option_and_target(plain_jobs):
     asked = [keys for keys, _ in ASKS.values()]
     assert {
         key for keys in asked for key in keys
-    } == CaseSpec.model_fields.keys() - APART_FROM_TARGETS
+    } == CaseSpec.model_fields.keys() - APART_FROM_TARGETS - {"lit", "xfail"}
     options = {name for frontend in FRONTENDS.in_use() for name in frontend.options}
     assert {name for keys in asked for name in keys.get("options", ())} == options
     assert {part for job in plain_jobs for part in job.split("@")} == {
-        *FRONTENDS.built_in,
+        *(FRONTENDS.built_in.keys() - {"lit"}),  # a lit test runs its own tools, on no target
         *TARGETS.built_in,
     }

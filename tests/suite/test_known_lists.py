@@ -54,6 +54,7 @@ def test_the_work_grows_with_the_entries_and_not_with_their_square(project, monk
     assert len(tried) < 10 * len(entries)
 
 
+@pytest.mark.slow
 def test_an_entry_is_idle_without_its_suite_and_a_mistake_without_its_case(project, cases):
     def attach(suite):
         entry = FAULT | {"suite": suite, "case": "abd", "target": "another-configs"}

@@ -69,6 +69,7 @@ def statuses(run):
         ("jax", "jax.numpy", "xla-cpu", ("stablehlo.sine", "stablehlo.cosine")),
     ],
 )
+@pytest.mark.slow
 def test_a_function_gives_nested_arguments(project, frontend, library, target, sine):
     source = NESTED.replace("LIBRARY", library)
     case = {"frontend": frontend, "source": source, "targets": [target]}
@@ -95,6 +96,7 @@ def test_a_function_gives_nested_arguments(project, frontend, library, target, s
     assert project.call("sh", folder / "repro.sh").code == 1
 
 
+@pytest.mark.slow
 def test_state_lasts_from_call_to_call(project):
     def case(name, *totals, **keys):
         calls = [{"inputs": ["i32=5"]}, {"inputs": ["i32=7"]}, {"entry": "read"}]

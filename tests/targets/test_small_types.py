@@ -20,6 +20,7 @@ def conversion(name, source, target, values, **keys):
     return case | {"inputs": [f"4x{source}={values}"], "reference": reference} | keys
 
 
+@pytest.mark.slow
 def test_each_crosses_to_and_from_the_compilers_and_the_interpreter(project):
     cases = []
     for dtype, values in VALUES.items():

@@ -76,6 +76,7 @@ def test_a_torch_operation_is_named_with_its_line_and_module(project):
     ],
     ids=["jax", "stablehlo"],
 )
+@pytest.mark.slow
 def test_a_stablehlo_operation_is_named(project, frontend, source, shape, words):
     case = {"frontend": frontend, "source": source, "targets": ["xla-cpu"]}
     case |= {"inputs": [f"{shape}xf32=random"]}
@@ -84,6 +85,7 @@ def test_a_stablehlo_operation_is_named(project, frontend, source, shape, words)
     assert small.count("= stablehlo.") == 1
 
 
+@pytest.mark.slow
 def test_an_onnx_node_is_named(project):
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [3]) for name in "xy")
     nodes = [
@@ -162,6 +164,7 @@ def test_a_fault_in_a_backward_pass_is_located(project):
 
 
 @pytest.mark.parametrize("frontend", ["jax", pytest.param("torch", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_first_wrong_call_is_located(project, frontend):
     library = {"jax": "jax.numpy", "torch": "torch"}[frontend]
     source = (

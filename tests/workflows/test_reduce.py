@@ -37,6 +37,7 @@ def test_a_pipeline_shrinks_to_its_one_pattern():
     assert small == "any(generate{patterns=guilty},apply)"
 
 
+@pytest.mark.slow
 def test_idle_passes_are_reduced_away(project):
     require(shutil.which("mlir-opt-16"), "Debian's mlir-16-tools")
     proof = ROOT / "proofs/affine_lowering_as_reported.yaml"
