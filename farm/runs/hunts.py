@@ -43,8 +43,8 @@ class TargetTally(_Record):
         else:
             self.compiled += 1
         for operation, names in dtypes.items():
-            counts = self.coverage.setdefault(operation, {})
             for name in names:
+                counts = self.coverage.setdefault(operation, {})
                 counts[name] = counts.get(name, 0) + 1
 
     def count_unjudged(self, reason: str, is_unrepeatable: bool = False) -> None:

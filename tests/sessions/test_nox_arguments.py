@@ -1,6 +1,5 @@
 """What the sessions add to the farm's command line."""
 
-
 import pytest
 import typer
 from stand_in_checkout import Checkout, farm_calls

@@ -92,8 +92,9 @@ class Hunt:
             result = finding.result
             number, program, case = round_[result.case]
             tally = self._info.targets[result.target]
-            for operation in program.dtypes:
-                tally.coverage.setdefault(operation, {})
+            for operation, dtypes in program.dtypes.items():
+                if dtypes:  # one that only makes a token has none to cover
+                    tally.coverage.setdefault(operation, {})
             if result.failed:
                 symptom = Symptom.of(result, self._campaign.catalog)
                 traits = frozenset(program.traits)
@@ -200,7 +201,7 @@ class Hunt:
 
     def _record_refusal(self, shrunk: Suspect) -> None:
         target = shrunk.result.target
-        line = Unsupported(traits=sorted(shrunk.traits), signature=shrunk.symptom.kind.words)
+        line = Unsupported(traits=sorted(shrunk.traits), signature=shrunk.result.signature or "")
         self._info.targets[target].unsupported.append(line)
         self._refusals[target].append(_Refusal(shrunk.symptom, shrunk.traits, line))
         self._steering[target].avoid(shrunk.traits)
