@@ -10,6 +10,8 @@ from dask_cluster import cluster  # noqa: F401
 from farm.runs.results import Result
 from farm.suite.catalog import Catalog
 from farm.workflows.fuzz.faults import Symptom
+from farm.workflows.fuzz.investigation import may_be_rounding
+from farm_runners.protocol.mismatches import WrongOutput
 from harness import wait_until
 
 TWIST = 'sed "s/stablehlo.maximum/stablehlo.minimum/" "$1" > "$3"'
@@ -203,3 +205,15 @@ def test_only_a_clean_refusal_is_not_a_fault():
     assert symptom("JaxRuntimeError: UNIMPLEMENTED: complex sort").is_refusal
     assert not symptom("LLVM ERROR: unsupported type", status="crash").is_refusal
     assert not symptom("error: 'arith.addi' op requires the same type").is_refusal
+
+
+def test_a_missing_bound_excuses_only_the_values_of_floats():
+    def excuses(*wrong, why="it is too large"):
+        place = {"id": "s::a", "suite": "s", "case": "a", "params": {}, "target": "iree-cpu"}
+        how = {"status": "mismatch", "stage": "compare", "why_underived": why}
+        return may_be_rounding(Result(**place, **how, wrong_outputs=wrong))
+
+    floats = WrongOutput("value", tolerance="rtol 1e-05, atol 1e-05")
+    assert excuses(floats) and not excuses(floats, why=None)
+    assert not excuses(floats, WrongOutput("value", tolerance="exact"))
+    assert not excuses(WrongOutput("dtype")) and not excuses(WrongOutput("shape"))

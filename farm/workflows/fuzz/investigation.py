@@ -39,6 +39,13 @@ class Dismissal:
         return cls(suspect.symptom.kind.words, is_unrepeatable=True)
 
 
+def may_be_rounding(result: Result) -> bool:
+    """Whether all that is wrong is floats which had no derived bound to be judged by."""
+    return bool(result.why_underived) and all(
+        wrong.kind == "value" and wrong.tolerance != "exact" for wrong in result.wrong_outputs
+    )
+
+
 class Investigation:
     """The trials of one failure. They run on the engine, as any other job does."""
 
@@ -64,7 +71,7 @@ class Investigation:
         shrunk = replace(suspect, case=shrinker.case, traits=traits)
         if suspect.result.stage != "compare" or is_explained(shrunk):
             return shrunk
-        if suspect.result.why_underived:
+        if may_be_rounding(suspect.result):
             return Dismissal(f"no bound was derived: {suspect.result.why_underived}")
         if self._is_disputed(shrunk.case):
             return Dismissal("StableHLO's interpreter sides with the compiler")
