@@ -63,9 +63,7 @@ def _on_iree(text: str, target: str, inputs: list[Array], like: list[Array]) -> 
 
 
 def _read(path: str, like: Array) -> Array:
-    if tensors.dtype_name(like) in FOUR_BIT:
-        return tensors.unpacked(np.fromfile(path, np.uint8), like.dtype, like.shape)
-    return np.fromfile(path, like.dtype).reshape(like.shape)
+    return make({"file": path, "shape": like.shape, "dtype": tensors.dtype_name(like)}, key="")
 
 
 def _stablehlo(case: Case, target: str, inputs: list[Array]) -> tuple[list[Array], list[Array]]:

@@ -14,10 +14,10 @@ from farm_runners.protocol.outcomes import FAILURES, Difference, Stage, Status
 from farm_runners.protocol.signatures import as_once_written
 
 Verdict = Literal["ok", "known", "none", "new", "changed", "fixed", "flaky"]
-Fault = tuple[str, str | None, str | None]  # a status, a stage and a signature
+FaultKey = tuple[str, str | None, str | None]  # a status, a stage and a signature
 
 
-def is_same_fault(earlier: Fault, later: Fault) -> bool:
+def is_same_fault(earlier: FaultKey, later: FaultKey) -> bool:
     """Whether two faults are one. The earlier may have a signature of a less exact kind."""
     status, stage, signature = later
     forms = (signature, *as_once_written(signature or ""))
@@ -126,7 +126,7 @@ class Result:
         return any(wrong.kind == "precision" for wrong in self.wrong_outputs)
 
     @property
-    def fault(self) -> Fault:
+    def fault(self) -> FaultKey:
         """The status, stage and signature, which are equal for jobs that failed the same way."""
         return self.status, self.stage, self.signature
 
